@@ -1,0 +1,124 @@
+// Package codemap says where rewritten code went and what became of its frame
+// and its values. The pipeline fills it in; whatever describes code (unwind
+// tables, DWARF) is rewritten from it and from nothing else.
+//
+// Offsets are within one section and never carry the Thumb bit. Registers are
+// DWARF register numbers. Frame offsets are from the canonical frame address,
+// which is sp at the function's entry.
+package codemap
+
+import (
+	"sort"
+
+	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/object"
+)
+
+// Map holds the sections whose code changed. Others are absent.
+type Map map[*object.Section]*Section
+
+// Section is the old and new layout of one code section.
+type Section struct {
+	OldSize, NewSize uint32
+	// Funcs is in ascending order, old and new alike, and the old ranges tile
+	// the section: each takes in the padding that followed it.
+	Funcs []*Func
+}
+
+// Func is one function, or several that could not be told apart.
+type Func struct {
+	OldStart, OldEnd uint32
+	NewStart, NewEnd uint32
+	// Spans tiles the new range in ascending order. It is nil if the function
+	// only moved, with every byte keeping its distance from the start.
+	Spans []Span
+	// Labels maps the old offset of each block that something outside the code
+	// names (symbols, jump tables, landing pads) to its new offset.
+	Labels map[uint32]uint32
+	// Frame is nil if the function kept its frame: then the frame at each span
+	// is the one that the input had at the span's State.
+	Frame *Frame
+	// Values is nil if every value is where the input had it at the span's State.
+	Values Values
+}
+
+// Span is one new instruction, or a run of data or padding.
+type Span struct {
+	New, Size uint32
+	// Origin is the old offset of the instruction that this came from. It gives
+	// the source line, the scope and the exception region. Many spans may share
+	// an origin, origins come in any order, and an old instruction may have no span.
+	// Data has the origin of the instruction before it.
+	Origin uint32
+	// State is the old offset whose machine state corresponds to the state just
+	// before this span. It differs from Origin only around a delay slot.
+	State uint32
+	Role  Role
+	// Unwind is the state of a new Frame just before this span executes.
+	Unwind Unwind
+}
+
+// Role says what a span is for.
+type Role uint8
+
+// The roles. Prologue and Epilogue occur only in a new Frame.
+const (
+	Body Role = iota
+	// Call is a call or a tail call. It is the only Call span with its Origin.
+	// On MIPS the next span is its delay slot.
+	Call
+	Prologue
+	Epilogue
+	Data
+)
+
+// Frame is a frame that was laid out anew. It is addressed from sp, which does
+// not move between the prologue and an epilogue.
+type Frame struct {
+	// Size is how far sp is below the frame address after the prologue.
+	Size uint32
+	// Saves is in ascending order of offset.
+	Saves []Save
+}
+
+// Save is where a register of the caller is kept. On ARM the return address is
+// register 14 and d0 is 256; on MIPS they are 31 and, for $f0, 32.
+type Save struct {
+	Reg    uint16
+	Offset int32
+	Size   uint8
+}
+
+// Unwind is the state of a new frame at one instruction.
+type Unwind struct {
+	// Depth is how far sp is below the frame address.
+	Depth uint32
+	// Saved has bit i set if Frame.Saves[i] holds the caller's value. If not,
+	// that value is in the register itself.
+	Saved uint64
+	// ReturnIn, if not 0, is 1 more than the register that holds the return
+	// address in place of the link register.
+	ReturnIn uint8
+}
+
+// Values says where the contents of the input's registers and frame went.
+type Values interface {
+	// Locate returns where, just before Spans[span], the output holds what the
+	// input held in old at the span's State. For the frame it asks about size
+	// bytes, and answers only if they are still together: in the frame, or
+	// (size 4 or less) in the low bytes of a register. At a Call span and its
+	// delay slot the answer also holds while the callee runs.
+	Locate(span int, old mir.Location, size uint32) (mir.Location, bool)
+	// FrameBase reports the frame offset that the input's register held at the
+	// span's State, if it held a known one (as sp and the frame pointer do) and
+	// the frame is new. With a kept frame, sp and the frame pointer are as they
+	// were, and so is all of the frame's memory.
+	FrameBase(span int, reg mir.Reg) (int32, bool)
+}
+
+// FuncAt returns the function whose old range holds the offset. The end of the
+// section belongs to the last function.
+func (s *Section) FuncAt(old uint32) *Func {
+	i := sort.Search(len(s.Funcs), func(i int) bool { return s.Funcs[i].OldEnd > old })
+	return s.Funcs[min(i, len(s.Funcs)-1)]
+}

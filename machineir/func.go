@@ -1,0 +1,151 @@
+package machineir
+
+import (
+	"iter"
+	"slices"
+)
+
+// Func is a function. Its first block is the entry, and the order of the
+// blocks is the order of the code.
+type Func struct {
+	Name   string
+	Blocks []*Block
+	// Frame is nil while the function's own instructions manage the stack.
+	Frame *Frame
+	// Virtuals counts the virtual registers.
+	Virtuals int
+	// Pools is where the input had its data. Only -O0 honours it.
+	Pools []Pool
+}
+
+// Pool is a run of constants and padding in the input, after a block.
+type Pool struct {
+	After  *Block
+	Consts []*Const
+}
+
+// Block is a basic block.
+type Block struct {
+	// ID is the index in Func.Blocks as of the last Link.
+	ID    int
+	Insts []*Inst
+	// Next is where control goes from the end, if it gets there. It need not be
+	// the next block in order: the encoder then adds a jump.
+	Next *Block
+	// Pad is the landing pad of the block's last call. Only copies and jumps
+	// may follow that call.
+	Pad *Block
+	// Preds and Succs are as of the last Link, with no block listed twice.
+	Preds, Succs []*Block
+	// Origin is the input offset that the block started at, or stands for.
+	Origin uint32
+	// Named says that something outside the code holds the block's address, so
+	// the block must last. Exposed says that control may arrive there from
+	// anywhere, and not only along the function's own edges.
+	Named, Exposed bool
+	// Depth is how many loops the block is in, as of the last FindLoops.
+	Depth int
+	// Notes are those that would belong to an instruction after the last.
+	Notes []Note
+}
+
+// NewReg makes a virtual register.
+func (f *Func) NewReg() Reg {
+	f.Virtuals++
+	return Virtual(f.Virtuals - 1)
+}
+
+// Insts yields every instruction with its block.
+func (f *Func) Insts() iter.Seq2[*Block, *Inst] {
+	return func(yield func(*Block, *Inst) bool) {
+		for _, b := range f.Blocks {
+			for _, in := range b.Insts {
+				if !yield(b, in) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Last is the block's last instruction, or nil.
+func (b *Block) Last() *Inst {
+	if len(b.Insts) == 0 {
+		return nil
+	}
+	return b.Insts[len(b.Insts)-1]
+}
+
+// Terminator is the instruction that ends the block, or nil.
+func (b *Block) Terminator() *Inst {
+	if last := b.Last(); last != nil && last.EndsBlock() {
+		return last
+	}
+	return nil
+}
+
+// Phis is the phis that the block starts with.
+func (b *Block) Phis() []*Inst {
+	n := 0
+	for n < len(b.Insts) && b.Insts[n].Op == Phi {
+		n++
+	}
+	return b.Insts[:n]
+}
+
+// Insert puts instructions before the one at index.
+func (b *Block) Insert(index int, insts ...*Inst) {
+	b.Insts = slices.Insert(b.Insts, index, insts...)
+}
+
+// Rewrite replaces each instruction by whatever edit emits for it. The notes of
+// an instruction go to the next one emitted, and a definition that is dropped
+// leaves a note of its own.
+func (b *Block) Rewrite(edit func(in *Inst, emit func(*Inst))) {
+	out := make([]*Inst, 0, len(b.Insts))
+	var notes []Note
+	emit := func(in *Inst) {
+		if len(notes) > 0 {
+			in.Notes, notes = append(notes, in.Notes...), nil
+		}
+		out = append(out, in)
+	}
+	for _, in := range b.Insts {
+		if len(notes) == 0 {
+			notes = slices.Clip(in.Notes)
+		} else {
+			notes = append(notes, in.Notes...)
+		}
+		in.Notes = nil
+		before := len(out)
+		edit(in, emit)
+		if len(out) == before {
+			notes = in.appendOwnNotes(notes)
+		}
+	}
+	b.Insts, b.Notes = out, append(notes, b.Notes...)
+}
+
+// Remove drops the instructions that dead selects.
+func (b *Block) Remove(dead func(*Inst) bool) {
+	first := slices.IndexFunc(b.Insts, dead)
+	if first < 0 {
+		return
+	}
+	index := -1
+	b.Rewrite(func(in *Inst, emit func(*Inst)) {
+		if index++; index < first || index > first && !dead(in) {
+			emit(in)
+		}
+	})
+}
+
+// appendOwnNotes records the input locations that in would have written.
+func (in *Inst) appendOwnNotes(notes []Note) []Note {
+	for i := range in.Args {
+		if arg := &in.Args[i]; arg.Def && arg.Home != 0 && in.Op != Phi {
+			notes = append(notes, Note{Dst: arg.Home})
+		}
+	}
+	return notes
+}

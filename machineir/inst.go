@@ -1,0 +1,252 @@
+package machineir
+
+import "slices"
+
+// Op is an operation. Each is a single value, compared by address.
+type Op struct {
+	Name   string
+	Traits Trait
+	// Width is the number of bytes that a load or store with a base and an
+	// offset moves, and 0 for every other operation. Base is the index of its
+	// base operand. The operands before the base are the data, and the one
+	// after it is the offset: an immediate, a register or a Ref.
+	Width, Base int
+	// ID is for the instruction set's own use.
+	ID int
+}
+
+// Trait is a set of facts about an operation.
+type Trait uint16
+
+// The traits.
+const (
+	Loads       Trait = 1 << iota
+	Stores            // writes memory
+	SignExtends       // a narrow load that copies the sign bit
+	Effect            // does more than its operands, Reads and Writes say; floating point counts
+	Commutes          // operands 1 and 2 may be swapped
+	Exclusive         // either half of a load-linked, store-conditional pair
+	System            // a system call, breakpoint or trap, which may read or write any argument register
+	Privileged        // changes the mode or the stack, or returns from an exception
+	Pseudo            // exists only in the IR
+)
+
+// Is reports whether the operation has any of the traits.
+func (op *Op) Is(t Trait) bool { return op.Traits&t != 0 }
+
+// The operations that every target shares.
+var (
+	// Copy moves operand 1 to operand 0. The source may be a frame address.
+	// After allocation either may be a spilled value; see Spilled.
+	Copy = &Op{Name: "copy", Traits: Pseudo}
+	// Phi has a definition, then one use for each predecessor, in order.
+	Phi = &Op{Name: "phi", Traits: Pseudo}
+	// Entry defines the registers that arrive at a function or a landing pad.
+	Entry = &Op{Name: "entry", Traits: Pseudo | Effect}
+	// Undef defines a value that nothing may rely on.
+	Undef = &Op{Name: "undef", Traits: Pseudo}
+)
+
+// Cond is a predicate on the flags. The zero value always holds.
+type Cond uint8
+
+// The predicates, in ARM's order, each beside its opposite.
+const (
+	Always Cond = iota
+	EQ
+	NE
+	CS
+	CC
+	MI
+	PL
+	VS
+	VC
+	HI
+	LS
+	GE
+	LT
+	GT
+	LE
+)
+
+// The condition flags, on a target that has them.
+const (
+	FlagN Reg = FirstState + iota
+	FlagZ
+	FlagC
+	FlagV
+	Flags RegSet = 0xf << FirstState
+)
+
+var condNames = [...]string{"", "eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"}
+
+var condFlags = [...]RegSet{
+	0, Regs(FlagZ), Regs(FlagC), Regs(FlagN), Regs(FlagV),
+	Regs(FlagC, FlagZ), Regs(FlagN, FlagV), Regs(FlagN, FlagV, FlagZ),
+}
+
+// String is the predicate's suffix in assembly.
+func (c Cond) String() string { return condNames[c] }
+
+// Not is the opposite of a predicate other than Always.
+func (c Cond) Not() Cond { return (c - 1) ^ 1 + 1 }
+
+// Reads is the flags that the predicate tests.
+func (c Cond) Reads() RegSet { return condFlags[(c+1)/2] }
+
+// Indexing says whether a load or store also updates its base. If it does, the
+// new base is one more definition, after the other encoded operands.
+type Indexing uint8
+
+// The ways to index. A register list that writes back is PostIndexed.
+const (
+	NotIndexed Indexing = iota
+	PreIndexed
+	PostIndexed
+)
+
+// Flow says where control goes after an instruction.
+type Flow uint8
+
+// The kinds of control flow. All but Onward and Call end a block.
+const (
+	Onward   Flow = iota
+	Call          // comes back, unless it ends a block that has no Next
+	Jump          // to a block, always or if its Cond holds
+	Test          // to a block, if a condition that the operation names holds
+	Switch        // through a table
+	Return        // to the caller
+	TailCall      // to other code, for good
+	Halt          // nowhere
+)
+
+// Hint records how the input spelled an instruction. Only -O0 honours it.
+type Hint struct {
+	// Form is 1 more than the encoding's index in its table, or 0.
+	Form uint16
+	// Variant tells apart encodings of one form that mean the same.
+	Variant uint8
+	// OpensIT says that an IT instruction stood just before this one.
+	OpensIT bool
+	// InSlot says that the instruction filled a delay slot.
+	InSlot bool
+	// Likely says that the branch annulled its delay slot when not taken.
+	Likely bool
+}
+
+// Inst is an instruction.
+type Inst struct {
+	Op       *Op
+	Args     []Operand
+	Cond     Cond
+	Indexing Indexing
+	Flow     Flow
+	// Reads and Writes are the physical registers that no operand names: flags,
+	// accumulators, sp for a push, and in physical form all that a call or a
+	// return passes. Reads leaves out what Cond tests. Partial is the part of
+	// Writes that may keep its old value, as the carry does in a shift by 0.
+	Reads, Writes, Partial RegSet
+	// Volatile keeps a frame access that would otherwise be private.
+	Volatile bool
+	// Callee is what is known about the target of a call or tail call.
+	Callee *Callee
+	// Origin is the section offset of the input instruction that this came from.
+	Origin uint32
+	Hint   Hint
+	// Notes are the input's effects, just before this instruction, that no
+	// instruction carries out any more.
+	Notes []Note
+}
+
+// Note records that the input wrote a location, for debug information.
+type Note struct {
+	// Dst received what Src held, or an unknown value if Src is no location.
+	Dst, Src Location
+}
+
+// Clone copies the instruction and its operands.
+func (in *Inst) Clone() *Inst {
+	out := *in
+	out.Args = slices.Clone(in.Args)
+	out.Notes = slices.Clip(in.Notes)
+	return &out
+}
+
+// Derive makes an unpredicated instruction that stands for part of in.
+func (in *Inst) Derive(op *Op, args ...Operand) *Inst {
+	return &Inst{Op: op, Args: args, Origin: in.Origin}
+}
+
+// Explicit is the operands that the encoding holds.
+func (in *Inst) Explicit() []Operand {
+	n := len(in.Args)
+	for n > 0 && in.Args[n-1].Implicit {
+		n--
+	}
+	return in.Args[:n]
+}
+
+// Uses is every tracked physical register that the instruction reads.
+func (in *Inst) Uses() RegSet {
+	set := in.Reads | in.Cond.Reads()
+	for i := range in.Args {
+		if arg := &in.Args[i]; arg.IsUse() {
+			set |= arg.Reg.Set()
+		}
+	}
+	return set
+}
+
+// Defs is every tracked physical register that the instruction may write.
+func (in *Inst) Defs() RegSet {
+	set := in.Writes
+	for i := range in.Args {
+		if arg := &in.Args[i]; arg.Def {
+			set |= arg.Reg.Set()
+		}
+	}
+	return set
+}
+
+// Kills is the part of Defs that is always overwritten.
+func (in *Inst) Kills() RegSet {
+	if in.Cond != Always {
+		return 0
+	}
+	return in.Defs() &^ in.Partial
+}
+
+// LiveBefore steps a set of live physical registers backward over in.
+func (in *Inst) LiveBefore(after RegSet) RegSet { return after&^in.Kills() | in.Uses() }
+
+// EndsBlock reports whether nothing may follow the instruction in its block.
+func (in *Inst) EndsBlock() bool { return in.Flow > Call }
+
+// Conditional reports whether control may pass an instruction that ends a block.
+func (in *Inst) Conditional() bool { return in.Cond != Always || in.Flow == Test }
+
+// Find returns the first operand of a kind, or nil.
+func (in *Inst) Find(kind Kind) *Operand {
+	for i := range in.Args {
+		if in.Args[i].Kind == kind {
+			return &in.Args[i]
+		}
+	}
+	return nil
+}
+
+// Shape is one way to encode an instruction, as the allocator sees it: a size,
+// and what that size asks of the registers.
+type Shape struct {
+	Size int
+	// Allowed holds, for each of the first operands, the registers it may be.
+	// It is meaningless for an operand that is no general register.
+	Allowed [MaxShapeOperands]RegSet
+	// Same lists pairs of operands that must be one register, and Differ pairs
+	// that must not.
+	Same, Differ [][2]uint8
+}
+
+// MaxShapeOperands is the most operands that an instruction without a register
+// list has.
+const MaxShapeOperands = 6
