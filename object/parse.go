@@ -1,0 +1,380 @@
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/elfext"
+)
+
+// maxInflatedBytes bounds what the compressed sections of one file expand to.
+const maxInflatedBytes = 1 << 30
+
+// Parse reads a relocatable ELF32 object for ARM or MIPS. The result shares no
+// memory with data. The error wraps [ErrNotELF] or [ErrLTO] where those apply.
+//
+// Every symbol in an executable section lies within it, size included, and
+// every relocation starts within its section or, if of type 0, at its end.
+// Symbols in other sections may lie anywhere, as GCC's section anchors do.
+func Parse(data []byte) (*File, error) {
+	if err := checkHeaders(data); err != nil {
+		return nil, err
+	}
+	raw, err := elf.NewFile(bytes.NewReader(data))
+	if err != nil {
+		return nil, damaged("%w", err)
+	}
+	p := parser{raw: raw, file: &File{
+		Type:       raw.Type,
+		Machine:    raw.Machine,
+		Order:      raw.ByteOrder,
+		Flags:      raw.ByteOrder.Uint32(data[flagsOffset:]),
+		OSABI:      raw.OSABI,
+		ABIVersion: raw.ABIVersion,
+	}}
+	p.namesIndex = uint32(raw.ByteOrder.Uint16(data[namesIndexOffset:]))
+	if p.namesIndex == uint32(elf.SHN_XINDEX) {
+		p.namesIndex = raw.Sections[0].Link
+	}
+	for _, step := range []func() error{p.findSymbolTable, p.readSections, p.readSymbols, p.connectSections} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	for _, sym := range p.file.Symbols {
+		if sym.Name == "__gnu_lto_slim" {
+			return nil, fmt.Errorf("%w (GCC slim LTO object)", ErrLTO)
+		}
+	}
+	return p.file, nil
+}
+
+// Header fields that debug/elf does not expose.
+const (
+	flagsOffset      = 36 // e_flags
+	namesIndexOffset = 50 // e_shstrndx
+)
+
+// parser turns the indices of one file into pointers.
+type parser struct {
+	raw  *elf.File
+	file *File
+	// sections is by index, with nil for those that File leaves out.
+	sections []*Section
+	// Indices of the tables, or 0.
+	symtabIndex, strtabIndex, namesIndex uint32
+	inflated                             uint64
+}
+
+func (p *parser) findSymbolTable() error {
+	for i, s := range p.raw.Sections {
+		switch {
+		case i == 0 && s.Type != elf.SHT_NULL:
+			return damaged("the first section is not the null section")
+		case s.Type != elf.SHT_SYMTAB:
+			continue
+		case p.symtabIndex != 0:
+			return damaged("it has two symbol tables")
+		case uint64(s.Link) >= uint64(len(p.raw.Sections)) || p.raw.Sections[s.Link].Type != elf.SHT_STRTAB:
+			return damaged("the symbol table has no string table")
+		}
+		p.symtabIndex, p.strtabIndex = uint32(i), s.Link
+	}
+	return nil
+}
+
+func (p *parser) readSections() error {
+	p.sections = make([]*Section, len(p.raw.Sections))
+	for i, raw := range p.raw.Sections {
+		switch raw.Type {
+		case elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_SYMTAB_SHNDX, elf.SHT_REL, elf.SHT_RELA:
+			continue
+		case elfext.CompactRelocs:
+			return fmt.Errorf("section %q holds compact (CREL) relocations, which are not supported", raw.Name)
+		}
+		if uint32(i) == p.strtabIndex || uint32(i) == p.namesIndex {
+			continue
+		}
+		s, err := p.readSection(raw)
+		if err != nil {
+			return err
+		}
+		p.sections[i] = s
+		p.file.Sections = append(p.file.Sections, s)
+	}
+	return nil
+}
+
+func (p *parser) readSection(raw *elf.Section) (*Section, error) {
+	s := &Section{
+		Name:       raw.Name,
+		Type:       raw.Type,
+		Flags:      raw.Flags &^ elf.SHF_COMPRESSED,
+		Addr:       uint32(raw.Addr),
+		Align:      uint32(raw.Addralign),
+		EntSize:    uint32(raw.Entsize),
+		Compressed: raw.Flags&elf.SHF_COMPRESSED != 0,
+	}
+	if s.Align&(s.Align-1) != 0 {
+		return nil, damaged("section %q has alignment %d, which is no power of two", s.Name, s.Align)
+	}
+	if s.Type == elf.SHT_NOBITS {
+		s.ZeroSize, s.Compressed = uint32(raw.Size), false
+		return s, nil
+	}
+	// GNU's older scheme marks compression by name.
+	if rest, ok := strings.CutPrefix(s.Name, ".zdebug"); ok {
+		s.Name, s.Compressed = ".debug"+rest, true
+	}
+	var err error
+	s.Data, err = p.contents(raw)
+	return s, err
+}
+
+func (p *parser) contents(raw *elf.Section) ([]byte, error) {
+	raw.Open() // sets the Size of a .zdebug section
+	if raw.Size > raw.FileSize {
+		if raw.Size > maxInflatedBytes-p.inflated {
+			return nil, fmt.Errorf("section %q: compressed sections exceed the limit of 1 GiB", raw.Name)
+		}
+		p.inflated += raw.Size
+	}
+	data, err := raw.Data()
+	if err != nil {
+		return nil, damaged("section %q cannot be read: %w", raw.Name, err)
+	}
+	return data, nil
+}
+
+// records reads a section that is an array of fixed-size records.
+func records[T any](p *parser, raw *elf.Section) ([]T, error) {
+	data, err := p.contents(raw)
+	if err != nil {
+		return nil, err
+	}
+	size := binary.Size(new(T))
+	if len(data)%size != 0 {
+		return nil, damaged("section %q ends inside an entry", raw.Name)
+	}
+	entries := make([]T, len(data)/size)
+	_, err = binary.Decode(data, p.file.Order, entries)
+	return entries, err
+}
+
+// section returns nil unless index names a section that File keeps.
+func (p *parser) section(index uint32) *Section {
+	if uint64(index) >= uint64(len(p.sections)) {
+		return nil
+	}
+	return p.sections[index]
+}
+
+// symbol returns nil for index 0.
+func (p *parser) symbol(index uint64, user string) (*Symbol, error) {
+	switch {
+	case index == 0:
+		return nil, nil
+	case index > uint64(len(p.file.Symbols)):
+		return nil, damaged("section %q refers to symbol %d, which does not exist", user, index)
+	}
+	return p.file.Symbols[index-1], nil
+}
+
+// readSymbols does without elf.File.Symbols, which ignores extended section
+// indices and bad names.
+func (p *parser) readSymbols() error {
+	if p.symtabIndex == 0 {
+		return nil
+	}
+	entries, err := records[elf.Sym32](p, p.raw.Sections[p.symtabIndex])
+	if err != nil {
+		return err
+	}
+	text, err := p.contents(p.raw.Sections[p.strtabIndex])
+	if err != nil {
+		return err
+	}
+	var extended []uint32
+	if raw := p.raw.SectionByType(elf.SHT_SYMTAB_SHNDX); raw != nil {
+		if extended, err = records[uint32](p, raw); err != nil {
+			return err
+		}
+	}
+	names := newStringTable(text)
+	for i := 1; i < len(entries); i++ {
+		e := entries[i]
+		sym := &Symbol{Value: e.Value, Size: e.Size, Type: elf.ST_TYPE(e.Info), Bind: elf.ST_BIND(e.Info), Other: e.Other}
+		if sym.Name, err = names.at(e.Name); err != nil {
+			return damaged("symbol %d: %w", i, err)
+		}
+		switch index := elf.SectionIndex(e.Shndx); {
+		case index == elf.SHN_XINDEX && i >= len(extended):
+			err = damaged("symbol %q has no extended section index", sym.Name)
+		case index == elf.SHN_XINDEX:
+			err = p.define(sym, extended[i])
+		case index == elf.SHN_UNDEF || index >= elf.SHN_LORESERVE:
+			sym.Special = index
+		default:
+			err = p.define(sym, uint32(index))
+		}
+		if err != nil {
+			return err
+		}
+		p.file.Symbols = append(p.file.Symbols, sym)
+	}
+	return nil
+}
+
+func (p *parser) define(sym *Symbol, index uint32) error {
+	sym.Section = p.section(index)
+	switch {
+	case sym.Section == nil && sym.Type == elf.STT_SECTION && uint64(index) < uint64(len(p.sections)):
+		// Old linkers give the tables section symbols too, which nothing uses.
+		sym.Type, sym.Special = elf.STT_NOTYPE, elf.SHN_ABS
+	case sym.Section == nil:
+		return damaged("symbol %q is in section %d, which cannot hold symbols", sym.Name, index)
+	case sym.Section.Flags&elf.SHF_EXECINSTR != 0:
+		start := sym.Value
+		if sym.Type == elf.STT_FUNC || sym.Type == elf.STT_GNU_IFUNC {
+			start &^= 1 // the Thumb or microMIPS bit
+		}
+		if uint64(start)+uint64(sym.Size) > uint64(sym.Section.Size()) {
+			return damaged("symbol %q runs past the end of section %q", sym.Name, sym.Section.Name)
+		}
+	}
+	return nil
+}
+
+// connectSections resolves whatever a section says about sections and symbols.
+func (p *parser) connectSections() error {
+	for i, raw := range p.raw.Sections {
+		var err error
+		switch s := p.sections[i]; {
+		case raw.Type == elf.SHT_REL || raw.Type == elf.SHT_RELA:
+			err = p.readRelocs(raw)
+		case s == nil:
+		case raw.Type == elf.SHT_GROUP:
+			err = p.readGroup(s, raw)
+		default:
+			err = p.readLinks(s, raw)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parser) readRelocs(raw *elf.Section) error {
+	target := p.section(raw.Info)
+	switch {
+	case target == nil || target.Type == elf.SHT_GROUP:
+		return damaged("section %q relocates section %d, which cannot be relocated", raw.Name, raw.Info)
+	case target.Relocs != nil:
+		return damaged("section %q has two relocation tables", target.Name)
+	}
+	data, err := p.contents(raw)
+	if err != nil {
+		return err
+	}
+	size := elfext.RelSize
+	if target.ExplicitAddends = raw.Type == elf.SHT_RELA; target.ExplicitAddends {
+		size = elfext.RelaSize
+	}
+	if len(data)%size != 0 {
+		return damaged("section %q ends inside an entry", raw.Name)
+	}
+	for order := p.file.Order; len(data) > 0; data = data[size:] {
+		info := order.Uint32(data[4:])
+		r := Reloc{Offset: order.Uint32(data), Type: elf.R_TYPE32(info)}
+		if target.ExplicitAddends {
+			r.Addend = int32(order.Uint32(data[8:]))
+		}
+		if r.Symbol, err = p.symbol(uint64(elf.R_SYM32(info)), raw.Name); err != nil {
+			return err
+		}
+		if end := uint32(len(target.Data)); r.Offset > end || r.Offset == end && r.Type != 0 {
+			return damaged("a relocation at %#x is outside section %q", r.Offset, target.Name)
+		}
+		target.Relocs = append(target.Relocs, r)
+	}
+	return nil
+}
+
+func (p *parser) readGroup(group *Section, raw *elf.Section) error {
+	words, err := records[uint32](p, raw)
+	if err != nil {
+		return err
+	}
+	if group.Signature, err = p.symbol(uint64(raw.Info), raw.Name); err != nil {
+		return err
+	}
+	if len(words) == 0 || group.Signature == nil {
+		return damaged("group %q lacks its flags or its signature", raw.Name)
+	}
+	group.GroupFlags, group.Data = words[0], nil
+	for _, index := range words[1:] {
+		switch member := p.section(index); {
+		case uint64(index) >= uint64(len(p.sections)):
+			return damaged("group %q lists section %d, which does not exist", group.Signature.Name, index)
+		case member == nil: // a relocation table, which follows its section
+		case member.Group != nil || member.Type == elf.SHT_GROUP:
+			return damaged("section %q cannot be in group %q", member.Name, group.Signature.Name)
+		default:
+			member.Group = group
+		}
+	}
+	return nil
+}
+
+func (p *parser) readLinks(s *Section, raw *elf.Section) error {
+	s.Info = raw.Info
+	if raw.Info != 0 && (s.Flags&elf.SHF_INFO_LINK != 0 || p.file.Machine == elf.EM_MIPS && s.Type == elfext.MIPSGPTable) {
+		if s.Info, s.InfoLink = 0, p.section(raw.Info); s.InfoLink == nil {
+			return damaged("section %q describes section %d, which is missing", s.Name, raw.Info)
+		}
+	}
+	switch raw.Link {
+	case 0:
+	case p.symtabIndex:
+		s.LinksSymbols = true
+		return p.readListed(s)
+	default:
+		if s.Link = p.section(raw.Link); s.Link == nil {
+			return damaged("section %q is linked to section %d, which is missing", s.Name, raw.Link)
+		}
+	}
+	return nil
+}
+
+func (p *parser) readListed(s *Section) error {
+	var indices []uint64
+	switch s.Type {
+	case elfext.AddressSignificance:
+		for data := s.Data; len(data) > 0; {
+			index, size := binary.Uvarint(data)
+			if size <= 0 {
+				return damaged("section %q ends inside an entry", s.Name)
+			}
+			indices, data = append(indices, index), data[size:]
+		}
+	case elfext.OldCallGraphProfile:
+		if len(s.Data)%elfext.CallGraphEdgeSize != 0 {
+			return damaged("section %q ends inside an entry", s.Name)
+		}
+		for edge := s.Data; len(edge) > 0; edge = edge[elfext.CallGraphEdgeSize:] {
+			indices = append(indices, uint64(p.file.Order.Uint32(edge)), uint64(p.file.Order.Uint32(edge[4:])))
+		}
+	}
+	for _, index := range indices {
+		sym, err := p.symbol(index, s.Name)
+		if err != nil {
+			return err
+		}
+		s.Listed = append(s.Listed, sym)
+	}
+	return nil
+}
