@@ -16,9 +16,9 @@ const maxInflatedBytes = 1 << 30
 // Parse reads a relocatable ELF32 object for ARM or MIPS. The result shares no
 // memory with data. The error wraps [ErrNotELF] or [ErrLTO] where those apply.
 //
-// Every symbol in an executable section lies within it, size included, and
-// every relocation starts within its section or, if of type 0, at its end.
-// Symbols in other sections may lie anywhere, as GCC's section anchors do.
+// Every relocation starts within its section or, if of type 0, at its end.
+// Every symbol in an executable section lies within it, with its size cut to
+// fit. Symbols in other sections may lie anywhere, as GCC's section anchors do.
 func Parse(data []byte) (*File, error) {
 	if err := checkHeaders(data); err != nil {
 		return nil, err
@@ -241,9 +241,11 @@ func (p *parser) define(sym *Symbol, index uint32) error {
 		if sym.Type == elf.STT_FUNC || sym.Type == elf.STT_GNU_IFUNC {
 			start &^= 1 // the Thumb or microMIPS bit
 		}
-		if uint64(start)+uint64(sym.Size) > uint64(sym.Section.Size()) {
-			return damaged("symbol %q runs past the end of section %q", sym.Name, sym.Section.Name)
+		if start > sym.Section.Size() {
+			return damaged("symbol %q lies past the end of section %q", sym.Name, sym.Section.Name)
 		}
+		// Assembly can overstate a size, as newlib's strcmp does.
+		sym.Size = min(sym.Size, sym.Section.Size()-start)
 	}
 	return nil
 }

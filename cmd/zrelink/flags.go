@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/zrelink/zrelink"
+)
+
+// command is a parsed command line. The input's path is options.Name.
+type command struct {
+	options                       zrelink.Options
+	outputPath, reportPath        string
+	quiet, verbose, help, version bool
+
+	// These two reach options only after parsing.
+	level    string
+	maxFuncs int
+}
+
+func (c *command) flags() *pflag.FlagSet {
+	o := &c.options
+	set := pflag.NewFlagSet("zrelink", pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	set.SortFlags = false
+	set.StringVarP(&c.outputPath, "output", "o", "", "write the result to `OUT`, which may be IN")
+	set.StringVarP(&c.level, "level", "O", "2", "optimise at `LEVEL`: 0, 1, 2 (default) or m1")
+	set.StringSliceVar(&o.FixedRegs, "fixed-reg", nil, "keep the output from using `REG` (repeatable)")
+	set.BoolVar(&o.KeepFramePointer, "keep-frame-pointer", false, "keep the frame pointer where there is one")
+	set.BoolVar(&o.StripDebug, "strip-debug", false, "drop debug sections")
+	set.BoolVar(&o.IgnoreDebugInfo, "ignore-debug-info", false, "learn nothing from debug sections")
+	set.IntVar(&o.InsertNops, "insert-nops", 0, "put a nop before `PERCENT` of the instructions")
+	set.Uint64Var(&o.Seed, "seed", 0, "choose the places of those nops by seed `N`")
+	set.StringArrayVar(&o.Only, "only", nil, "rewrite only what matches `GLOB` (repeatable)")
+	set.StringArrayVar(&o.Skip, "skip", nil, "leave alone what matches `GLOB` (repeatable)")
+	set.IntVar(&c.maxFuncs, "max-funcs", 0, "rewrite only the first `N` functions, to bisect")
+	set.StringSliceVar(&o.DisabledPasses, "disable-pass", nil, "do not run `PASS` (repeatable)")
+	set.StringVar(&o.PrintAfter, "print-after", "", "print the IR after `PASS`, or after all")
+	set.StringVar(&c.reportPath, "report", "", "write a JSON report on each function to `FILE`")
+	set.BoolVar(&o.Strict, "strict", false, "treat warnings as errors")
+	set.IntVarP(&o.Jobs, "jobs", "j", 0, "use `N` cores (default all)")
+	set.BoolVarP(&c.quiet, "quiet", "q", false, "print only warnings and errors")
+	set.BoolVarP(&c.verbose, "verbose", "v", false, "also print a line for each function")
+	set.BoolVar(&c.version, "version", false, "print the version")
+	set.BoolVarP(&c.help, "help", "h", false, "print this help")
+	return set
+}
+
+// parseCommand fails only for bad usage.
+func parseCommand(args []string) (*command, error) {
+	args, err := expandResponseFiles(args)
+	if err != nil {
+		return nil, err
+	}
+	c := &command{}
+	set := c.flags()
+	if err := set.Parse(args); err != nil {
+		return nil, err
+	}
+	if c.help || c.version {
+		return c, nil
+	}
+	c.options.Level = zrelink.Level("O" + c.level)
+	if set.Changed("max-funcs") {
+		c.options.MaxFuncs = &c.maxFuncs
+	}
+	if err := c.options.Check(); err != nil {
+		return nil, err
+	}
+	c.options.Name = set.Arg(0)
+	switch {
+	case c.options.Name == "":
+		return nil, errors.New("no input file")
+	case set.NArg() > 1:
+		return nil, fmt.Errorf("more than one input file: %q and %q", set.Arg(0), set.Arg(1))
+	case c.outputPath == "":
+		return nil, errors.New("no output file; name one with -o")
+	case c.reportPath != "" && (sameFile(c.reportPath, c.options.Name) || sameFile(c.reportPath, c.outputPath)):
+		return nil, fmt.Errorf("the report %q would overwrite the input or the output", c.reportPath)
+	}
+	return c, nil
+}
+
+const helpFormat = `Usage: zrelink [flags] IN -o OUT
+
+Makes an ARM32 or MIPS32 ELF object, or an ar archive of them, smaller.
+Flags may come anywhere, and @FILE stands for the arguments in FILE.
+
+Examples:
+  zrelink main.o -o main.small.o
+  zrelink -q libvendor.a -o libvendor.a            rewrite in place
+  zrelink --fixed-reg=r9 libvendor.a -o libr9.a    free a register
+  zrelink --skip='*_isr' --report=sizes.json app.o -o out.o
+
+Levels:
+  -O0   lift and re-encode, which gives the same code
+  -O1   keep registers and frames; fold, narrow and shorten branches
+  -O2   also allocate registers and lay out frames anew
+  -Om1  keep every value in a frame slot: larger, for testing
+
+Flags:
+%s
+A GLOB matches the name of a function, a section or an archive member.
+
+Passes:
+  %s
+
+The exit status is 0 on success, 1 on failure and 2 on bad usage.
+`
+
+func helpText() string {
+	var flags strings.Builder
+	new(command).flags().VisitAll(func(f *pflag.Flag) {
+		short, long := "", "--"+f.Name
+		if f.Shorthand != "" {
+			short = "-" + f.Shorthand + ","
+		}
+		argument, usage := pflag.UnquoteUsage(f)
+		if f.NoOptDefVal == "" {
+			long += "=" + argument
+		}
+		fmt.Fprintf(&flags, "  %-3s %-22s %s\n", short, long, usage)
+	})
+	return fmt.Sprintf(helpFormat, &flags, strings.Join(zrelink.Passes(), "\n  "))
+}

@@ -1,0 +1,134 @@
+package zrelink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/pipeline"
+)
+
+// Level says how much is rewritten.
+type Level string
+
+// Levels.
+const (
+	// O0 lifts and re-encodes, which gives the same code bytes.
+	O0 Level = "O0"
+	// O1 keeps each function's registers and frame.
+	O1 Level = "O1"
+	// O2 also allocates registers and lays out frames anew.
+	O2 Level = "O2"
+	// Om1 keeps every value in a frame slot. It makes code larger, and serves
+	// to test the allocator and the legalizer.
+	Om1 Level = "Om1"
+)
+
+var pipelineLevels = map[Level]pipeline.Level{O0: pipeline.O0, O1: pipeline.O1, O2: pipeline.O2, Om1: pipeline.Om1}
+
+// Options controls [Optimize]. The zero value optimises everything at [O2].
+type Options struct {
+	// Name is what messages and the report call the input.
+	Name  string
+	Level Level
+	// FixedRegs names registers that the output must not use.
+	FixedRegs []string
+	// InsertNops is the percentage of instructions that get a nop before them,
+	// chosen by Seed.
+	InsertNops int
+	Seed       uint64
+	// StripDebug drops debug sections from the output.
+	StripDebug bool
+	// IgnoreDebugInfo makes the code independent of the input's debug sections.
+	IgnoreDebugInfo bool
+	// KeepFramePointer keeps the frame pointer in functions that have one.
+	KeepFramePointer bool
+	// Strict makes Optimize fail if there is any warning.
+	Strict bool
+
+	// Only and Skip are [path.Match] patterns for the names of functions,
+	// sections and objects. A function is rewritten if it matches no Skip and,
+	// unless there is none, some Only.
+	Only, Skip []string
+	// MaxFuncs, if set, stops the rewriting after that many functions.
+	MaxFuncs *int
+	// DisabledPasses holds names from [Passes].
+	DisabledPasses []string
+	// PrintAfter is a pass, or "all", after which the IR is printed to Dump.
+	PrintAfter string
+	Dump       io.Writer
+
+	// Jobs is how many cores to use, or 0 for all. It never affects the output.
+	Jobs int
+}
+
+// ErrOptions is wrapped by errors that the options cause, not the input.
+var ErrOptions = errors.New("invalid option")
+
+// Passes names the optimisation passes, in the order in which they run.
+func Passes() []string { return pipeline.PassNames() }
+
+func (o *Options) level() Level { return cmp.Or(o.Level, O2) }
+
+// Check reports the mistakes in o that show without an input. [Optimize] calls it.
+func (o *Options) Check() error {
+	invalid := func(format string, args ...any) error {
+		return fmt.Errorf("%w: %s", ErrOptions, fmt.Sprintf(format, args...))
+	}
+	_, knownLevel := pipelineLevels[o.level()]
+	switch {
+	case !knownLevel:
+		return invalid("unknown level %q; the levels are O0, O1, O2 and Om1", o.Level)
+	case o.InsertNops < 0 || o.InsertNops > 100:
+		return invalid("the share of nops is %d, not a percentage from 0 to 100", o.InsertNops)
+	case o.MaxFuncs != nil && *o.MaxFuncs < 0:
+		return invalid("the number of functions is negative")
+	case o.Jobs < 0:
+		return invalid("the number of jobs is negative")
+	}
+	for _, pattern := range slices.Concat(o.Only, o.Skip) {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return invalid("malformed pattern %q", pattern)
+		}
+	}
+	named := slices.Clone(o.DisabledPasses)
+	if o.PrintAfter != "" && o.PrintAfter != "all" {
+		named = append(named, o.PrintAfter)
+	}
+	for _, name := range named {
+		if !slices.Contains(Passes(), name) {
+			return invalid("unknown pass %q; the passes are %s", name, strings.Join(Passes(), ", "))
+		}
+	}
+	return nil
+}
+
+// config leaves out Select, which differs between objects.
+func (o *Options) config() pipeline.Config {
+	disabled := map[string]bool{}
+	for _, name := range o.DisabledPasses {
+		disabled[name] = true
+	}
+	cfg := pipeline.Config{
+		Level:            pipelineLevels[o.level()],
+		FixedRegs:        o.FixedRegs,
+		InsertNops:       o.InsertNops,
+		Seed:             o.Seed,
+		Disabled:         disabled,
+		PrintAfter:       o.PrintAfter,
+		Dump:             o.Dump,
+		Jobs:             cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)),
+		StripDebug:       o.StripDebug,
+		IgnoreDebugInfo:  o.IgnoreDebugInfo,
+		KeepFramePointer: o.KeepFramePointer,
+	}
+	if cfg.Dump == nil {
+		cfg.Dump = io.Discard
+	}
+	return cfg
+}

@@ -1,0 +1,101 @@
+package zrelink
+
+import "github.com/zrelink/zrelink/internal/pipeline"
+
+// reportFormat rises only when a field goes or changes its meaning.
+const reportFormat = 1
+
+// Report says what [Optimize] did. Its JSON form is described in docs/usage.md.
+type Report struct {
+	FormatVersion int    `json:"format_version"`
+	Level         Level  `json:"level"`
+	Totals        Totals `json:"totals"`
+	// Objects has one entry, or one for each member of an archive.
+	Objects []ObjectReport `json:"objects"`
+}
+
+// Totals sums a report over its objects.
+type Totals struct {
+	CodeBefore int64 `json:"code_before"`
+	CodeAfter  int64 `json:"code_after"`
+	Functions  int   `json:"functions"`
+	// Rewritten counts the functions that are neither unchanged nor held.
+	Rewritten int   `json:"rewritten"`
+	Held      int   `json:"held"`
+	HeldBytes int64 `json:"held_bytes"`
+	Warnings  int   `json:"warnings"`
+}
+
+// ObjectReport is the part of a report about one object.
+type ObjectReport struct {
+	// Name is [Options.Name], followed by a member's name in parentheses.
+	Name string `json:"name"`
+	// PassedThrough, if set, says why the object was copied as it was.
+	PassedThrough string `json:"passed_through,omitempty"`
+	// CodeBefore and CodeAfter are the sizes of all executable sections.
+	CodeBefore int64            `json:"code_before"`
+	CodeAfter  int64            `json:"code_after"`
+	Functions  []FunctionReport `json:"functions,omitempty"`
+	Warnings   []string         `json:"warnings,omitempty"`
+}
+
+// FunctionReport is the part of a report about one function.
+type FunctionReport struct {
+	Name    string `json:"name"`
+	Section string `json:"section"`
+	Before  int64  `json:"before"`
+	After   int64  `json:"after"`
+	Tier    Tier   `json:"tier"`
+	// Reason, from a fixed list, and Detail, in free text, say why Tier is not
+	// [TierFull].
+	Reason string `json:"reason,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// Saved is the bytes saved by each pass.
+	Saved map[string]int `json:"saved,omitempty"`
+}
+
+// Tier is how much of a function was rewritten.
+type Tier string
+
+// Tiers.
+const (
+	// TierFull has new registers and a new frame.
+	TierFull Tier = "full"
+	// TierPinnedFrame has new registers, and the escaped part of its frame as it was.
+	TierPinnedFrame Tier = "pinned-frame"
+	// TierLayout keeps its registers and frame.
+	TierLayout Tier = "layout"
+	// TierUnchanged was lifted, but nothing smaller was found.
+	TierUnchanged Tier = "unchanged"
+	// TierHeld keeps its bytes.
+	TierHeld Tier = "held"
+)
+
+func (r *ObjectReport) record(result pipeline.Result) {
+	r.Warnings = result.Warnings
+	for _, f := range result.Functions {
+		r.Functions = append(r.Functions, FunctionReport{
+			Name: f.Name, Section: f.Section, Before: int64(f.Before), After: int64(f.After),
+			Tier: Tier(f.Tier), Reason: f.Reason, Detail: f.Detail, Saved: f.Saved,
+		})
+	}
+}
+
+func newReport(level Level, objects []ObjectReport) *Report {
+	var sum Totals
+	for _, o := range objects {
+		sum.CodeBefore += o.CodeBefore
+		sum.CodeAfter += o.CodeAfter
+		sum.Functions += len(o.Functions)
+		sum.Warnings += len(o.Warnings)
+		for _, f := range o.Functions {
+			if f.Tier == TierHeld {
+				sum.Held++
+				sum.HeldBytes += f.Before
+			} else if f.Tier != TierUnchanged {
+				sum.Rewritten++
+			}
+		}
+	}
+	return &Report{FormatVersion: reportFormat, Level: level, Totals: sum, Objects: objects}
+}

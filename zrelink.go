@@ -1,0 +1,163 @@
+// Package zrelink makes ARM32 and MIPS32 object code smaller.
+//
+// [Optimize] lifts the functions of an ELF object or an ar archive to a machine
+// IR, optimises them for size and encodes them again. The result links in
+// place of the input.
+package zrelink
+
+import (
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zrelink/zrelink/elfout"
+	"github.com/zrelink/zrelink/internal/pipeline"
+	"github.com/zrelink/zrelink/object"
+)
+
+// Optimize rewrites a relocatable object or an archive of them. It leaves input
+// as it is, and its output depends on nothing but its arguments.
+//
+// If it fails only because of [Options.Strict], it still returns the report.
+func Optimize(input []byte, opts Options) ([]byte, *Report, error) {
+	if err := opts.Check(); err != nil {
+		return nil, nil, err
+	}
+	o := optimizer{
+		name:      cmp.Or(opts.Name, "input"),
+		config:    opts.config(),
+		selection: selection{only: opts.Only, skip: opts.Skip, limit: opts.MaxFuncs},
+	}
+	rewrite := o.rewriteLoneObject
+	if object.IsArchive(input) {
+		rewrite = o.rewriteArchive
+	}
+	output, objects, err := rewrite(input)
+	if usage, ok := errors.AsType[pipeline.UsageError](err); ok {
+		return nil, nil, fmt.Errorf("%w: %w", ErrOptions, usage)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	report := newReport(opts.level(), objects)
+	if opts.Strict && report.Totals.Warnings > 0 {
+		return nil, report, fmt.Errorf("%s: warnings count as errors in strict mode", o.name)
+	}
+	return output, report, nil
+}
+
+// optimizer is the state of one call of Optimize.
+type optimizer struct {
+	name      string
+	config    pipeline.Config
+	selection selection
+}
+
+func (o *optimizer) rewriteLoneObject(input []byte) ([]byte, []ObjectReport, error) {
+	m := &object.Member{Name: filepath.Base(o.name), Data: input}
+	report := ObjectReport{Name: o.name}
+	if err := o.rewriteObject(m, &report); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", o.name, err)
+	}
+	return m.Data, []ObjectReport{report}, nil
+}
+
+func (o *optimizer) rewriteArchive(input []byte) ([]byte, []ObjectReport, error) {
+	archive, err := object.ParseArchive(input)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", o.name, err)
+	}
+	// The jobs go to members first, and those left over to their functions.
+	workers := max(1, min(o.config.Jobs, len(archive.Members)))
+	if o.selection.limit != nil || o.config.PrintAfter != "" {
+		workers = 1
+	}
+	o.config.Jobs /= workers
+
+	reports := make([]ObjectReport, len(archive.Members))
+	errs := make([]error, len(archive.Members))
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for i, m := range archive.Members {
+		reports[i].Name = fmt.Sprintf("%s(%s)", o.name, m.Name)
+		group.Go(func() error {
+			switch err := o.rewriteObject(m, &reports[i]); {
+			case errors.Is(err, object.ErrNotELF):
+				reports[i].PassedThrough = "is not an ELF object"
+			case err != nil:
+				errs[i] = fmt.Errorf("%s: %w", reports[i].Name, err)
+			}
+			return errs[i]
+		})
+	}
+	if group.Wait() != nil {
+		return nil, nil, cmp.Or(errs...) // the first in the archive, not the first in time
+	}
+	output, err := elfout.Archive(archive)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", o.name, err)
+	}
+	return output, reports, nil
+}
+
+// rewriteObject replaces the data and definitions of m, and fills in report.
+func (o *optimizer) rewriteObject(m *object.Member, report *ObjectReport) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error in %s: %v", panicSite(), cause)
+		}
+	}()
+	f, err := object.Parse(m.Data)
+	if errors.Is(err, object.ErrLTO) {
+		report.PassedThrough = err.Error()
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	cfg := o.config
+	cfg.Select = func(function, section string) bool { return o.selection.picks(function, section, m.Name) }
+
+	report.CodeBefore = codeBytes(f)
+	result, err := pipeline.Run(f, cfg)
+	if err != nil {
+		return err
+	}
+	if cfg.StripDebug {
+		f.RemoveSections((*object.Section).IsDebug)
+	}
+	report.CodeAfter = codeBytes(f)
+	report.record(result)
+
+	m.Definitions = f.Definitions()
+	m.Data, err = elfout.Object(f)
+	return err
+}
+
+// panicSite names the code that panicked. Only a deferred function may call it.
+func panicSite() string {
+	const skip = 3 // Callers, panicSite and the deferred function
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(skip, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if !more || !strings.HasPrefix(frame.Function, "runtime.") {
+			return fmt.Sprintf("%s (%s:%d)", filepath.Base(frame.Function), filepath.Base(frame.File), frame.Line)
+		}
+	}
+}
+
+func codeBytes(f *object.File) (total int64) {
+	for _, s := range f.Sections {
+		if s.Flags&elf.SHF_EXECINSTR != 0 {
+			total += int64(len(s.Data))
+		}
+	}
+	return total
+}
