@@ -121,11 +121,13 @@ func (l *lsda) sitesFor(fn *codemap.Func) ([]site, error) {
 func (l *lsda) growth(fn *codemap.Func) (int, error) {
 	sites, err := l.sitesFor(fn)
 	before, after := int(l.end-l.start), l.sizeWith(sites)
-	switch {
-	case l.end == l.table.size():
-		return after - before, err
+	switch last := l.end == l.table.size(); {
+	case l.table.format == armHandlers && last:
+		return max(after-before, wordAligned(after)-wordAligned(before)), err
 	case l.table.format == armHandlers:
 		return wordAligned(after) - wordAligned(before), err
+	case last:
+		return after - before, err
 	}
 	// Types further on in the section stay aligned, and so move by whole words.
 	return wordAligned(after - before), err

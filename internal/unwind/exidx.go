@@ -110,7 +110,10 @@ func (e *indexEntry) growth(fn *codemap.Func) (int, error) {
 	if h := e.handler; h != nil {
 		return wordSize*len(headerWords(opcodes, h.generic)) - int(h.headerEnd-h.opcodesAt), err
 	}
-	return wordSize * len(headerWords(opcodes, false)), err
+	if words := headerWords(opcodes, false); words != nil {
+		return wordSize*len(words) + wordSize - 1, err // an LSDA before it may end in mid-word
+	}
+	return 0, err
 }
 
 func (e *indexEntry) regenerate(fn *codemap.Func) (err error) {
@@ -174,7 +177,7 @@ func (t *table) buildIndex(b *builder, l *linker) {
 	// the section makes the linker bring that routine in.
 	required := map[*object.Symbol]bool{}
 	for _, r := range t.refs {
-		if r.Type == relocNone {
+		if r.Type == relocNone && r.Offset%indexEntrySize == 0 {
 			required[r.Symbol] = true
 		}
 	}
