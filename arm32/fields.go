@@ -29,6 +29,7 @@ func sharedDialect(defaultClass string) *isa.Dialect {
 		"neither": {Numbers: general &^ (1<<sp | 1<<pc)},
 		"s":       {First: firstS, Numbers: all},
 		"d":       {First: firstD, Numbers: all},
+		"lowd":    {First: firstD, Numbers: general},
 		"q":       {First: firstQ, Numbers: general},
 	}
 	classes[""] = classes[defaultClass]
@@ -53,6 +54,7 @@ func sharedDialect(defaultClass string) *isa.Dialect {
 			"nonzero":     isa.Only(func(n int32, _ isa.Site) bool { return n != 0 }),
 			"itMask":      isa.Only(isITMask),
 			"coprocessor": isa.Only(isGenericCoprocessor),
+			"writable":    isa.Only(isWritableVFPRegister),
 			"source":      specialSource(),
 			"destination": specialDestination(),
 
@@ -311,6 +313,9 @@ func isITMask(mask int32, at isa.Site) bool {
 // isGenericCoprocessor leaves out 8 to 13, where the floating-point and vector
 // extensions give the fields other meanings.
 func isGenericCoprocessor(number int32, _ isa.Site) bool { return number < 8 || number > 13 }
+
+// isWritableVFPRegister leaves out the three that describe the hardware.
+func isWritableVFPRegister(number int32, _ isa.Site) bool { return number < 5 || number > 7 }
 
 // specialRegister is the operand of mrs or msr. Bit 12 picks the saved status,
 // bits 11 to 8 are the bytes that msr writes, and the rest is the number that

@@ -17,27 +17,32 @@ type row struct {
 	attrs                    isa.Attr
 }
 
-var a32Encodings = sync.OnceValue(func() *isa.Table {
-	return compileRows(a32Dialect(), a32Rows(), coprocessorRows(), vectorRows("1111 001i", "1111 0100"))
-})
+var (
+	a32Encodings   = sync.OnceValue(func() *isa.Table { return isa.NewTable(a32Dialect(), a32Table()) })
+	thumbEncodings = sync.OnceValue(func() *isa.Table { return isa.NewTable(thumbDialect(), thumbTable()) })
+)
 
-var thumbEncodings = sync.OnceValue(func() *isa.Table {
+func a32Table() []isa.Row {
+	return joinRows(a32Rows(), coprocessorRows(), vectorRows("1111 001i", "1111 0100"))
+}
+
+func thumbTable() []isa.Row {
 	// Thumb has A32's coprocessor encodings, with the condition "always".
 	shared := coprocessorRows()
 	for i := range shared {
 		shared[i] = shared[i].drawing("cccc", "1110")
 	}
-	return compileRows(thumbDialect(), narrowRows(), baselineRows(), thumb2Rows(), shared, vectorRows("111i 1111", "1111 1001"))
-})
+	return joinRows(narrowRows(), baselineRows(), thumb2Rows(), shared, vectorRows("111i 1111", "1111 1001"))
+}
 
-func compileRows(d *isa.Dialect, groups ...[]row) *isa.Table {
-	rows := make([]isa.Row, 0, 512)
+func joinRows(groups ...[]row) []isa.Row {
+	rows := make([]isa.Row, 0, 400)
 	for _, group := range groups {
 		for _, r := range group {
 			rows = append(rows, isa.Row{Names: r.names, Operands: r.operands, Pattern: r.pattern, Needs: uint32(r.needs), Attrs: r.attrs})
 		}
 	}
-	return isa.NewTable(d, rows)
+	return rows
 }
 
 // drawing returns the row with part of its pattern replaced.

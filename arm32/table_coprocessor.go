@@ -78,7 +78,7 @@ func vfpTransferRows() []row {
 		{"vmov_from_ss", "=t, =u, {s.singles(mM00000010)}; t!=u", "cccc 1100 0101 uuuu tttt 1010 00M1 mmmm", 0, 0},
 		{"vmov_to_d", "=d.Mm, t, u", "cccc 1100 0100 uuuu tttt 1011 00M1 mmmm", 0, 0},
 		{"vmov_from_d", "=t, =u, d.Mm; t!=u", "cccc 1100 0101 uuuu tttt 1011 00M1 mmmm", 0, 0},
-		{"vmsr", "#r, t", "cccc 1110 1110 rrrr tttt 1010 0001 0000", 0, 0},
+		{"vmsr", "#writable(r), t", "cccc 1110 1110 rrrr tttt 1010 0001 0000", 0, 0},
 		{"vmrs", "=t, #r", "cccc 1110 1111 rrrr tttt 1010 0001 0000", 0, 0},
 		{"vmrs_flags", "", "cccc 1110 1111 0001 1111 1010 0001 0000", 0, 0},
 
@@ -94,7 +94,7 @@ func vfpTransferRows() []row {
 }
 
 func vfpMemoryRows() []row {
-	const singles, doubles = "{s.singles(dDi)}", "{d.doubles(Dd0i)}"
+	const singles, doubles, lowDoubles = "{s.singles(dDi)}", "{d.doubles(Dd0i)}", "{lowd.doubles(Dd0i)}"
 	rows := []row{
 		{"vldr.32", "=s.dD, nopc.n, #offset(Ui00)", "cccc 1101 UD01 nnnn dddd 1010 iiii iiii", 0, 0},
 		{"vldr.64", "=d.Dd, nopc.n, #offset(Ui00)", "cccc 1101 UD01 nnnn dddd 1011 iiii iiii", 0, 0},
@@ -110,10 +110,10 @@ func vfpMemoryRows() []row {
 	for _, kind := range []struct{ upward, downward, list, rest string }{
 		{"vstmia", "vstmdb", singles, "0 nnnn dddd 1010 iiii iiii"},
 		{"vstmia", "vstmdb", doubles, "0 nnnn dddd 1011 iiii iii0"},
-		{"fstmiax", "fstmdbx", doubles, "0 nnnn dddd 1011 iiii iii1"},
+		{"fstmiax", "fstmdbx", lowDoubles, "0 nnnn dddd 1011 iiii iii1"},
 		{"vldmia", "vldmdb", "=" + singles, "1 nnnn dddd 1010 iiii iiii"},
 		{"vldmia", "vldmdb", "=" + doubles, "1 nnnn dddd 1011 iiii iii0"},
-		{"fldmiax", "fldmdbx", "=" + doubles, "1 nnnn dddd 1011 iiii iii1"},
+		{"fldmiax", "fldmdbx", "=" + lowDoubles, "1 nnnn dddd 1011 iiii iii1"},
 	} {
 		operands := "nopc.n, " + kind.list
 		rows = append(rows, optionalWriteback(row{kind.upward, operands, "cccc 1100 1DW" + kind.rest, 0, 0}, 0)...)

@@ -13,8 +13,9 @@ type row struct {
 	needs                    features
 }
 
-var encodings = sync.OnceValue(func() *isa.Table {
-	var rows []isa.Row
+var encodings = sync.OnceValue(func() *isa.Table { return isa.NewTable(dialect(), allRows()) })
+
+func allRows() (rows []isa.Row) {
 	add := func(r row) {
 		rows = append(rows, isa.Row{Names: r.names, Operands: r.operands, Pattern: r.pattern, Needs: uint32(r.needs)})
 	}
@@ -30,8 +31,8 @@ var encodings = sync.OnceValue(func() *isa.Table {
 		add(row{inFormat(r.names, "s"), r.operands, strings.Replace(r.pattern, "F", "0", 1), r.needs})
 		add(row{inFormat(r.names, "d"), r.operands, strings.Replace(r.pattern, "F", "1", 1), r.needs})
 	}
-	return isa.NewTable(dialect(), rows)
-})
+	return rows
+}
 
 var integerRows = []row{
 	// Arithmetic.

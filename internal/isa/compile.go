@@ -34,7 +34,7 @@ func (c *compiler) fail(format string, args ...any) {
 // appendForms compiles a row into a form for each of its names.
 func (c *compiler) appendForms(forms []*form, row *Row) []*form {
 	c.row = row
-	l := &layout{size: c.readPattern(), needs: row.Needs, attrs: row.Attrs, list: -1}
+	l := &layout{size: c.readPattern(), needs: row.Needs, attrs: row.Attrs, outline: 1, list: -1}
 	l.fixed = c.letters['0'] | c.letters['1'] | c.letters['o']
 	l.flagsBit, l.annulBit = c.claim('S'), c.claim('L')
 	l.cond.appendMask(c.claim('c'))
@@ -110,7 +110,7 @@ func (c *compiler) readOperands(l *layout, text string) {
 				l.ties[0].same = append(l.ties[0].same, [2]uint8{earlier, uint8(index)})
 			}
 		}
-		l.operands = append(l.operands, o)
+		l.operands, l.outline = append(l.operands, o), l.outline.then(o.kind == register)
 	}
 }
 

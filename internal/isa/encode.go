@@ -19,10 +19,10 @@ type Context struct {
 // bytes, which is 0 if there is none.
 func (t *Table) Encode(in *mir.Inst, ctx *Context) (word uint32, size int) {
 	forms, args := t.byOp[in.Op.ID], in.Explicit()
-	orders := orders(in.Op, args)
+	outline, orders := outlineOf(args), orders(in.Op, args)
 	for hintedOnly := ctx.Hinted; ; hintedOnly = false {
 		for _, f := range forms {
-			if hintedOnly && f.id != in.Hint.Form || !f.suits(in, len(args), ctx) {
+			if hintedOnly && f.id != in.Hint.Form || !f.mayTake(outline, len(args)) || !f.suits(in, ctx) {
 				continue
 			}
 			for swapped := range orders {
@@ -66,11 +66,10 @@ func (l *layout) members(args []mir.Operand) []mir.Operand {
 	return args[l.list : l.list+1+len(args)-len(l.operands)]
 }
 
-// suits checks all that does not depend on the values of the operands.
-func (f *form) suits(in *mir.Inst, argCount int, ctx *Context) bool {
+// suits checks all that does not depend on the operands.
+func (f *form) suits(in *mir.Inst, ctx *Context) bool {
 	switch {
-	case argCount != len(f.operands) && (f.list < 0 || argCount < len(f.operands)),
-		f.size < ctx.MinSize,
+	case f.size < ctx.MinSize,
 		f.indexing != in.Indexing,
 		f.needs&^ctx.Features != 0 && f.id != in.Hint.Form:
 		return false
@@ -90,7 +89,7 @@ func (t *Table) encodeAs(f *form, in *mir.Inst, args []mir.Operand, swapped int,
 		arg, ok := &args[index], false
 		switch o.kind {
 		case register:
-			ok = o.takesRole(arg) && d.putRegister(o, arg.Reg) && d.putModifier(o, arg)
+			ok = o.takesRole(arg) && o.class.has(arg.Reg) && d.putModifier(o, arg) && d.putRegister(o, arg.Reg)
 		case registerList:
 			list, ok = o.mask(f.members(args))
 			ok = ok && d.putValue(o, Value{Imm: int32(list)}, nil)
@@ -160,8 +159,9 @@ func (o *operand) mask(members []mir.Operand) (list uint32, ok bool) {
 	return list, true
 }
 
+// putRegister stores a register of the operand's class.
 func (d *draft) putRegister(o *operand, r mir.Reg) bool {
-	return o.class.has(r) && d.put(&o.number, uint32(r-o.class.First))
+	return d.put(&o.number, uint32(r-o.class.First))
 }
 
 // putModifier stores the shift and sign of a register.

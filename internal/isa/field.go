@@ -73,8 +73,11 @@ type draft struct {
 // put stores a value, unless the field cannot hold it or an earlier operand
 // wanted something else in the same bits.
 func (d *draft) put(f *field, value uint32) bool {
+	if !f.holds(value) {
+		return false
+	}
 	placed := f.scatter(value)
-	if !f.holds(value) || (placed^d.word)&d.filled&f.inWord != 0 {
+	if (placed^d.word)&d.filled&f.inWord != 0 {
 		return false
 	}
 	d.word |= placed

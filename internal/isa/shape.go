@@ -13,9 +13,9 @@ import (
 func (t *Table) Shapes(in *mir.Inst, ctx *Context) []mir.Shape {
 	var space [8]mir.Shape
 	shapes, args := space[:0], in.Explicit()
-	orders := orders(in.Op, args)
+	outline, orders := outlineOf(args), orders(in.Op, args)
 	for _, f := range t.byOp[in.Op.ID] {
-		if !f.suits(in, len(args), ctx) {
+		if !f.mayTake(outline, len(args)) || !f.suits(in, ctx) {
 			continue
 		}
 		for swapped := range orders {

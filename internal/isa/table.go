@@ -88,6 +88,7 @@ type layout struct {
 	indexing mir.Indexing
 
 	operands []operand
+	outline  outline
 	list     int // which operand is a list, or -1
 	cond     field
 	flagsBit uint32
@@ -96,6 +97,30 @@ type layout struct {
 	// ties is indexed by whether operands 1 and 2 are swapped.
 	ties             [2]ties
 	repeat, repeated field
+}
+
+// outline sums up operands, to rule out most forms with one comparison. After a
+// leading 1 it has a bit for each operand, set for a register.
+type outline uint64
+
+func (o outline) then(isRegister bool) outline {
+	if isRegister {
+		return o<<1 | 1
+	}
+	return o << 1
+}
+
+func outlineOf(args []mir.Operand) outline {
+	o := outline(1)
+	for i := range args {
+		o = o.then(args[i].Kind == mir.KindReg)
+	}
+	return o
+}
+
+// mayTake is a quick test that rules out operands of the wrong number or kinds.
+func (l *layout) mayTake(o outline, count int) bool {
+	return l.outline == o || l.list >= 0 && count >= len(l.operands)
 }
 
 // ties is the pairs of operands that must be one register, and that must not.
