@@ -1,0 +1,137 @@
+package debuginfo
+
+import (
+	"debug/dwarf"
+
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+)
+
+// shape is what calling conventions and frames care about in a type.
+type shape struct {
+	kind kind
+	size uint32 // 0 if not known
+	// doubleword is set if the type may be aligned to 8 bytes or more.
+	doubleword bool
+	// floating is set if it may hold floating-point numbers or vectors.
+	floating bool
+	volatile bool
+}
+
+type kind uint8
+
+const (
+	kindUnknown kind = iota
+	kindVoid
+	kindInteger // also enums and pointers
+	kindReal
+	kindComplex
+	kindVector
+	kindAggregate
+)
+
+// The DW_ATE codes that do not stand for some kind of integer.
+const (
+	encodingComplexFloat = 0x03
+	encodingFloat        = 0x04
+	encodingDecimalFloat = 0x0f
+	encodingVendor       = 0x80 // complex integers, from both compilers
+)
+
+// unknownShape assumes the worst of everything.
+var unknownShape = shape{doubleword: true, floating: true, volatile: true}
+
+func (s shape) isScalar() bool { return s.kind == kindInteger || s.kind == kindReal }
+
+func (s shape) words() int { return int(s.size+3) / 4 }
+
+// contain takes on what a member or an element passes to the whole.
+func (s *shape) contain(part shape) {
+	s.doubleword = s.doubleword || part.doubleword
+	s.floating = s.floating || part.floating
+	s.volatile = s.volatile || part.volatile
+}
+
+func isRecord(e *dwarfobj.Entry) bool {
+	return e.Tag == dwarf.TagStructType || e.Tag == dwarf.TagClassType || e.Tag == dwarf.TagUnionType
+}
+
+// shapes remembers the shape of each type.
+type shapes map[*dwarfobj.Entry]shape
+
+// of returns the shape of the type of a variable, a member or another type.
+func (known shapes) of(e *dwarfobj.Entry) shape {
+	t := e.Type()
+	if t == nil {
+		if e.Attr(dwarf.AttrType) == nil && e.IsAlias() {
+			return shape{kind: kindVoid}
+		}
+		return unknownShape
+	}
+	s, ok := known[t]
+	if !ok {
+		known[t] = unknownShape // in case a damaged type contains itself
+		s = known.measure(t)
+		known[t] = s
+	}
+	return s
+}
+
+func (known shapes) measure(t *dwarfobj.Entry) shape {
+	s := shape{size: dwarfobj.SizeOf(t)}
+	switch {
+	case t.IsAlias():
+		s = known.of(t)
+		s.volatile = s.volatile || t.Tag == dwarf.TagVolatileType || t.Tag == dwarf.TagAtomicType
+		if t.Tag == dwarf.TagAtomicType && !s.isScalar() {
+			return unknownShape // Clang pads these, and does not say so
+		}
+	case isRecord(t):
+		s.kind = kindAggregate
+		if t.Flag(dwarf.AttrDeclaration) {
+			s.size = 0
+			s.contain(unknownShape)
+		}
+		for m := t.Child; m != nil; m = m.Next {
+			if m.Tag == dwarf.TagInheritance || m.Tag == dwarf.TagMember && !m.Flag(dwarf.AttrDeclaration) {
+				s.contain(known.of(m))
+				s.doubleword = s.doubleword || isOveraligned(m)
+			}
+		}
+	case t.Tag == dwarf.TagArrayType:
+		s.kind = kindAggregate
+		s.contain(known.of(t))
+		if t.Flag(dwarfobj.AttrGNUVector) {
+			s.kind, s.floating = kindVector, true
+		}
+	case t.Tag == dwarf.TagPtrToMemberType && s.size > dwarfobj.AddressSize:
+		s.kind = kindAggregate
+	default:
+		if s.kind = scalarKind(t, s.size); s.kind == kindUnknown {
+			return unknownShape
+		}
+		s.floating = s.kind != kindInteger
+	}
+	// Strict DWARF does not record alignment, but alignment divides size.
+	s.doubleword = s.doubleword || isOveraligned(t) || s.size > 0 && s.size%8 == 0
+	return s
+}
+
+func isOveraligned(e *dwarfobj.Entry) bool {
+	alignment, _ := e.Constant(dwarf.AttrAlignment)
+	return alignment >= 8
+}
+
+func scalarKind(t *dwarfobj.Entry, size uint32) kind {
+	encoding, _ := t.Constant(dwarf.AttrEncoding)
+	switch {
+	case size == 0:
+		return kindUnknown
+	case encoding == encodingComplexFloat || encoding == encodingVendor:
+		return kindComplex
+	case size > 8 || encoding > encodingVendor || encoding == encodingDecimalFloat:
+		return kindUnknown
+	case encoding == encodingFloat:
+		return kindReal
+	}
+	return kindInteger
+}

@@ -1,0 +1,81 @@
+package debuginfo
+
+import (
+	"debug/dwarf"
+	"slices"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+)
+
+// unit is what is known of how a compilation unit was compiled.
+type unit struct {
+	clang, cxx bool
+	level      level
+}
+
+// level is the evidence that a unit was compiled at -O0.
+type level uint8
+
+const (
+	maybeOptimized level = iota
+	looksUnoptimized
+	recordedUnoptimized
+)
+
+// The DW_LANG codes of C89, C, C99, C11 and C17, and of C++ and its editions.
+var (
+	cLanguages   = []uint64{0x01, 0x02, 0x0c, 0x1d, 0x2c}
+	cxxLanguages = []uint64{0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b}
+)
+
+// describeUnit returns nil unless GCC or Clang described C or C++ in full.
+func describeUnit(u *dwarfobj.Unit) *unit {
+	producer := u.Producer()
+	language, _ := u.Root().Constant(dwarf.AttrLanguage)
+	d := &unit{clang: strings.Contains(producer, "clang"), cxx: slices.Contains(cxxLanguages, language)}
+	if !d.clang && !strings.HasPrefix(producer, "GNU C") || !d.cxx && !slices.Contains(cLanguages, language) {
+		return nil
+	}
+	// With -g1 nothing has a type, and every function looks like void f().
+	if !slices.ContainsFunc(u.Entries, func(e *dwarfobj.Entry) bool { return e.Attr(dwarf.AttrType) != nil }) {
+		return nil
+	}
+	_, switches, recorded := strings.Cut(producer, " -")
+	switch {
+	case slices.Contains(strings.Fields(producer), dwarfobj.RewrittenMark):
+	case recorded && !switchesKeepSlotsApart(strings.Fields("-"+switches)):
+	case recorded && !d.clang:
+		d.level = recordedUnoptimized
+	case !slices.ContainsFunc(u.Entries, d.betraysOptimizer):
+		d.level = looksUnoptimized
+	}
+	return d
+}
+
+// switchesKeepSlotsApart reports whether a command line asks for -O0 and for
+// nothing that makes GCC pack scalars into shared slots even then.
+func switchesKeepSlotsApart(switches []string) bool {
+	optimizes := false
+	for _, s := range switches {
+		if strings.HasPrefix(s, "-O") {
+			optimizes = s != "-O0"
+		}
+		if strings.HasPrefix(s, "-fstack-protector") || strings.HasPrefix(s, "-fsanitize") {
+			return false
+		}
+	}
+	return !optimizes
+}
+
+// betraysOptimizer reports whether an entry has something that -O0 never gives.
+func (u *unit) betraysOptimizer(e *dwarfobj.Entry) bool {
+	if location := e.Attr(dwarf.AttrLocation); e.IsCallSite() || location != nil && location.IsLocationList() {
+		return true
+	}
+	if u.clang {
+		// GCC sets these on leaf functions at any level.
+		return e.Flag(dwarf.AttrCallAllCalls) || e.Flag(dwarfobj.AttrGNUAllCallSites)
+	}
+	return false
+}
