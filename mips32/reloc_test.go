@@ -164,15 +164,14 @@ func TestRelocsOfLibcSurvive(t *testing.T) {
 func TestLinkersPairAReversedTable(t *testing.T) {
 	source := toolchain.WriteFile(t, "main.c", `
 		static volatile char a[0x9000], b[0x9000], c[0x9000], d[0x9000];
-		static char get(volatile char *p) { return *p; }
+		__attribute__((noipa)) char get(volatile char *p) { return *p; }
 		int main(void) {
 			a[0] = 1, b[0x7fff] = 2, c[0x8000] = 3, d[0x8fff] = 4;
 			return get(a) + get(b + 0x7fff) + get(c + 0x8000) + get(d + 0x8fff) != 10;
 		}`)
 	for _, flags := range [][]string{{"-O2", "-fPIC"}, {"-O2", "-fno-pic", "-mplt"}} {
 		target := toolchain.MIPS
-		path := target.Compile(t, source, flags...)
-		f, err := object.Parse(toolchain.ReadFile(t, path))
+		f, err := object.Parse(toolchain.ReadFile(t, target.Compile(t, source, flags...)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -189,10 +188,8 @@ func TestLinkersPairAReversedTable(t *testing.T) {
 			t.Fatal(err)
 		}
 		reversed := toolchain.WriteFile(t, "main.o", data)
-		for name, link := range map[string]func(testing.TB, ...string) string{"GNU ld": target.Link, "lld": target.LinkLLD} {
-			if !bytes.Equal(toolchain.ReadFile(t, link(t, path)), toolchain.ReadFile(t, link(t, reversed))) {
-				t.Errorf("%s %v: the programs differ", name, flags)
-			}
-		}
+		// The programs need not be equal: GNU ld fills the GOT in table order.
+		target.Run(t, target.Link(t, reversed))
+		target.Run(t, target.LinkLLD(t, reversed))
 	}
 }
