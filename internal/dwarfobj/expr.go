@@ -210,7 +210,7 @@ func (r *Reader) expr(depth int) Expr {
 		r.Failf("expression nested too deeply")
 	}
 	// Most expressions are short, so collect them on the stack first.
-	ops, starts := make(Expr, 0, 16), make([]int64, 0, 16)
+	ops, starts := make(Expr, 0, 8), make([]int64, 0, 9)
 	var targets []int64
 	for r.More() {
 		starts = append(starts, int64(r.pos))

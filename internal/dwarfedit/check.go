@@ -1,0 +1,150 @@
+package dwarfedit
+
+import (
+	"debug/elf"
+	"fmt"
+
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+)
+
+// checkReferences decodes all that Rewrite will, and follows every reference
+// that it must renew. Rewrite comes too late to fail: the code has changed.
+func (i *Info) checkReferences() error {
+	for _, s := range i.file.Symbols {
+		if s.Bind != elf.STB_LOCAL && roleOf(s.Section) == roleUnits && !isGroupSignature(s) {
+			return fmt.Errorf("other objects may refer into %s through %s", s.Section.Name, s.Name)
+		}
+	}
+	for _, u := range i.data.Units {
+		if roleOf(u.Abbrevs.Section) != roleAbbrevs || u.Type == dwarfobj.UnitType && u.EntryAt(uint64(u.TypeOffset)) == nil {
+			return fmt.Errorf("damaged unit at %v", u.Start)
+		}
+		for _, e := range u.Entries {
+			if err := i.checkEntry(e); err != nil {
+				return err
+			}
+		}
+	}
+	for _, table := range i.lineTables {
+		if err := i.checkWords(table.header, true); err != nil {
+			return err
+		}
+	}
+	for _, s := range i.file.Sections {
+		if role := roleOf(s); role == roleIndex || role == roleAddresses || role == roleOpaque {
+			if err := i.checkWords(i.data.Open(dwarfobj.Place{Section: s}), role == roleAddresses); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (i *Info) checkEntry(e *dwarfobj.Entry) error {
+	if _, err := e.Ranges(); err != nil {
+		return err
+	}
+	for n := range e.Attrs {
+		if err := i.checkAttr(e, &e.Attrs[n]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (i *Info) checkAttr(e *dwarfobj.Entry, a *dwarfobj.Attr) error {
+	switch u := e.Unit; {
+	case isDropped(a.Name):
+		return nil
+	case a.Form.IsUnitRef():
+		if u.Target(a) == nil {
+			return danglingIn(e)
+		}
+	case a.Form == dwarfobj.FormRefAddr && a.Reloc == nil:
+		return danglingIn(e)
+	case a.Form.IsAddress():
+		w, err := u.Address(a)
+		if err != nil {
+			return err
+		}
+		return i.checkWord(w)
+	case a.IsRangeList():
+		_, err := u.RangeList(a)
+		return err
+	case a.IsLocationList():
+		list, err := e.LocationList(a)
+		i.locationLists[a] = list
+		for n := 0; n < len(list) && err == nil; n++ {
+			err = i.checkExpr(e, list[n].Expr)
+		}
+		return err
+	case a.IsExpr():
+		x, err := u.Expr(a)
+		if err != nil {
+			return err
+		}
+		return i.checkExpr(e, x)
+	case a.Form.IsBlock() || a.Form == dwarfobj.FormData16:
+		return i.checkWords(u.Block(a), true)
+	case a.Reloc != nil:
+		return i.checkWord(a.Word())
+	}
+	return nil
+}
+
+func (i *Info) checkExpr(e *dwarfobj.Entry, x dwarfobj.Expr) (err error) {
+	for _, op := range x {
+		for n, kind := range op.Code.Operands() {
+			switch kind {
+			case dwarfobj.OperandType, dwarfobj.OperandUnitRef:
+				isGenericType := kind == dwarfobj.OperandType && op.Args[n] == 0
+				if !isGenericType && e.Unit.EntryAt(uint64(op.Args[n])) == nil {
+					err = danglingIn(e)
+				}
+			case dwarfobj.OperandWord, dwarfobj.OperandEntry:
+				err = i.checkWord(op.Payload.Word)
+			case dwarfobj.OperandExpr:
+				err = i.checkExpr(e, op.Payload.Inner)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkWords checks the relocated words in bytes that will be copied.
+func (i *Info) checkWords(r dwarfobj.Reader, mayPointToCode bool) error {
+	for r.Plain(); r.More(); r.Plain() {
+		w := r.Word()
+		if !mayPointToCode && isCode(i.data.Resolve(w).Section) {
+			r.Failf("address of unknown meaning")
+		}
+		r.Fail(i.checkWord(w))
+	}
+	return r.Err()
+}
+
+// checkWord makes sure that what a word points to will have a new place.
+func (i *Info) checkWord(w dwarfobj.Word) error {
+	ok := true
+	at := i.data.Resolve(w)
+	switch roleOf(at.Section) {
+	case roleUnits:
+		u := i.data.UnitAt(at)
+		ok = u != nil && (u.Start == at || i.data.EntryAt(at) != nil)
+	case roleLines:
+		ok = i.lineTable[at] != nil
+	case roleAbbrevs, roleLists, roleAranges:
+		ok = false
+	}
+	if !ok {
+		return fmt.Errorf("reference of unknown meaning to %v", at)
+	}
+	return nil
+}
+
+func danglingIn(e *dwarfobj.Entry) error {
+	return fmt.Errorf("dangling reference at %v", e.Unit.Start.Plus(e.Offset))
+}

@@ -1,0 +1,40 @@
+package dwarfedit
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/toolchain"
+	"github.com/zrelink/zrelink/object"
+)
+
+// FuzzDamage overwrites part of a debug section. Whatever Parse then accepts,
+// Rewrite must cope with.
+func FuzzDamage(f *testing.F) {
+	var objects [][]byte
+	for _, b := range []build{builds[0], builds[2], builds[7]} {
+		objects = append(objects, toolchain.ReadFile(f, b.compile(f)))
+	}
+	for seed := range 120 {
+		f.Add(uint8(seed), uint8(seed/3), uint16(seed*37), []byte{byte(seed * 29)})
+	}
+	f.Fuzz(func(t *testing.T, which, section uint8, offset uint16, damage []byte) {
+		file, err := object.Parse(slices.Clone(objects[int(which)%len(objects)]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		debug := slices.DeleteFunc(slices.Clone(file.Sections), func(s *object.Section) bool { return roleOf(s) == roleNone })
+		data := debug[int(section)%len(debug)].Data
+		copy(data[int(offset)%len(data):], damage)
+
+		debuginfo.Read(file, debuginfo.ABI{})
+		info := Parse(file)
+		if info.problem != nil {
+			return
+		}
+		if err := info.Rewrite(inventMap(file, reallocate)); err != nil {
+			t.Fatal(err)
+		}
+	})
+}

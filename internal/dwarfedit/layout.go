@@ -1,0 +1,274 @@
+package dwarfedit
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+
+	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/object"
+)
+
+// layout is the code map of one section, indexed by old offset.
+type layout struct {
+	funcs []*function
+}
+
+// function is a codemap.Func with its spans prepared for look-up.
+type function struct {
+	*codemap.Func
+	// previousEnd is where the function before this one now ends.
+	previousEnd uint32
+	// points tiles the new code. It is empty if the function only moved.
+	points            []point
+	byOrigin, byState pointIndex
+	calls             []call // by origin
+}
+
+// point is a run of new bytes about which debug information says one thing.
+//
+// That is a span, with two exceptions. Data joins the point before it. And the
+// last byte of a call is a point of its own: debuggers look there for the state
+// of a frame whose callee is running, and GCC ends the ranges of clobbered
+// registers just short of it.
+type point struct {
+	begin, end    uint32
+	origin, state uint32
+	span          int
+	role          codemap.Role
+	inCallee      bool
+
+	// hasRows says that the rows of the old line table at rowsFrom are now at
+	// begin, where the first of them has view number firstView.
+	hasRows             bool
+	rowsFrom, firstView uint32
+}
+
+// call is the old and new place of a call.
+type call struct {
+	span              int
+	origin, oldReturn uint32
+	begin, newReturn  uint32
+}
+
+func isAltered(f *codemap.Func) bool { return f.Frame != nil || f.Values != nil }
+
+func newLayout(c *cpu, s *object.Section, changed *codemap.Section) *layout {
+	l := &layout{funcs: make([]*function, len(changed.Funcs))}
+	for i, f := range changed.Funcs {
+		l.funcs[i] = &function{Func: f}
+		if i > 0 {
+			l.funcs[i].previousEnd = changed.Funcs[i-1].NewEnd
+		}
+		l.funcs[i].findPoints(c, s)
+	}
+	return l
+}
+
+func (f *function) findPoints(c *cpu, s *object.Section) {
+	f.points = make([]point, 0, len(f.Spans)*9/8)
+	for i := 0; i < len(f.Spans); i++ {
+		switch span := f.Spans[i]; {
+		case span.Size == 0:
+		case span.Role == codemap.Data && len(f.points) > 0:
+			f.points[len(f.points)-1].end = span.New + span.Size
+		case span.Role == codemap.Call:
+			f.addPoint(i, span.Origin)
+			site := call{span: i, origin: span.Origin, oldReturn: c.oldReturn(s, span.Origin), begin: span.New}
+			if c.delaySlots && i+1 < len(f.Spans) && f.Spans[i+1].Size > 0 {
+				// A backtrace takes its line and scope from the slot, so the
+				// slot keeps those of the old one, whatever now fills it.
+				i++
+				f.addPoint(i, span.Origin+4)
+			}
+			f.finishCall(site)
+		default:
+			f.addPoint(i, span.Origin)
+		}
+	}
+	f.byOrigin = indexPoints(f.points, func(p *point) uint32 { return p.origin })
+	f.byState = indexPoints(f.points, func(p *point) uint32 { return p.state })
+	slices.SortFunc(f.calls, func(a, b call) int { return cmp.Compare(a.origin, b.origin) })
+}
+
+func (f *function) addPoint(span int, origin uint32) {
+	s := &f.Spans[span]
+	f.points = append(f.points, point{begin: s.New, end: s.New + s.Size, origin: origin, state: s.State, span: span, role: s.Role})
+}
+
+// finishCall records the call that the last point ends, and splits off its last byte.
+func (f *function) finishCall(site call) {
+	last := &f.points[len(f.points)-1]
+	site.newReturn = last.end
+	f.calls = append(f.calls, site)
+	last.end--
+	f.points = append(f.points, point{
+		begin: last.end, end: site.newReturn, origin: last.origin, state: site.oldReturn - 1,
+		span: site.span, role: codemap.Call, inCallee: true,
+	})
+}
+
+func (f *function) onlyMoved() bool { return len(f.points) == 0 }
+
+// shift maps an offset in a function that only moved.
+func (f *function) shift(old uint32) uint32 {
+	if old >= f.OldEnd {
+		return f.NewEnd
+	}
+	return min(f.NewStart+old-f.OldStart, f.NewEnd)
+}
+
+// adjoins reports whether nothing but padding lies between the new offset end
+// and the offset begin in this function.
+func (f *function) adjoins(end, begin uint32) bool {
+	return end == begin || begin == f.NewStart && end == f.previousEnd
+}
+
+// callHolding returns the call that took in the old offset, or nil.
+func (f *function) callHolding(old uint32) *call {
+	i := sort.Search(len(f.calls), func(i int) bool { return f.calls[i].oldReturn > old })
+	if i == len(f.calls) || f.calls[i].origin > old {
+		return nil
+	}
+	return &f.calls[i]
+}
+
+// view maps a view number at an old offset to one at the start of a point.
+func (f *function) view(point int, old, view uint32) uint32 {
+	if point < len(f.points) && f.points[point].hasRows && f.points[point].rowsFrom == old {
+		return f.points[point].firstView + view
+	}
+	return 0
+}
+
+// pointIndex holds each point's number below an old offset, in ascending order.
+type pointIndex []uint64
+
+func indexPoints(points []point, offset func(*point) uint32) pointIndex {
+	index := make(pointIndex, len(points))
+	for i := range points {
+		index[i] = uint64(offset(&points[i]))<<32 | uint64(i)
+	}
+	slices.Sort(index)
+	return index
+}
+
+// from returns the part of the index at or after an old offset.
+func (x pointIndex) from(old uint32) pointIndex {
+	i, _ := slices.BinarySearch(x, uint64(old)<<32)
+	return x[i:]
+}
+
+// within returns the points of an old range in their new order, reusing buffer.
+func (x pointIndex) within(begin, end uint32, buffer []int) []int {
+	buffer = buffer[:0]
+	for _, entry := range x.from(begin) {
+		if uint32(entry>>32) >= end {
+			break
+		}
+		buffer = append(buffer, int(uint32(entry)))
+	}
+	slices.Sort(buffer)
+	return buffer
+}
+
+// first returns the point that comes first in the index, which must not be empty.
+func (x pointIndex) first() int { return int(uint32(x[0])) }
+
+func (l *layout) indexAt(old uint32) int {
+	i := sort.Search(len(l.funcs), func(i int) bool { return l.funcs[i].OldEnd > old })
+	return min(i, len(l.funcs)-1)
+}
+
+// funcAt returns the function that held an old offset.
+func (l *layout) funcAt(old uint32) *function { return l.funcs[l.indexAt(old)] }
+
+// parts splits an old range at the borders of functions. An empty range has one part.
+func (l *layout) parts(whole dwarfobj.Range) iter.Seq2[*function, dwarfobj.Range] {
+	return func(yield func(*function, dwarfobj.Range) bool) {
+		for _, f := range l.funcs[l.indexAt(whole.Begin):] {
+			part := dwarfobj.Range{Section: whole.Section, Begin: max(whole.Begin, f.OldStart), End: min(whole.End, f.OldEnd)}
+			part.Begin = min(part.Begin, part.End)
+			if !yield(f, part) || f.OldEnd >= whole.End {
+				return
+			}
+		}
+	}
+}
+
+// newAddress returns where the code at an old place went or, if that is gone,
+// the code that followed it.
+func (r *rewriter) newAddress(at dwarfobj.Place) dwarfobj.Place {
+	l := r.layouts[at.Section]
+	if l == nil {
+		return at
+	}
+	f := l.funcAt(at.Offset)
+	label, isLabel := f.Labels[at.Offset]
+	switch following := f.byOrigin.from(at.Offset); {
+	case f.onlyMoved() || at.Offset == f.OldStart:
+		at.Offset = f.shift(at.Offset)
+	case isLabel:
+		at.Offset = label
+	case len(following) > 0:
+		at.Offset = f.points[following.first()].begin
+	default:
+		at.Offset = f.NewEnd
+	}
+	return at
+}
+
+// newRanges returns the new code that came from some old ranges. Sections keep
+// their order, which says where a function is entered.
+func (r *rewriter) newRanges(old []dwarfobj.Range) []dwarfobj.Range {
+	var ranges []dwarfobj.Range
+	var points []int
+	for _, whole := range old {
+		l := r.layouts[whole.Section]
+		if l == nil {
+			ranges = append(ranges, whole)
+			continue
+		}
+		first := len(ranges)
+		add := func(f *function, begin, end uint32) {
+			if n := len(ranges); n > first && f.adjoins(ranges[n-1].End, begin) {
+				ranges[n-1].End = end
+			} else if begin < end {
+				ranges = append(ranges, dwarfobj.Range{Section: whole.Section, Begin: begin, End: end})
+			}
+		}
+		for f, part := range l.parts(whole) {
+			if f.onlyMoved() {
+				add(f, f.shift(part.Begin), f.shift(part.End))
+			}
+			points = f.byOrigin.within(part.Begin, part.End, points)
+			for _, p := range points {
+				add(f, f.points[p].begin, f.points[p].end)
+			}
+		}
+	}
+	return coalesce(ranges)
+}
+
+// coalesce sorts each run of ranges in one section, and joins those that touch.
+func coalesce(ranges []dwarfobj.Range) []dwarfobj.Range {
+	for rest := ranges; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Section == rest[0].Section {
+			n++
+		}
+		slices.SortFunc(rest[:n], func(a, b dwarfobj.Range) int { return cmp.Compare(a.Begin, b.Begin) })
+		rest = rest[n:]
+	}
+	joined := ranges[:0]
+	for _, next := range ranges {
+		if n := len(joined); n > 0 && joined[n-1].Section == next.Section && next.Begin <= joined[n-1].End {
+			joined[n-1].End = max(joined[n-1].End, next.End)
+		} else if next.Begin < next.End {
+			joined = append(joined, next)
+		}
+	}
+	return joined
+}

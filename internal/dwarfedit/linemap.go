@@ -1,0 +1,234 @@
+package dwarfedit
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+)
+
+// A line table says two things. The last row at or before an address gives that
+// address its line, and each row marked is_stmt is a place for a breakpoint.
+// When code is reordered, the first must follow every instruction and the second
+// must not multiply. So the rows at one old address (a group) go as they are to
+// one point, their owner: the first survivor of the code that they covered.
+// Wherever else that code resumes, the last of them is restated as no statement.
+
+// rowGroup is the rows at one old address.
+type rowGroup struct {
+	rows []row
+	// shown is the row that GDB reported for the group's code.
+	shown row
+	// owner is the point that gets the rows, or noPoint if all their code is gone.
+	owner int
+	// adopted holds statements whose own code is gone, and which start here instead.
+	adopted []row
+}
+
+const noPoint = -1
+
+func (g *rowGroup) address() uint32 { return g.rows[0].address }
+
+func (g *rowGroup) last() row { return g.rows[len(g.rows)-1] }
+
+// restated returns the row that resumes the group's line.
+func (g *rowGroup) restated() row {
+	r := g.last()
+	r.flags = 0
+	return r
+}
+
+// lineMapper turns old sequences into new ones, one at a time.
+type lineMapper struct {
+	old    sequence
+	groups []rowGroup
+	out    []sequence
+	// gdb has read all the rows of the last sequence in out.
+	gdb gdbLines
+}
+
+// follow returns the new sequences for code with that layout, or with none if
+// it is unchanged. They last until the next call.
+func (m *lineMapper) follow(old sequence, l *layout) []sequence {
+	if l == nil {
+		return []sequence{old}
+	}
+	m.old, m.groups, m.out = old, appendGroups(m.groups[:0], old.rows), m.out[:0]
+	for f, part := range l.parts(old.Range) {
+		if f.onlyMoved() {
+			m.shift(f, part)
+		} else {
+			m.rebuild(f, part)
+		}
+	}
+	return m.out
+}
+
+// appendGroups splits rows by address.
+func appendGroups(groups []rowGroup, rows []row) []rowGroup {
+	var gdb gdbLines
+	for len(rows) > 0 {
+		n := 1
+		for n < len(rows) && rows[n].address == rows[0].address {
+			n++
+		}
+		gdb.read(rows[:n])
+		groups, rows = append(groups, rowGroup{rows: rows[:n], shown: gdb.shown}), rows[n:]
+	}
+	return groups
+}
+
+// groupAt returns the index of the group in force at an old offset.
+func groupAt(groups []rowGroup, old uint32) int {
+	return max(sort.Search(len(groups), func(i int) bool { return groups[i].address() > old })-1, 0)
+}
+
+// groupsIn returns the groups in force in an old range.
+func (m *lineMapper) groupsIn(part dwarfobj.Range) []rowGroup {
+	last := max(part.End, part.Begin+1) - 1
+	return m.groups[groupAt(m.groups, part.Begin) : groupAt(m.groups, last)+1]
+}
+
+// cover takes new code into the last sequence, or else starts one.
+func (m *lineMapper) cover(f *function, begin, end uint32) {
+	if n := len(m.out); n > 0 && f.adjoins(m.out[n-1].End, begin) {
+		m.out[n-1].End = end
+		return
+	}
+	m.out = slices.Grow(m.out, 1)[:len(m.out)+1]
+	s := &m.out[len(m.out)-1]
+	s.Range, s.rows = dwarfobj.Range{Section: m.old.Section, Begin: begin, End: end}, s.rows[:0]
+	m.gdb = gdbLines{}
+}
+
+func (m *lineMapper) add(address uint32, rows []row) {
+	s := &m.out[len(m.out)-1]
+	for _, r := range rows {
+		r.address = address
+		s.rows = append(s.rows, r)
+	}
+	m.gdb.read(rows)
+}
+
+func (m *lineMapper) shift(f *function, part dwarfobj.Range) {
+	m.cover(f, f.shift(part.Begin), f.shift(part.End))
+	for _, g := range m.groupsIn(part) {
+		if g.address() < part.Begin {
+			m.add(f.shift(part.Begin), []row{g.restated()})
+		} else {
+			m.add(f.shift(g.address()), g.rows)
+		}
+	}
+}
+
+func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
+	points := f.byOrigin.within(part.Begin, part.End, nil)
+	groups := m.groupsIn(part)
+	groupOf := assignOwners(f, points, groups)
+	adoptOrphans(groups)
+	bodyStarts := findBodyStarts(f, points, groups)
+
+	var rows []row
+	for n := 0; n < len(points); {
+		first, g := points[n], &groups[groupOf[n]]
+		hasCall := f.points[first].inCallee
+		// Take the run of points for which one set of rows will do.
+		last := first
+		for n++; n < len(points) && points[n] == last+1 && &groups[groupOf[n]] == g; n++ {
+			if points[n] == g.owner || slices.Contains(bodyStarts, points[n]) {
+				break
+			}
+			last++
+			hasCall = hasCall || f.points[last].inCallee
+		}
+		p := &f.points[first]
+		m.cover(f, p.begin, f.points[last].end)
+
+		if first == g.owner {
+			p.hasRows, p.rowsFrom, p.firstView = true, g.address(), uint32(len(g.adopted))
+			rows = append(append(rows[:0], g.adopted...), g.rows...)
+		} else {
+			rows = append(rows[:0], g.restated())
+		}
+		markBodyStart(rows, slices.Contains(bodyStarts, first))
+		if hasCall {
+			rows = m.gdb.insist(rows, g.shown)
+		}
+		m.add(p.begin, rows)
+	}
+}
+
+// assignOwners chooses each group's owner, and returns the group of each point.
+func assignOwners(f *function, points []int, groups []rowGroup) (groupOf []int) {
+	for i := range groups {
+		groups[i].owner, groups[i].adopted = noPoint, nil
+	}
+	groupOf = make([]int, len(points))
+	for n, p := range points {
+		origin := f.points[p].origin
+		groupOf[n] = groupAt(groups, origin)
+		// The function's entry is a statement in any case.
+		if g := &groups[groupOf[n]]; g.owner == noPoint || g.owner != 0 && origin < f.points[g.owner].origin {
+			g.owner = p
+		}
+	}
+	return groupOf
+}
+
+// adoptOrphans saves the breakpoints of statements that lost their first
+// instructions, by starting them where their line next has code. A statement
+// with no code left gets none: the code after it may be a join, where the
+// breakpoint would fire although the statement never ran.
+func adoptOrphans(groups []rowGroup) {
+	orphans := map[sourceLine]row{}
+	for i := range groups {
+		g := &groups[i]
+		for _, r := range g.rows {
+			if r.has(isStmt) && g.owner == noPoint {
+				orphans[r.sourceLine] = r
+			} else if r.has(isStmt) && len(orphans) > 0 {
+				delete(orphans, r.sourceLine)
+			}
+		}
+		orphan, ok := orphans[g.last().sourceLine]
+		if g.owner == noPoint || !ok {
+			continue
+		}
+		g.adopted = []row{orphan}
+		if before := &groups[i-1]; before.address() == orphan.address {
+			// The line simply goes on, so what began along with it still runs here.
+			g.adopted = slices.DeleteFunc(slices.Clone(before.rows), func(r row) bool { return !r.has(isStmt) })
+		}
+		for _, r := range g.adopted {
+			delete(orphans, r.sourceLine)
+		}
+	}
+}
+
+// findBodyStarts returns the points that take over the prologue_end marks.
+func findBodyStarts(f *function, points []int, groups []rowGroup) (starts []int) {
+	limit := f.OldEnd
+	for _, g := range slices.Backward(groups) {
+		if !slices.ContainsFunc(g.rows, func(r row) bool { return r.has(prologueEnd) }) {
+			continue
+		}
+		for _, i := range points {
+			if p := &f.points[i]; p.role != codemap.Prologue && g.address() <= p.origin && p.origin < limit {
+				starts = append(starts, i)
+				break
+			}
+		}
+		limit = g.address()
+	}
+	return starts
+}
+
+func markBodyStart(rows []row, isStart bool) {
+	for i := range rows {
+		rows[i].flags &^= prologueEnd
+	}
+	if isStart {
+		rows[len(rows)-1].flags |= prologueEnd | isStmt
+	}
+}

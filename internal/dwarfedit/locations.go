@@ -1,0 +1,180 @@
+package dwarfedit
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+)
+
+// meaning is how an expression is to be translated.
+type meaning struct {
+	kind meaningKind
+	size uint32 // of a variable; 0 if not known
+}
+
+type meaningKind uint8
+
+const (
+	asLocation meaningKind = iota
+	asValue
+	// asIs is for the frame base of a function that kept its frame.
+	asIs
+)
+
+// locator finds what an attribute's expressions become all over the new code.
+// It is reused for one attribute after another.
+type locator struct {
+	r *rewriter
+	translator
+	meaning meaning
+	points  []int
+
+	list []dwarfobj.Location
+	// usual is the first answer outside prologues and epilogues, and varies is
+	// set if there is another, or a place with none.
+	usual  dwarfobj.Expr
+	varies bool
+}
+
+func (l *locator) reset(s *scope, m meaning) {
+	l.frame, l.meaning, l.list, l.usual, l.varies = s.frame, m, l.list[:0], nil, false
+}
+
+// fromList returns the new form of a location list.
+func (l *locator) fromList(s *scope, old []dwarfobj.Location, m meaning) []dwarfobj.Location {
+	l.reset(s, m)
+	for _, entry := range old {
+		l.cover(entry, func(f *function) pointIndex { return f.byState })
+	}
+	return l.list
+}
+
+// fromSingle returns the list that says what one expression said of a whole
+// scope, and an expression that will do in its place, if there is one.
+func (l *locator) fromSingle(s *scope, x dwarfobj.Expr, m meaning) (list []dwarfobj.Location, single dwarfobj.Expr) {
+	l.reset(s, m)
+	for _, code := range s.code {
+		l.cover(dwarfobj.Location{Range: code, Expr: x}, func(f *function) pointIndex { return f.byOrigin })
+	}
+	if l.varies {
+		return l.list, nil
+	}
+	return l.list, l.usual
+}
+
+// atCall returns what a value becomes while the callee of the scope's call runs.
+func (l *locator) atCall(s *scope, x dwarfobj.Expr) (dwarfobj.Expr, bool) {
+	l.reset(s, meaning{kind: asValue})
+	return l.at(s.caller, s.call.span, x)
+}
+
+func (l *locator) isAffected(f *function, x dwarfobj.Expr) bool {
+	return l.meaning.kind != asIs && (isAltered(f.Func) || !l.frame.unchanged()) && readsMachine(x)
+}
+
+// at translates an expression for one span. The result lasts until the next call.
+func (l *locator) at(f *function, span int, x dwarfobj.Expr) (dwarfobj.Expr, bool) {
+	if !l.isAffected(f, x) {
+		return x, true
+	}
+	l.fn, l.span, l.out = f, span, l.out[:0]
+	var ok bool
+	if l.meaning.kind == asValue {
+		ok = l.value(x)
+	} else {
+		ok = l.location(x, l.meaning.size)
+	}
+	return l.out, ok
+}
+
+func (l *locator) cover(old dwarfobj.Location, index func(*function) pointIndex) {
+	layout := l.r.layouts[old.Section]
+	if layout == nil {
+		l.keep(old)
+		return
+	}
+	for f, part := range layout.parts(old.Range) {
+		switch {
+		case f.onlyMoved():
+			moved := old
+			moved.Begin, moved.End = f.shift(part.Begin), f.shift(part.End)
+			l.keep(moved)
+		case old.Begin == old.End:
+			l.coverViews(f, old)
+		default:
+			l.points = index(f).within(part.Begin, part.End, l.points)
+			l.coverPoints(f, old)
+		}
+	}
+}
+
+// keep adds an entry for code that is as it was.
+func (l *locator) keep(entry dwarfobj.Location) {
+	if !l.frame.unchanged() && readsMachine(entry.Expr) {
+		l.varies = true
+		return
+	}
+	l.list = append(l.list, entry)
+	l.note(entry.Expr)
+}
+
+func (l *locator) note(x dwarfobj.Expr) {
+	if l.usual == nil {
+		l.usual = x
+	} else if !slices.Equal(l.usual, x) {
+		l.varies = true
+	}
+}
+
+func (l *locator) coverPoints(f *function, old dwarfobj.Location) {
+	previous := noPoint
+	for _, i := range l.points {
+		p := &f.points[i]
+		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue
+		x, ok := l.at(f, p.span, old.Expr)
+		if !ok {
+			l.varies = l.varies || inBody
+			continue
+		}
+		if previous == noPoint || previous+1 != i || !slices.Equal(l.list[len(l.list)-1].Expr, x) {
+			l.list = append(l.list, dwarfobj.Location{
+				Range: dwarfobj.Range{Section: old.Section, Begin: p.begin},
+				Views: [2]uint32{f.view(i, old.Begin, old.Views[0])},
+				Expr:  lasting(x, old.Expr),
+			})
+		}
+		entry := &l.list[len(l.list)-1]
+		entry.End, entry.Views[1] = p.end, f.view(i+1, old.End, old.Views[1])
+		if previous = i; inBody && !l.varies {
+			l.note(entry.Expr)
+		}
+	}
+}
+
+// coverViews handles an entry that lasts only from one view to another at one
+// address. It survives where the rows of those views and their state are together.
+func (l *locator) coverViews(f *function, old dwarfobj.Location) {
+	l.points = f.byState.within(old.Begin, old.Begin+1, l.points)
+	for _, i := range l.points {
+		p := &f.points[i]
+		if !p.hasRows || p.rowsFrom != old.Begin {
+			continue
+		}
+		if x, ok := l.at(f, p.span, old.Expr); ok {
+			l.list = append(l.list, dwarfobj.Location{
+				Range: dwarfobj.Range{Section: old.Section, Begin: p.begin, End: p.begin},
+				Views: [2]uint32{p.firstView + old.Views[0], p.firstView + old.Views[1]},
+				Expr:  lasting(x, old.Expr),
+			})
+		}
+	}
+}
+
+// lasting returns a translation in storage that will not be reused.
+func lasting(translation, original dwarfobj.Expr) dwarfobj.Expr {
+	if slices.Equal(translation, original) {
+		return original
+	}
+	return slices.Clone(translation)
+}

@@ -1,0 +1,157 @@
+package dwarfedit
+
+import (
+	"debug/elf"
+	"fmt"
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/object"
+)
+
+// Rewrite makes every debug section but .debug_frame describe the new code.
+//
+// Call it once, while symbols still have their old values and debug sections
+// are as Parse saw them. Afterwards those sections refer to changed code through
+// section symbols with new offsets, or to a function or object by its own
+// symbol with no addend.
+func (i *Info) Rewrite(m codemap.Map) error {
+	r := newRewriter(i, m)
+	if len(r.layouts) == 0 {
+		return nil
+	}
+	if i.problem != nil {
+		return fmt.Errorf("code changed, but its debug information cannot: %w", i.problem)
+	}
+	r.markUnoptimizedUnits()
+	r.writeLineTables() // first, since units need their offsets and views
+	r.writeUnits()
+	r.writeAranges()
+	r.copySections()
+	if err := r.resolveFixups(); err != nil {
+		return err
+	}
+	r.install()
+	return nil
+}
+
+// rewriter is the state of one Rewrite.
+type rewriter struct {
+	*Info
+	cpu     cpu
+	layouts map[*object.Section]*layout
+	// altered says that some function's values or frame are not as they were.
+	altered bool
+	// marked holds the units whose producer gets dwarfobj.RewrittenMark.
+	marked map[*dwarfobj.Unit]bool
+
+	buffers        map[*object.Section]*buffer
+	sectionSymbols map[*object.Section]*object.Symbol
+	placed         map[*dwarfobj.Unit]*placement
+}
+
+// placement is where a unit and its entries went.
+type placement struct {
+	start, size uint32
+	// entries holds offsets from start, by Entry.Index; 0 for one that was dropped.
+	entries []uint32
+}
+
+func newRewriter(i *Info, m codemap.Map) *rewriter {
+	r := &rewriter{
+		Info:           i,
+		cpu:            newCPU(i),
+		layouts:        map[*object.Section]*layout{},
+		marked:         map[*dwarfobj.Unit]bool{},
+		buffers:        map[*object.Section]*buffer{},
+		sectionSymbols: map[*object.Section]*object.Symbol{},
+		placed:         map[*dwarfobj.Unit]*placement{},
+	}
+	for s, changed := range m {
+		if i.described[s] && len(changed.Funcs) > 0 {
+			r.layouts[s] = newLayout(&r.cpu, s, changed)
+			r.altered = r.altered || slices.ContainsFunc(changed.Funcs, isAltered)
+		}
+	}
+	for _, s := range i.file.Symbols {
+		if s.Type == elf.STT_SECTION && s.Value == 0 {
+			r.sectionSymbols[s.Section] = s
+		}
+	}
+	return r
+}
+
+// bufferFor returns the new contents of a section.
+func (r *rewriter) bufferFor(s *object.Section) *buffer {
+	if r.buffers[s] == nil {
+		r.buffers[s] = newBuffer(r, s)
+	}
+	return r.buffers[s]
+}
+
+// sectionNamed returns the debug section of that name that is in no group,
+// making it after the pattern of another if there is none.
+func (r *rewriter) sectionNamed(name string, pattern *object.Section) *object.Section {
+	for _, s := range r.file.Sections {
+		if s.Name == name && s.Group == nil && roleOf(s) != roleNone {
+			return s
+		}
+	}
+	s := &object.Section{Name: name, Type: pattern.Type, Align: 1, ExplicitAddends: pattern.ExplicitAddends}
+	r.file.Sections = append(r.file.Sections, s)
+	return s
+}
+
+func (r *rewriter) sectionSymbol(s *object.Section) *object.Symbol {
+	symbol := r.sectionSymbols[s]
+	if symbol == nil {
+		symbol = &object.Symbol{Type: elf.STT_SECTION, Bind: elf.STB_LOCAL, Section: s}
+		r.sectionSymbols[s] = symbol
+		r.file.Symbols = append(r.file.Symbols, symbol)
+	}
+	return symbol
+}
+
+// copySections copies the sections that keep their layout but hold pointers.
+func (r *rewriter) copySections() {
+	for _, s := range r.file.Sections {
+		if role := roleOf(s); role == roleIndex || (role == roleAddresses || role == roleOpaque) && len(s.Relocs) > 0 {
+			r.bufferFor(s).copyFrom(r.data.Open(dwarfobj.Place{Section: s}))
+		}
+	}
+	for _, index := range r.indexes {
+		b := r.bufferFor(index.section)
+		b.fixups = append(b.fixups, index.fixups...)
+	}
+}
+
+func (r *rewriter) resolveFixups() error {
+	for _, s := range r.file.Sections {
+		if b := r.buffers[s]; b != nil {
+			if err := b.resolveFixups(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// install replaces the old contents, which were being read until now.
+func (r *rewriter) install() {
+	for _, s := range r.file.Sections {
+		if b := r.buffers[s]; b != nil {
+			s.Data, s.Relocs = b.data, b.relocs
+		} else if roleOf(s) == roleLists {
+			s.Data, s.Relocs = nil, nil
+		}
+	}
+	// Nothing refers through the labels that assemblers leave in these sections
+	// any more, but they must not lie beyond the end.
+	for _, s := range r.file.Symbols {
+		switch roleOf(s.Section) {
+		case roleUnits, roleAbbrevs, roleLists, roleLines, roleAranges:
+			s.Value, s.Size = 0, 0
+		}
+	}
+}
