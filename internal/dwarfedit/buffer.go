@@ -3,7 +3,6 @@ package dwarfedit
 import (
 	"debug/elf"
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
@@ -127,6 +126,10 @@ func (b *buffer) pointer(to dwarfobj.Place) {
 
 // reference appends a field that locates an entry, or a unit if entry is nil.
 func (b *buffer) reference(kind fixupKind, unit *dwarfobj.Unit, entry *dwarfobj.Entry) {
+	if placed := b.r.placed[unit]; kind == unitOffset && placed != nil && placed.entries[entry.Index] != 0 {
+		b.fixed(4, uint64(placed.entries[entry.Index]))
+		return
+	}
 	b.fixups = append(b.fixups, fixup{at: b.len(), kind: kind, unit: unit, entry: entry, reloc: len(b.relocs)})
 	if kind == sectionOffset {
 		b.pointer(dwarfobj.Place{Section: unit.Start.Section})
@@ -166,14 +169,14 @@ func (b *buffer) copyFrom(r dwarfobj.Reader) {
 	}
 }
 
-func (b *buffer) resolveFixups() error {
+func (b *buffer) resolveFixups() {
 	for _, f := range b.fixups {
 		unit := b.r.placed[f.unit]
 		var value uint32
-		if f.entry != nil {
-			if value = unit.entries[f.entry.Index]; value == 0 {
-				return fmt.Errorf("%s refers to a call that is gone", b.section.Name)
-			}
+		// No compiler refers to a call site, but if one that was dropped is
+		// referred to, its parent will do.
+		for e := f.entry; e != nil && value == 0; e = e.Parent {
+			value = unit.entries[e.Index]
 		}
 		switch f.kind {
 		case unitOffsetULEB:
@@ -188,7 +191,6 @@ func (b *buffer) resolveFixups() error {
 		}
 		b.patch(f.at, 4, uint64(value))
 	}
-	return nil
 }
 
 // expr appends an expression of a unit, without its length.

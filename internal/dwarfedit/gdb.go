@@ -50,12 +50,11 @@ func (g *gdbLines) insist(rows []row, wanted row) []row {
 	if trial.read(rows); trial.shown.sourceLine == wanted.sourceLine || wanted.line == 0 {
 		return rows
 	}
-	last := rows[len(rows)-1]
-	if last.sourceLine == wanted.sourceLine {
-		rows[len(rows)-1].flags |= isStmt
-		return rows
+	other, last := trial.shown, rows[len(rows)-1]
+	other.flags, wanted.flags, last.flags = 0, isStmt, 0
+	if other.line != 0 {
+		rows = append(rows, other) // so that the wanted row is no repeat
 	}
-	wanted.flags, wanted.discriminator, last.flags = isStmt, 0, 0
 	return append(rows, wanted, last)
 }
 

@@ -224,7 +224,6 @@ func (r *rewriter) newAddress(at dwarfobj.Place) dwarfobj.Place {
 // their order, which says where a function is entered.
 func (r *rewriter) newRanges(old []dwarfobj.Range) []dwarfobj.Range {
 	var ranges []dwarfobj.Range
-	var points []int
 	for _, whole := range old {
 		l := r.layouts[whole.Section]
 		if l == nil {
@@ -243,8 +242,8 @@ func (r *rewriter) newRanges(old []dwarfobj.Range) []dwarfobj.Range {
 			if f.onlyMoved() {
 				add(f, f.shift(part.Begin), f.shift(part.End))
 			}
-			points = f.byOrigin.within(part.Begin, part.End, points)
-			for _, p := range points {
+			r.points = f.byOrigin.within(part.Begin, part.End, r.points)
+			for _, p := range r.points {
 				add(f, f.points[p].begin, f.points[p].end)
 			}
 		}

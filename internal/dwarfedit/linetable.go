@@ -104,7 +104,7 @@ func readLineTable(data *dwarfobj.Data, section *dwarfobj.Reader) *lineTable {
 	}
 
 	m := lineMachine{Reader: r, data: data, table: t, row: e.initialRow()}
-	m.open.rows = make([]row, 0, m.Len()/4) // about what compilers average
+	m.open.rows = make([]row, 0, m.Len()/3) // about what compilers average
 	for m.More() {
 		m.step()
 	}

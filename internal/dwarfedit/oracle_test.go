@@ -266,14 +266,12 @@ func (r reading) byteOf(piece dwarfobj.Expr, i, size int32) string {
 		return fmt.Sprint("frame byte ", offset+i)
 	}
 	reg, _ := r.old(holder).Reg()
-	return fmt.Sprint(r.value(dwarfobj.Expr{dwarfobj.NewOp(dwarfobj.OpBregx, int64(reg))}, true), " byte ", i)
+	r.isOutput = false // reg is the input's
+	return fmt.Sprint(r.value(dwarfobj.Expr{dwarfobj.NewOp(dwarfobj.OpBregx, int64(reg))}), " byte ", i)
 }
 
-// value spells out a computation. With a second argument, it is already in the input's terms.
-func (r reading) value(x dwarfobj.Expr, isOld ...bool) (text string) {
-	if len(isOld) > 0 {
-		r.isOutput = false
-	}
+// value spells out a computation.
+func (r reading) value(x dwarfobj.Expr) (text string) {
 	for len(x) > 0 {
 		op := x[0]
 		offset, rest, inFrame := r.frameAddress(x)

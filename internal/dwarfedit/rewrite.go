@@ -15,7 +15,7 @@ import (
 // Call it once, while symbols still have their old values and debug sections
 // are as Parse saw them. Afterwards those sections refer to changed code through
 // section symbols with new offsets, or to a function or object by its own
-// symbol with no addend.
+// symbol with no addend. It fails only if code with an Obstacle changed.
 func (i *Info) Rewrite(m codemap.Map) error {
 	r := newRewriter(i, m)
 	if len(r.layouts) == 0 {
@@ -29,9 +29,6 @@ func (i *Info) Rewrite(m codemap.Map) error {
 	r.writeUnits()
 	r.writeAranges()
 	r.copySections()
-	if err := r.resolveFixups(); err != nil {
-		return err
-	}
 	r.install()
 	return nil
 }
@@ -49,6 +46,7 @@ type rewriter struct {
 	buffers        map[*object.Section]*buffer
 	sectionSymbols map[*object.Section]*object.Symbol
 	placed         map[*dwarfobj.Unit]*placement
+	points         []int // scratch
 }
 
 // placement is where a unit and its entries went.
@@ -126,21 +124,11 @@ func (r *rewriter) copySections() {
 	}
 }
 
-func (r *rewriter) resolveFixups() error {
-	for _, s := range r.file.Sections {
-		if b := r.buffers[s]; b != nil {
-			if err := b.resolveFixups(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // install replaces the old contents, which were being read until now.
 func (r *rewriter) install() {
 	for _, s := range r.file.Sections {
 		if b := r.buffers[s]; b != nil {
+			b.resolveFixups()
 			s.Data, s.Relocs = b.data, b.relocs
 		} else if roleOf(s) == roleLists {
 			s.Data, s.Relocs = nil, nil
