@@ -1,5 +1,7 @@
 package machineir
 
+import "slices"
+
 // Frame is the stack frame of a function whose prologue and epilogues have
 // dissolved. From high addresses to low it becomes:
 //
@@ -14,8 +16,12 @@ type Frame struct {
 	Slots []*Slot
 	// InputSize is the deepest that the input's sp went.
 	InputSize int32
+	// InputSaved is the general registers that the input saved.
+	InputSaved RegSet
 	// SavedFloats is the floating-point registers that the input saved.
-	SavedFloats []Reg
+	SavedFloats []Save
+	// Promoted is the parts of the input's frame that have become registers.
+	Promoted []Extent
 	// Align is the alignment that the input kept sp at for its calls.
 	Align int32
 
@@ -24,6 +30,8 @@ type Frame struct {
 	Size       int32
 	Base       Reg
 	BaseOffset int32
+	// Saves is set by frame layout, in ascending order of offset.
+	Saves []Save
 }
 
 // Placement says how free frame layout is with a slot.
@@ -54,8 +62,51 @@ type Slot struct {
 	// FromInput says that the slot was at offset Origin from the input's entry sp.
 	FromInput bool
 	Origin    int32
+	// Scalars lists the parts of a slot that is not Private which only the
+	// function's own loads and stores reach.
+	Scalars []Extent
+	// Holes lists the offsets of words that promotion has vacated.
+	Holes []int32
 	// Offset is from the entry sp, and is set by frame layout.
 	Offset int32
+}
+
+// Extent is a range of offsets.
+type Extent struct{ Start, End int32 }
+
+// Holds reports whether the extent takes in all of another.
+func (e Extent) Holds(other Extent) bool { return e.Start <= other.Start && other.End <= e.End }
+
+// Overlaps reports whether two extents share a byte.
+func (e Extent) Overlaps(other Extent) bool { return e.Start < other.End && other.Start < e.End }
+
+// Save is where a frame keeps a register of the caller.
+type Save struct {
+	Reg    Reg
+	Offset int32 // from the entry sp
+	Size   int32
+}
+
+// Framing is the state of a new frame just before an instruction of its
+// prologue or epilogue.
+type Framing struct {
+	Epilogue bool
+	// Depth is how far sp is below the entry sp.
+	Depth int32
+	// Saved has a bit for each of the frame's saves that holds its value.
+	Saved uint64
+	// ReturnIn, if set, is the register that holds the return address in place
+	// of the link register.
+	ReturnIn Location
+}
+
+// IsPrivate reports whether only the function's own loads and stores reach size
+// bytes at a slot operand.
+func (o *Operand) IsPrivate(size int32) bool {
+	s := o.Slot()
+	return s != nil && (s.Private || slices.ContainsFunc(s.Scalars, func(e Extent) bool {
+		return e.Holds(Extent{o.Imm, o.Imm + size})
+	}))
 }
 
 // AddSlot adds a slot to the frame.
@@ -63,4 +114,21 @@ func (f *Frame) AddSlot(s Slot) *Slot {
 	s.ID = len(f.Slots)
 	f.Slots = append(f.Slots, &s)
 	return &s
+}
+
+// FramePlan is what a prologue has to do.
+type FramePlan struct {
+	// Above is the bytes to leave between the entry sp and the saves.
+	Above int32
+	// Saved is the general registers to save, and Floats the others.
+	Saved  RegSet
+	Floats []Save
+	// Spare is the callee-saved registers that may be saved as well, if that helps.
+	Spare RegSet
+	// Homes is free words above the entry sp, which saves may use.
+	Homes []int32
+	// Aligned says that Size must be a multiple of 8.
+	Aligned bool
+	// Size is how far sp goes down in all.
+	Size int32
 }

@@ -120,14 +120,15 @@ const (
 	Halt          // nowhere
 )
 
-// Hint records how the input spelled an instruction. Only -O0 honours it.
+// Hint records how the input spelled an instruction. Only -O0 is bound by it.
 type Hint struct {
 	// Form is 1 more than the encoding's index in its table, or 0.
 	Form uint16
 	// Variant tells apart encodings of one form that mean the same.
 	Variant uint8
-	// OpensIT says that an IT instruction stood just before this one.
-	OpensIT bool
+	// Guarded says that the instruction was in an IT block, and OpensIT that
+	// it was the first. A jump that stands for a predicate is Guarded too.
+	Guarded, OpensIT bool
 	// InSlot says that the instruction filled a delay slot.
 	InSlot bool
 	// Likely says that the branch annulled its delay slot when not taken.
@@ -146,8 +147,8 @@ type Inst struct {
 	// return passes. Reads leaves out what Cond tests. Partial is the part of
 	// Writes that may keep its old value, as the carry does in a shift by 0.
 	Reads, Writes, Partial RegSet
-	// Volatile keeps a frame access that would otherwise be private.
-	Volatile bool
+	// Glued says that nothing may come between this and the instruction before.
+	Glued bool
 	// Callee is what is known about the target of a call or tail call.
 	Callee *Callee
 	// Origin is the section offset of the input instruction that this came from.
@@ -156,12 +157,8 @@ type Inst struct {
 	// Notes are the input's effects, just before this instruction, that no
 	// instruction carries out any more.
 	Notes []Note
-}
-
-// Note records that the input wrote a location, for debug information.
-type Note struct {
-	// Dst received what Src held, or an unknown value if Src is no location.
-	Dst, Src Location
+	// Framing is set in a prologue or epilogue that frame layout made.
+	Framing *Framing
 }
 
 // Clone copies the instruction and its operands.
@@ -201,7 +198,7 @@ func (in *Inst) Uses() RegSet {
 func (in *Inst) Defs() RegSet {
 	set := in.Writes
 	for i := range in.Args {
-		if arg := &in.Args[i]; arg.Def {
+		if arg := &in.Args[i]; arg.Def && arg.Kind == KindReg {
 			set |= arg.Reg.Set()
 		}
 	}
@@ -250,3 +247,53 @@ type Shape struct {
 // MaxShapeOperands is the most operands that an instruction without a register
 // list has.
 const MaxShapeOperands = 6
+
+// Fits reports whether physical registers, one for each operand, meet the shape.
+// A register that is not general stands for an operand with no constraint.
+func (s *Shape) Fits(regs *[MaxShapeOperands]Reg) bool {
+	for i, r := range regs {
+		if r.IsGeneral() && !s.Allowed[i].Has(r) {
+			return false
+		}
+	}
+	for _, pair := range s.Same {
+		if pair[1] < MaxShapeOperands && regs[pair[0]] != regs[pair[1]] {
+			return false
+		}
+	}
+	for _, pair := range s.Differ {
+		if regs[pair[0]] == regs[pair[1]] && regs[pair[0]].IsGeneral() {
+			return false
+		}
+	}
+	return true
+}
+
+// Become gives in another's operation and operands, keeping its own origin and notes.
+func (in *Inst) Become(other *Inst) {
+	in.Op, in.Args, in.Indexing = other.Op, other.Args, other.Indexing
+	in.Reads, in.Writes, in.Partial = other.Reads, other.Writes, other.Partial
+}
+
+// IsPure reports whether an instruction does nothing but define its registers.
+// Loads are pure only from constants and from private parts of the frame; a
+// target may know of more.
+func (in *Inst) IsPure() bool {
+	if in.Flow != Onward || in.Framing != nil || in.Op.Is(Stores|Effect|System|Privileged|Exclusive) || in.Find(KindAnchor) != nil {
+		return false
+	}
+	if in.Op == Copy {
+		return in.Args[0].Kind == KindReg
+	}
+	if !in.Op.Is(Loads) {
+		return true
+	}
+	return in.Op.Width > 0 && (in.Args[in.Op.Base].Kind == KindConst ||
+		in.Args[in.Op.Base+1].Kind == KindImm && in.Args[in.Op.Base].IsPrivate(int32(in.Op.Width)))
+}
+
+// SameAs reports whether two instructions would do the same in the same state.
+func (in *Inst) SameAs(other *Inst) bool {
+	return in.Op == other.Op && in.Cond == other.Cond && in.Indexing == other.Indexing && in.Flow == other.Flow &&
+		in.Writes == other.Writes && slices.EqualFunc(in.Args, other.Args, func(a, b Operand) bool { return a.Key() == b.Key() })
+}

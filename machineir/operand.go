@@ -43,19 +43,15 @@ type Operand struct {
 	// Negated says that this index register is subtracted from the base.
 	Negated bool
 	Shift   Shift
-	// Implicit operands follow the encoded ones. Only SSA form has them: they
-	// spell out the registers of a call or return, and the value that a
-	// predicated instruction leaves in place when it does not execute.
+	// Implicit operands follow the encoded ones. They hold marker relocations,
+	// anchors and tables, and in SSA form the registers of a call or return.
 	Implicit bool
-	// Tied, if not 0, is 1 more than the index of the definition that must
-	// share this use's register.
-	Tied uint8
 	// fixed, if not 0, is 1 more than the register that this must be in.
 	fixed uint8
 	Reg   Reg
 	Imm   int32
-	// Home is the input location that a definition wrote. It survives
-	// allocation, for debug information.
+	// Home is the input location that the operand wrote or read.
+	// It survives allocation, for debug information.
 	Home   Location
 	target any
 }
@@ -139,6 +135,28 @@ func (o Operand) In(r Reg) Operand {
 func (o Operand) Anywhere() Operand {
 	o.fixed = 0
 	return o
+}
+
+// OperandKey is equal for operands that mean the same.
+type OperandKey struct {
+	kind         Kind
+	def, negated bool
+	shift        Shift
+	reg          Reg
+	imm          int32
+	target       any
+}
+
+// Key returns what the operand means, with references and words compared by value.
+func (o *Operand) Key() OperandKey {
+	key := OperandKey{o.Kind, o.Def, o.Negated, o.Shift, o.Reg, o.Imm, o.target}
+	switch target := o.target.(type) {
+	case *Ref:
+		key.target = *target
+	case *Const:
+		key.target = target.Key()
+	}
+	return key
 }
 
 // Location is a register, or a word of the frame by its distance from the

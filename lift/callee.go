@@ -1,0 +1,144 @@
+package lift
+
+import (
+	"debug/elf"
+	"slices"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/debuginfo"
+	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/object"
+)
+
+// callee is who a call goes to, as far as the call itself says.
+type callee struct {
+	name string
+	// unit is set if the callee is defined in the object, and trusted if that
+	// definition is sure to be the one that runs.
+	unit    *Unit
+	trusted bool
+	// private says that the callee may have a convention of its own.
+	private   bool
+	indirect  bool
+	linked    bool // the linker resolves the call, perhaps through a veneer
+	signature *debuginfo.Signature
+	noReturn  bool
+}
+
+// Routines whose meaning the language or the ABI reserves.
+var (
+	neverReturn = []string{
+		"abort", "exit", "_exit", "_Exit", "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
+		"__assert_fail", "__assert_func", "__stack_chk_fail", "__stack_chk_fail_local", "__chk_fail",
+		"__fortify_fail", "__libc_fatal", "__cxa_throw", "__cxa_rethrow", "__cxa_end_cleanup",
+		"__cxa_call_unexpected", "__cxa_bad_cast", "__cxa_bad_typeid", "_Unwind_Resume", "_ZSt9terminatev",
+	}
+	returnTwice = []string{"setjmp", "sigsetjmp", "savectx", "vfork", "getcontext", "swapcontext"}
+	// Profiling hooks take operands in odd places, and pop the stack.
+	profilers = []string{"mcount", "_mcount", "__mcount", "__gnu_mcount_nc", "__cxa_end_cleanup"}
+	// Compilers call these without declaring them. Each takes so many words,
+	// and returns at most one.
+	builtinArgs = map[string]int{
+		"memcpy": 3, "memmove": 3, "memset": 3, "memcmp": 3, "memchr": 3, "strlen": 1, "strcmp": 2,
+		"strncmp": 3, "strcpy": 2, "strncpy": 3, "strchr": 2, "strrchr": 2, "strcat": 2, "strstr": 2,
+		"abort": 0, "__stack_chk_fail": 0, "__errno": 0, "__errno_location": 0, "__assert_fail": 4, "__assert_func": 4,
+	}
+)
+
+// isHelper reports whether a name belongs to the compiler's runtime, some of whose
+// routines promise their callers more than the ABI does.
+func isHelper(name string) bool {
+	return strings.HasPrefix(name, "__aeabi_") || strings.HasPrefix(name, "__gnu_")
+}
+
+func returnsTwice(name string) bool {
+	name = strings.TrimLeft(name, "_")
+	return slices.Contains(returnTwice, name) || strings.HasSuffix(name, "setjmp")
+}
+
+// identify finds out who a call or a tail call goes to.
+func (u *Unit) identify(in *mir.Inst) callee {
+	p, arg := u.program, in.Find(mir.KindRef)
+	if arg == nil || arg.Ref().Symbol == nil {
+		return callee{indirect: true}
+	}
+	ref := arg.Ref()
+	c := callee{name: ref.Symbol.Name, linked: !ref.Resolved && !arg.Implicit}
+	to, offset := p.Locate(ref)
+	if to == nil {
+		c.private = slices.Contains(profilers, c.name)
+		if ref.Addend == 0 {
+			c.signature = u.declared(c.name)
+			c.noReturn = slices.Contains(neverReturn, c.name) || c.signature != nil && c.signature.NoReturn
+		}
+		return c
+	}
+	if offset != to.Start {
+		c.private = true
+		return c
+	}
+	c.unit, c.signature = to, to.signature()
+	c.trusted = ref.Resolved || p.binds(ref.Symbol, u)
+	c.noReturn = c.signature != nil && c.signature.NoReturn
+	if !isFunction(ref.Symbol) {
+		c.name = to.Name
+	}
+	if ref.Symbol.Type == elf.STT_GNU_IFUNC {
+		return callee{name: c.name, linked: true}
+	}
+	return c
+}
+
+// binds reports whether a reference from a unit is sure to reach this definition.
+func (p *Program) binds(sym *object.Symbol, from *Unit) bool {
+	if group := sym.Section.Group; group != nil && (group != from.Section.Group || sym.Bind != elf.STB_LOCAL) {
+		return false
+	}
+	return sym.Bind == elf.STB_LOCAL ||
+		sym.Bind == elf.STB_GLOBAL && (elf.ST_VISIBILITY(sym.Other) != elf.STV_DEFAULT || !p.Target.Preemptible())
+}
+
+// declared is the signature of a function of another object, or nil.
+func (u *Unit) declared(name string) *debuginfo.Signature {
+	if isHelper(name) {
+		return u.machine.Helper(name)
+	}
+	if signature := u.program.Facts.Declared[name]; signature != nil {
+		return signature
+	}
+	if words, ok := builtinArgs[name]; ok {
+		return &debuginfo.Signature{ArgsKnown: true, ArgRegs: words, StackArgs: u.machine.ABI().HomeBytes, ResultRegs: 1}
+	}
+	return nil
+}
+
+// signature is the unit's own signature, or nil.
+func (u *Unit) signature() *debuginfo.Signature {
+	if u.facts == nil || u.isHelper() {
+		return nil
+	}
+	return u.facts.Signature
+}
+
+func (u *Unit) isHelper() bool {
+	return slices.ContainsFunc(u.entries, func(sym *object.Symbol) bool { return isHelper(sym.Name) })
+}
+
+// exported reports whether code that is not in sight may call the unit.
+func (u *Unit) exported() bool {
+	return u.addressTaken || slices.ContainsFunc(u.entries, func(sym *object.Symbol) bool {
+		return sym.Bind != elf.STB_LOCAL || sym.Type == elf.STT_GNU_IFUNC
+	})
+}
+
+// firstRegs is the set of the first n registers of a sequence.
+func firstRegs(regs []mir.Reg, n int) mir.RegSet { return mir.Regs(regs[:min(n, len(regs))]...) }
+
+// results is the registers that a function with a signature, or with none, may
+// return something in.
+func results(abi *mir.ABI, signature *debuginfo.Signature) mir.RegSet {
+	if signature == nil {
+		return mir.Regs(abi.Results...)
+	}
+	return firstRegs(abi.Results, signature.ResultRegs)
+}

@@ -1,0 +1,368 @@
+package lift
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/hold"
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// Machine code does not say what a call reads, or which registers its caller
+// expects to survive it. Both are found here, as liveness across the object.
+// What is live after any call of a function is live at that function's returns.
+// So a register that the callee writes is a result, and one that it does not
+// write is thereby preserved, by it and by all that it calls.
+
+// summary is what a unit's callers need to know of it, and it of them.
+type summary struct {
+	addressTaken bool
+	// branchesTo and takes are the units whose entry it branches to or names.
+	branchesTo, takes []*Unit
+	sites             []site
+	// reads and clobbers are the scratch registers that it may read on entry and
+	// may write. atExit is those that must be as in the input when it returns.
+	reads, clobbers, atExit mir.RegSet
+	// touches is the registers that it or its callees read anywhere.
+	touches mir.RegSet
+	ownDefs mir.RegSet // see clobbersItself
+	// finalClobbers replaces clobbers once the unit's new code is chosen.
+	finalClobbers mir.RegSet
+	final         bool
+	stackArgs     int32
+}
+
+// site is a call or tail call.
+type site struct {
+	inst *mir.Inst
+	callee
+	// own is what the instruction itself writes.
+	own mir.RegSet
+}
+
+// regular reports whether the unit's effect on registers is understood.
+func (u *Unit) regular() bool { return u.Func != nil && u.Irregular == nil }
+
+// Analyze gives every call and return its Reads and Writes, and finds the units
+// that do not follow the ABI.
+func (p *Program) Analyze() {
+	p.each(func(u *Unit) { u.survey() })
+	for _, u := range p.Units {
+		if u.seedExit(); u.regular() {
+			p.saved |= u.clobbersItself() & u.machine.ABI().Preserved
+		}
+	}
+	for changed := true; changed; {
+		changed = false
+		for _, u := range p.Units {
+			changed = u.regular() && u.growClobbers() || changed
+		}
+	}
+	dirty := map[*Unit]bool{}
+	callers := map[*Unit][]*Unit{}
+	for _, u := range p.Units {
+		dirty[u] = true
+		for _, s := range u.sites {
+			if s.unit != nil {
+				callers[s.unit] = append(callers[s.unit], u)
+			}
+		}
+	}
+	for len(dirty) > 0 {
+		for _, u := range p.Units {
+			if !dirty[u] {
+				continue
+			}
+			if delete(dirty, u); u.regular() && u.growLiveness(dirty) {
+				for _, caller := range callers[u] {
+					dirty[caller] = true
+				}
+			}
+		}
+	}
+	p.each(func(u *Unit) {
+		if u.regular() {
+			u.annotate()
+			u.addPrivateArguments()
+		}
+		if u.Func != nil {
+			u.Func.Reserved = u.machine.ABI().Untouchable | u.framePointers()
+			u.Func.DropDeadFlags(u.machine.Normalize)
+			u.findDelayLoops()
+		}
+	})
+}
+
+// survey finds the unit's calls and checks that it follows the ABI. An irregular
+// unit's calls and returns read every register.
+func (u *Unit) survey() {
+	if u.Func == nil {
+		return
+	}
+	abi := u.machine.ABI()
+	for _, in := range u.Func.Insts() {
+		switch {
+		case in.Flow == mir.Call || in.Flow == mir.TailCall:
+			s := site{in, u.identify(in), in.Writes}
+			if u.sites = append(u.sites, s); returnsTwice(s.name) {
+				u.demote(&hold.Error{Reason: hold.ReturnsTwice})
+			} else if s.private {
+				u.demote(hold.Errorf(hold.NoConvention, "the call at %#x", in.Origin))
+			}
+			if in.Flow == mir.Call {
+				in.Writes |= abi.Clobbered
+			}
+		case in.Op.Is(mir.System):
+			in.Reads |= abi.Clobbered&^abi.Link.Set()&mir.GeneralRegs | abi.Preserved | abi.SP.Set()
+			in.Writes |= abi.Clobbered &^ abi.Link.Set()
+			in.Partial, in.Callee = in.Writes, &mir.Callee{StackArgs: mir.UnknownStackArgs, Results: in.Writes}
+		}
+	}
+	if u.Irregular == nil {
+		trace := u.traceFrame()
+		u.Irregular, u.stackArgs = trace.irregular, trace.stackArgs()
+	}
+	if u.Irregular == nil {
+		return
+	}
+	for _, in := range u.Func.Insts() {
+		switch in.Flow {
+		case mir.Call:
+			in.Reads, in.Partial = ^abi.Link.Set(), ^abi.Link.Set()
+			in.Writes = ^abi.SP.Set()
+		case mir.Return, mir.TailCall, mir.Halt:
+			in.Reads = ^in.Defs() | in.Reads
+		}
+	}
+}
+
+// seedExit sets what callers that cannot be analysed may expect of a unit.
+func (u *Unit) seedExit() {
+	if !u.regular() {
+		for _, to := range slices.Concat(u.branchesTo, u.takes) {
+			to.atExit = ^mir.RegSet(0)
+		}
+		return
+	}
+	if signature := u.signature(); u.exported() || signature != nil {
+		u.atExit |= results(u.machine.ABI(), signature)
+	}
+	for _, s := range u.sites {
+		if s.trusted && s.unit.regular() && !slices.Contains(u.Callees, s.unit) {
+			u.Callees = append(u.Callees, s.unit)
+		}
+	}
+}
+
+// effect is what a call does to the registers, by the summaries so far.
+type effect struct {
+	reads, writes, partial, results mir.RegSet
+	stackArgs                       int32
+}
+
+func (u *Unit) effectOf(s *site) effect {
+	abi := u.machine.ABI()
+	scratch := abi.Clobbered &^ abi.Link.Set()
+	e := effect{
+		reads: mir.Regs(abi.Args...) | abi.Linkage, writes: abi.Clobbered,
+		results: results(abi, s.signature), stackArgs: mir.UnknownStackArgs,
+	}
+	if s.signature != nil && s.signature.ArgsKnown {
+		e.reads, e.stackArgs = firstRegs(abi.Args, s.signature.ArgRegs)|abi.Linkage, s.signature.StackArgs
+	}
+	switch to := s.unit; {
+	case to == nil && s.signature != nil:
+	case to == nil:
+		// What the input reads after an unknown callee and is no result survived it.
+		if e.partial = scratch &^ e.results; s.indirect && u.clobbersItself().Has(abi.Chain) {
+			e.reads |= abi.Chain.Set()
+		}
+	case !to.regular():
+		e.reads, e.partial, e.results = e.reads|scratch&mir.GeneralRegs, scratch, scratch
+	case s.trusted:
+		e.reads = to.reads &^ (mir.Regs(abi.Args...) &^ e.reads)
+		e.writes = to.clobbers | s.own
+		if e.results |= scratch &^ conventional(abi, s.signature != nil); s.linked {
+			e.writes, e.partial = e.writes|abi.Veneer, abi.Veneer&^to.clobbers
+		}
+		if to.stackArgs != mir.UnknownStackArgs {
+			e.stackArgs = max(e.stackArgs, to.stackArgs)
+		}
+	default:
+		// The compiler may have known that this definition is the one that runs.
+		e.reads |= to.reads &^ mir.Regs(abi.Args...)
+		e.partial = scratch &^ to.clobbers
+	}
+	return e
+}
+
+// conventional is the registers whose use a signature settles, if there is one.
+func conventional(abi *mir.ABI, signed bool) mir.RegSet {
+	if !signed {
+		return 0
+	}
+	return mir.Regs(abi.Args...) | mir.Regs(abi.Results...) | abi.Veneer | abi.Linkage
+}
+
+// clobbersItself is the registers that the unit's own instructions name and write.
+func (u *Unit) clobbersItself() mir.RegSet {
+	if u.ownDefs == 0 {
+		u.ownDefs = u.machine.ABI().SP.Set()
+		for _, in := range u.Func.Insts() {
+			u.ownDefs |= in.Defs() &^ in.Writes
+		}
+	}
+	return u.ownDefs
+}
+
+// growClobbers takes one step toward all that the unit and its callees write.
+func (u *Unit) growClobbers() bool {
+	before, abi := u.clobbers, u.machine.ABI()
+	if u.clobbers == 0 {
+		u.clobbers = abi.Link.Set()
+		for _, in := range u.Func.Insts() {
+			if in.Flow != mir.Call {
+				u.clobbers |= in.Defs() & abi.Clobbered
+			}
+		}
+	}
+	for i := range u.sites {
+		u.clobbers |= u.effectOf(&u.sites[i]).writes
+	}
+	return u.clobbers != before
+}
+
+// annotate gives the unit's calls and returns their registers.
+func (u *Unit) annotate() {
+	abi := u.machine.ABI()
+	always := abi.Untouchable
+	atExit := u.atExit&abi.Clobbered&^abi.Link.Set() | abi.Preserved | always
+	for _, b := range u.Func.Blocks {
+		if in := b.Terminator(); in != nil && in.Flow == mir.Return {
+			in.Reads = atExit &^ (in.Defs() &^ in.Writes)
+		}
+	}
+	for i := range u.sites {
+		s := &u.sites[i]
+		e, in := u.effectOf(s), s.inst
+		if e.stackArgs != mir.UnknownStackArgs {
+			e.stackArgs = max(e.stackArgs, abi.HomeBytes)
+		}
+		in.Callee = &mir.Callee{Name: s.name, StackArgs: e.stackArgs, Results: e.results, Clobbers: e.writes}
+		if in.Flow == mir.Call {
+			in.Reads, in.Writes, in.Partial = e.reads|always, e.writes, e.partial
+		} else {
+			in.Reads = e.reads | abi.Link.Set() | atExit&^(e.writes&^e.partial)
+		}
+	}
+}
+
+// growLiveness takes one step toward what the unit reads and what its callees must
+// leave. It marks the callees that changed, and reports whether its own reads did.
+func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
+	abi := u.machine.ABI()
+	if u.isHelper() {
+		u.atExit |= abi.Clobbered & mir.GeneralRegs &^ u.clobbers
+	}
+	u.annotate()
+	live, next := u.Func.Liveness(), 0
+	var after []mir.RegSet
+	for _, b := range u.Func.Blocks {
+		after = live.After(b, after)
+		for i, in := range b.Insts {
+			if next == len(u.sites) || u.sites[next].inst != in {
+				if u.touches |= in.Uses() &^ in.Reads; in.Flow != mir.Return {
+					u.touches |= in.Reads
+				}
+				continue
+			}
+			s, needed := &u.sites[next], after[i]
+			if next++; in.Flow == mir.TailCall {
+				needed = u.atExit
+			}
+			u.touches |= u.effectOf(s).reads | in.Uses()&^in.Reads
+			callees := u.takes
+			if s.unit != nil {
+				callees = []*Unit{s.unit}
+			} else if !s.indirect {
+				callees = nil
+			}
+			for _, to := range callees {
+				junk := to.clobbers & conventional(abi, to.signature() != nil) &^ results(abi, to.signature())
+				if more := needed & abi.Clobbered &^ junk &^ to.atExit; more != 0 {
+					to.atExit, dirty[to] = to.atExit|more, true
+				}
+			}
+		}
+	}
+	before := u.reads
+	u.reads |= live.In[0] & (u.clobbers | u.touches) & abi.Clobbered &^ abi.Link.Set()
+	return u.reads != before
+}
+
+// addPrivateArguments keeps what inline assembly may pass outside the ABI: a value
+// that is made just before a call, and that nothing else would read.
+func (u *Unit) addPrivateArguments() {
+	abi, live := u.machine.ABI(), u.Func.Liveness()
+	var after []mir.RegSet
+	for _, b := range u.Func.Blocks {
+		after = live.After(b, after)
+		var unread mir.RegSet
+		for i, in := range b.Insts {
+			if in.Flow == mir.Call || in.Flow == mir.TailCall {
+				in.Reads |= unread
+			}
+			if unread &^= in.Defs(); u.machine.Expr(in).Kind != mir.Opaque && in.Writes&after[i] == 0 {
+				unread |= in.Defs() &^ after[i] & mir.GeneralRegs &^ mir.Regs(abi.Args...) &^ mir.Regs(abi.Results...) &^ abi.Linkage
+			}
+		}
+	}
+}
+
+// Bind updates the unit's calls with what their callees' new code overwrites. A
+// callee that is not final yet may overwrite all that no caller needs. Final says
+// which callees those are, so that the answer does not depend on timing.
+func (u *Unit) Bind(final func(*Unit) bool) {
+	if !u.regular() {
+		return
+	}
+	abi := u.machine.ABI()
+	for i := range u.sites {
+		s := &u.sites[i]
+		to := s.unit
+		if !s.trusted || !to.regular() {
+			continue
+		}
+		writes := to.clobbers | abi.Clobbered&^to.atExit
+		if final(to) && to.final {
+			writes = to.finalClobbers | to.clobbers&to.atExit
+		}
+		if writes |= s.own; s.linked {
+			writes |= abi.Veneer
+		}
+		if s.inst.Callee.Clobbers = writes; s.inst.Flow == mir.Call {
+			s.inst.Writes = writes
+		}
+	}
+}
+
+// Commit records the code that the unit will have, or with nil that it keeps its own.
+func (u *Unit) Commit(fn *mir.Func) {
+	if !u.regular() {
+		return
+	}
+	abi := u.machine.ABI()
+	if fn == nil {
+		fn = u.Func
+	}
+	// Any flag that no caller needs may be set by a narrow encoding.
+	clobbers := mir.StateRegs &^ u.atExit
+	for _, in := range fn.Insts() {
+		if clobbers |= in.Defs(); in.Flow == mir.TailCall {
+			clobbers |= in.Callee.Clobbers
+		}
+	}
+	if fn == u.Func {
+		clobbers |= u.clobbers
+	}
+	u.finalClobbers, u.final = clobbers&abi.Clobbered&(u.clobbers|^u.atExit), true
+}

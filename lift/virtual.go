@@ -1,0 +1,301 @@
+package lift
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/hold"
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// Options says how to put a unit in SSA form.
+type Options struct {
+	// KeepFrame leaves the stack to the function's own instructions. Otherwise
+	// the prologue and epilogues dissolve, and the frame becomes slots.
+	KeepFrame bool
+	// KeepBases leaves in place each frame base register other than sp.
+	KeepBases bool
+	// Banned is the registers that the output must not use.
+	Banned mir.RegSet
+}
+
+// Virtual is a unit in SSA form.
+type Virtual struct {
+	*mir.Func
+	// Allocatable is the registers that its values may be given.
+	Allocatable mir.RegSet
+}
+
+// virtualizer renames a copy of a unit's Func. Physical register r first becomes
+// virtual register r, with as many definitions as it had.
+type virtualizer struct {
+	*frameTrace
+	Options
+	fn    *mir.Func
+	slots *slotMap // nil if the frame is kept
+	// renamed is the registers that become virtual.
+	renamed mir.RegSet
+	homes   map[mir.Reg]mir.Location
+}
+
+// Virtualize puts a regular unit in SSA form.
+func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
+	t := u.frameTrace()
+	v := &virtualizer{frameTrace: t, Options: options, fn: u.Func.Clone(), homes: map[mir.Reg]mir.Location{}}
+	v.fn.Virtuals = int(2 * mir.FirstState)
+	abi := t.abi
+	v.renamed = (abi.Clobbered | abi.Preserved) & mir.GeneralRegs &^ abi.Untouchable
+	allocatable := v.renamed &^ (abi.Reluctant &^ u.clobbersItself() &^ u.program.saved) &^ options.Banned
+	if options.KeepFrame {
+		if t.irregular != nil {
+			return Virtual{}, t.irregular
+		}
+		v.renamed &^= abi.Preserved&^t.saved | u.Func.Reserved
+		allocatable &= v.renamed
+	} else {
+		use, why := t.surveyFrame(options.KeepBases)
+		if why == nil {
+			v.slots, why = use.makeSlots()
+		}
+		if why != nil {
+			return Virtual{}, why
+		}
+		v.fn.Frame, v.fn.Reserved = v.slots.frame, abi.Untouchable
+	}
+	for r := range v.renamed.All() {
+		v.homes[virtualOf(r)] = mir.InReg(r)
+	}
+	live := u.Func.Liveness()
+	var after []mir.RegSet
+	for _, b := range v.fn.Blocks {
+		original := u.Func.Blocks[b.ID]
+		state, index := t.entry[b.ID], 0
+		after = live.After(original, after)
+		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
+			if v.slots == nil {
+				v.rename(in, &state, after[index], emit)
+			} else {
+				v.dissolve(in, &state, after[index], emit)
+			}
+			t.step(&state, original.Insts[index])
+			index++
+		})
+	}
+	v.addEntry(live.In[0])
+	v.fn.ToSSA(v.homes)
+	dropUndefinedArguments(v.fn)
+	return Virtual{v.fn, allocatable}, nil
+}
+
+func virtualOf(r mir.Reg) mir.Reg { return mir.Virtual(int(r)) }
+
+// entryCopyOf holds what register r held on entry, for loads from its save.
+func entryCopyOf(r mir.Reg) mir.Reg { return mir.Virtual(int(mir.FirstState + r)) }
+
+// framePointers is the registers that unwind data may take the frame's address from.
+func (u *Unit) framePointers() mir.RegSet {
+	var set mir.RegSet
+	abi := u.machine.ABI()
+	for _, in := range u.Func.Insts() {
+		if e := u.machine.Expr(in); (e.Kind == mir.Move || e.Kind == mir.Add || e.Kind == mir.Sub) && (e.A.Is(abi.SP) || e.B.Is(abi.SP)) {
+			set |= in.Args[0].Reg.Set() & abi.FramePointers
+		}
+	}
+	return set
+}
+
+// HasFramePointer reports whether a regular unit sets up a frame pointer.
+func (u *Unit) HasFramePointer() bool { return u.framePointers() != 0 }
+
+func (v *virtualizer) addEntry(live mir.RegSet) {
+	entry := &mir.Inst{Op: mir.Entry, Origin: v.Start}
+	insts := []*mir.Inst{entry}
+	for r := range (live & v.renamed).All() {
+		entry.Args = append(entry.Args, implicit(mir.Def(virtualOf(r)), r))
+		if v.slots != nil && v.saved.Has(r) {
+			insts = append(insts, entry.Derive(mir.Copy, mir.Def(entryCopyOf(r)), mir.Use(virtualOf(r))))
+		}
+	}
+	v.fn.Blocks[0].Insert(0, insts...)
+}
+
+func implicit(arg mir.Operand, r mir.Reg) mir.Operand {
+	if arg.Implicit = true; arg.Def {
+		arg.Home = mir.InReg(r)
+	}
+	return arg.In(r)
+}
+
+// rename makes an instruction's registers virtual, and spells out as operands the
+// ones that it passes or receives.
+func (v *virtualizer) rename(in *mir.Inst, s *machineState, after mir.RegSet, emit func(*mir.Inst)) {
+	v.machine.Pin(in, v.Banned)
+	ft, inFrame := v.transferOf(s, in)
+	// Unwind data names the registers of saves, and an exit comes after the restores.
+	roles := v.roles(s, in, &ft)
+	pinAll := in.Flow == mir.Return || in.Flow == mir.TailCall || inFrame && slices.Contains(roles[:ft.Count], saving)
+	for i := range in.Args {
+		if arg := &in.Args[i]; arg.Kind == mir.KindReg && v.renamed.Has(arg.Reg) {
+			if _, fixed := arg.Fixed(); pinAll && !fixed {
+				*arg = arg.In(arg.Reg)
+			}
+			arg.Reg = virtualOf(arg.Reg)
+		}
+	}
+	reads, defines := in.Reads|in.Partial&after, in.Writes&after&v.renamed
+	var undefined mir.RegSet
+	if in.Callee != nil {
+		undefined = defines &^ in.Callee.Results &^ in.Partial
+	}
+	if in.Flow == mir.Call && v.slots == nil {
+		// Where nothing returns, nothing else keeps a register that is not saved yet.
+		for r := range v.abi.Preserved.All() {
+			if s.regs[r] == entryOf(r) && s.savedAt[r] == 0 {
+				reads |= r.Set()
+			}
+		}
+	}
+	if v.slots != nil && (in.Flow == mir.Return || in.Flow == mir.TailCall) {
+		reads &^= v.abi.Preserved | v.abi.Link.Set()
+	}
+	for r := range (reads & v.renamed).All() {
+		// A dissolved frame leaves no return address or frame pointer to pass on.
+		if held := s.regs[r]; v.slots == nil || !v.onlyOfFrame(r, held, in) {
+			in.Args = append(in.Args, implicit(mir.Use(virtualOf(r)), r))
+		}
+	}
+	for r := range (defines &^ undefined).All() {
+		in.Args = append(in.Args, implicit(mir.Def(virtualOf(r)), r))
+	}
+	in.Reads, in.Partial = in.Reads&^v.renamed, in.Partial&^v.renamed
+	emit(in)
+	for r := range undefined.All() {
+		emit(in.Derive(mir.Undef, mir.Def(virtualOf(r))))
+	}
+}
+
+// onlyOfFrame reports whether a register that an instruction may read holds only
+// what the input's prologue or epilogue left in it.
+func (v *virtualizer) onlyOfFrame(r mir.Reg, held value, in *mir.Inst) bool {
+	if in.Op.Is(mir.System) {
+		return held.kind == frameAddress && (v.abi.FramePointers & v.unoptimizedRegs()).Has(r) || held == entryOf(r) && v.abi.Preserved.Has(r)
+	}
+	return held.kind == entryValue && mir.Reg(held.n) != r && v.abi.Preserved.Has(mir.Reg(held.n)) ||
+		in.Flow == mir.Return && held == entryOf(v.abi.Link) && r != v.abi.Results[0]
+}
+
+// dissolve is rename for a function whose frame becomes slots.
+func (v *virtualizer) dissolve(in *mir.Inst, s *machineState, after mir.RegSet, emit func(*mir.Inst)) {
+	sp := v.abi.SP
+	materialize := func(address mir.Operand) mir.Reg {
+		r := v.fn.NewReg()
+		emit(in.Derive(mir.Copy, mir.Def(r), address))
+		return r
+	}
+	ft, inFrame := v.transferOf(s, in)
+	roles := v.roles(s, in, &ft)
+	var base mir.Reg
+	switch {
+	case inFrame && dissolves(&ft, roles[:], sp):
+		if v.splitTransfer(in, s, &ft, roles[:], emit); in.Flow != mir.Return {
+			return
+		}
+	case inFrame && !v.slots.keepsBase(in, &ft):
+		in.Args[ft.BaseArg], in.Args[ft.BaseArg+1] = v.slots.accessed(ft.at), mir.Imm(0)
+	case inFrame:
+		// The base register must point into the slot of the access.
+		address := v.slots.accessed(ft.at)
+		held := s.regs[ft.Base]
+		if own := v.slots.address(held.n); ft.Base == sp || held.kind != frameAddress || own.Slot() != address.Slot() {
+			if address.Imm -= ft.Offset; ft.Index != nil {
+				in.Args[ft.BaseArg+1] = mir.Imm(0)
+			}
+			base = materialize(address)
+		}
+	case v.computesAddress(s, in):
+		if dst := in.Args[0]; dst.Reg != sp {
+			dst.Reg = virtualOf(dst.Reg)
+			emit(in.Derive(mir.Copy, dst, v.slots.address(v.result(s, in).n)))
+		}
+		return
+	}
+	if in.Flow == mir.Return {
+		exit := v.machine.Return()
+		exit.Origin, exit.Reads = in.Origin, in.Reads|in.Defs()&^in.Writes&v.atExit&v.abi.Clobbered&^v.abi.Link.Set()
+		returned := *s
+		v.step(&returned, in)
+		explicit := exit.Args
+		exit.Args = nil
+		v.rename(exit, &returned, after, emit)
+		exit.Args = append(explicit, exit.Args...)
+		return
+	}
+	var stack mir.Reg
+	if base == 0 && slices.ContainsFunc(in.Explicit(), func(arg mir.Operand) bool { return arg.IsUse() && arg.Reg == sp }) {
+		stack = materialize(v.slots.address(s.regs[sp].n))
+	}
+	v.rename(in, s, after, emit)
+	if base != 0 {
+		in.Args[ft.BaseArg].Reg = base
+	}
+	for i := range in.Args {
+		if arg := &in.Args[i]; arg.IsUse() && arg.Reg == sp {
+			arg.Reg = stack
+		}
+	}
+	if inFrame && ft.Updates && base != 0 {
+		dst := mir.Def(virtualOf(ft.Base))
+		emit(in.Derive(mir.Copy, dst, v.slots.address(s.regs[ft.Base].n+ft.Update)))
+	}
+}
+
+// splitTransfer replaces a push, a pop or a save by what each register needs.
+func (v *virtualizer) splitTransfer(in *mir.Inst, s *machineState, ft *frameTransfer, roles []wordRole, emit func(*mir.Inst)) {
+	loads := in.Op.Is(mir.Loads)
+	for i := range ft.Count {
+		data := in.Args[ft.First+i]
+		renamed := v.renamed.Has(data.Reg)
+		if renamed {
+			data.Reg = virtualOf(data.Reg)
+		}
+		switch {
+		case roles[i] == saving && loads && renamed:
+			saved, _ := s.savedIn(ft.offsetOf(i))
+			emit(in.Derive(mir.Copy, data, mir.Use(entryCopyOf(saved))))
+		case roles[i] != ordinary:
+		case loads && popsFiller(ft, roles):
+			emit(in.Derive(mir.Undef, data))
+		default:
+			access := v.machine.Access(data, v.slots.accessed(ft.offsetOf(i)), ft.Each)
+			if access.Origin = in.Origin; in.Op.Width > 0 && ft.Count == 1 {
+				access.Op = in.Op
+			}
+			emit(access)
+		}
+	}
+}
+
+// dropUndefinedArguments takes from calls and returns the registers that no path
+// has given a value.
+func dropUndefinedArguments(fn *mir.Func) {
+	defined := mir.NewBits(fn.Virtuals)
+	for changed := true; changed; {
+		changed = false
+		for _, in := range fn.Insts() {
+			for i := range in.Args {
+				arg := &in.Args[i]
+				if !arg.Def || !arg.IsVirtual() || defined.Has(arg.Reg.Index()) || in.Op == mir.Undef {
+					continue
+				}
+				if in.Op != mir.Phi || slices.ContainsFunc(in.Args[1:], func(from mir.Operand) bool { return defined.Has(from.Reg.Index()) }) {
+					defined.Add(arg.Reg.Index())
+					changed = true
+				}
+			}
+		}
+	}
+	for _, in := range fn.Insts() {
+		in.Args = slices.DeleteFunc(in.Args, func(arg mir.Operand) bool {
+			return arg.Implicit && arg.IsVirtual() && !arg.Def && !defined.Has(arg.Reg.Index())
+		})
+	}
+}

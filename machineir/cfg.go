@@ -1,0 +1,285 @@
+package machineir
+
+import (
+	"iter"
+	"slices"
+)
+
+// Targets yields each place where the block names a successor.
+func (b *Block) Targets() iter.Seq[*Block] {
+	return func(yield func(*Block) bool) {
+		if b.Next != nil && !yield(b.Next) {
+			return
+		}
+		if last := b.Terminator(); last != nil {
+			for i := range last.Args {
+				if to := last.Args[i].Block(); to != nil && !yield(to) {
+					return
+				}
+				if table := last.Args[i].Table(); table != nil {
+					for _, to := range table.Targets {
+						if !yield(to) {
+							return
+						}
+					}
+				}
+			}
+		}
+		if b.Pad != nil {
+			yield(b.Pad)
+		}
+	}
+}
+
+// Retarget sends the block's edges elsewhere, but for those that something
+// outside the code records: its landing pad and an external table.
+func (b *Block) Retarget(to func(*Block) *Block) {
+	if b.Next != nil {
+		b.Next = to(b.Next)
+	}
+	last := b.Terminator()
+	if last == nil {
+		return
+	}
+	for i := range last.Args {
+		arg := &last.Args[i]
+		if old := arg.Block(); old != nil {
+			arg.target = to(old)
+		}
+		if table := arg.Table(); table != nil && table.Format != ExternalTable {
+			for j, old := range table.Targets {
+				table.Targets[j] = to(old)
+			}
+		}
+	}
+}
+
+// Link numbers the blocks and works out their edges. Phis lose the operands of
+// edges that are gone; a block with phis must not gain an edge.
+func (f *Func) Link() {
+	var before map[*Block][]*Block
+	for i, b := range f.Blocks {
+		if len(b.Insts) > 0 && b.Insts[0].Op == Phi {
+			if before == nil {
+				before = map[*Block][]*Block{}
+			}
+			before[b], b.Preds = b.Preds, nil
+		}
+		b.ID, b.Preds, b.Succs = i, b.Preds[:0], b.Succs[:0]
+	}
+	for _, b := range f.Blocks {
+		for to := range b.Targets() {
+			if n := len(to.Preds); n == 0 || to.Preds[n-1] != b {
+				b.Succs, to.Preds = append(b.Succs, to), append(to.Preds, b)
+			}
+		}
+	}
+	for b, old := range before {
+		if len(old) == 0 || slices.Equal(old, b.Preds) {
+			continue
+		}
+		for _, phi := range b.Phis() {
+			args := []Operand{phi.Args[0]}
+			for _, pred := range b.Preds {
+				args = append(args, phi.Args[1+slices.Index(old, pred)])
+			}
+			phi.Args = args
+		}
+	}
+}
+
+// ReversePostorder lists the blocks that the entry or an exposed block reaches,
+// each before its successors except along a back edge.
+func (f *Func) ReversePostorder() []*Block {
+	order, seen := make([]*Block, 0, len(f.Blocks)), make([]bool, len(f.Blocks))
+	var visit func(*Block)
+	visit = func(b *Block) {
+		seen[b.ID] = true
+		for _, to := range slices.Backward(b.Succs) {
+			if !seen[to.ID] {
+				visit(to)
+			}
+		}
+		order = append(order, b)
+	}
+	visit(f.Blocks[0])
+	for _, b := range f.Blocks {
+		if b.Exposed && !seen[b.ID] {
+			visit(b)
+		}
+	}
+	slices.Reverse(order)
+	return order
+}
+
+// Prune links the function and drops the blocks that nothing reaches. A named
+// block stays, but with nothing in it.
+func (f *Func) Prune() {
+	f.Link()
+	order := f.ReversePostorder()
+	if len(order) == len(f.Blocks) {
+		return
+	}
+	reached := make([]bool, len(f.Blocks))
+	for _, b := range order {
+		reached[b.ID] = true
+	}
+	f.Blocks = slices.DeleteFunc(f.Blocks, func(b *Block) bool {
+		if !reached[b.ID] {
+			b.Insts, b.Next, b.Pad, b.Notes = nil, nil, nil, nil
+		}
+		return !reached[b.ID] && !b.Named
+	})
+	f.Link()
+}
+
+// Dominators is the dominator tree of a linked function.
+type Dominators struct {
+	// Order is the reachable blocks in reverse postorder.
+	Order []*Block
+	// Parent and Children are indexed by block ID.
+	Parent       []*Block
+	Children     [][]*Block
+	enter, leave []int
+}
+
+// Dominators builds the tree by the iteration of Cooper, Harvey and Kennedy.
+func (f *Func) Dominators() *Dominators {
+	n := len(f.Blocks)
+	d := &Dominators{
+		Order: f.ReversePostorder(), Parent: make([]*Block, n), Children: make([][]*Block, n),
+		enter: make([]int, n), leave: make([]int, n),
+	}
+	entry, rank := f.Blocks[0], make([]int, n)
+	for i, b := range d.Order {
+		rank[b.ID] = i
+		if b.Exposed {
+			d.Parent[b.ID] = entry
+		}
+	}
+	rank[entry.ID], d.Parent[entry.ID] = -1, entry
+	common := func(a, b *Block) *Block {
+		for a != b {
+			if rank[a.ID] > rank[b.ID] {
+				a = d.Parent[a.ID]
+			} else {
+				b = d.Parent[b.ID]
+			}
+		}
+		return a
+	}
+	for changed := true; changed; {
+		changed = false
+		for _, b := range d.Order {
+			if b == entry || b.Exposed {
+				continue
+			}
+			var parent *Block
+			for _, pred := range b.Preds {
+				switch {
+				case d.Parent[pred.ID] == nil:
+				case parent == nil:
+					parent = pred
+				default:
+					parent = common(parent, pred)
+				}
+			}
+			changed = changed || d.Parent[b.ID] != parent
+			d.Parent[b.ID] = parent
+		}
+	}
+	d.Parent[entry.ID] = nil
+	for _, b := range d.Order {
+		if parent := d.Parent[b.ID]; parent != nil {
+			d.Children[parent.ID] = append(d.Children[parent.ID], b)
+		}
+	}
+	clock := 0
+	d.Walk(entry, func(b *Block) { clock++; d.enter[b.ID] = clock }, func(b *Block) { d.leave[b.ID] = clock })
+	return d
+}
+
+// Walk visits the subtree of a block depth first.
+func (d *Dominators) Walk(b *Block, enter, leave func(*Block)) {
+	enter(b)
+	for _, child := range d.Children[b.ID] {
+		d.Walk(child, enter, leave)
+	}
+	leave(b)
+}
+
+// Dominates reports whether every path to b passes a, which may be b itself.
+func (d *Dominators) Dominates(a, b *Block) bool {
+	return d.enter[a.ID] <= d.enter[b.ID] && d.enter[b.ID] <= d.leave[a.ID] && d.enter[b.ID] > 0
+}
+
+// Loop is a natural loop. Blocks starts with its header.
+type Loop struct{ Blocks []*Block }
+
+// FindLoops sets each block's Depth, and returns the loops, inner ones first.
+func (f *Func) FindLoops() []Loop {
+	dom, mark := f.Dominators(), make([]*Block, len(f.Blocks))
+	for _, b := range f.Blocks {
+		b.Depth = 0
+	}
+	var loops []Loop
+	for _, header := range slices.Backward(dom.Order) {
+		var body []*Block
+		add := func(b *Block) {
+			if mark[b.ID] != header && dom.Dominates(header, b) {
+				mark[b.ID], body = header, append(body, b)
+				b.Depth++
+			}
+		}
+		for _, latch := range header.Preds {
+			if dom.Dominates(header, latch) {
+				add(header)
+				add(latch)
+			}
+		}
+		for i := 1; i < len(body); i++ {
+			for _, pred := range body[i].Preds {
+				add(pred)
+			}
+		}
+		if body != nil {
+			loops = append(loops, Loop{body})
+		}
+	}
+	return loops
+}
+
+// Following is the block after b in the order of the code, or nil. The function
+// must be linked.
+func (f *Func) Following(b *Block) *Block {
+	if b.ID+1 < len(f.Blocks) {
+		return f.Blocks[b.ID+1]
+	}
+	return nil
+}
+
+// MakeJumps adds a jump wherever a block's Next does not follow it. The jump past
+// a table is left to the encoder.
+func (f *Func) MakeJumps(jump func(to *Block) *Inst) {
+	blocks := make([]*Block, 0, len(f.Blocks))
+	for i, b := range f.Blocks {
+		blocks = append(blocks, b)
+		last := b.Last()
+		if b.Next == nil || i+1 < len(f.Blocks) && b.Next == f.Blocks[i+1] || last != nil && last.Flow == Switch {
+			continue
+		}
+		in := jump(b.Next)
+		if in.Origin = b.Origin; last != nil {
+			in.Origin = last.Origin
+		}
+		if b.Terminator() != nil {
+			b.Next = &Block{Origin: in.Origin, Depth: b.Depth}
+			b = b.Next
+			blocks = append(blocks, b)
+		}
+		in.Notes, b.Notes = b.Notes, nil
+		b.Insts, b.Next = append(b.Insts, in), nil
+	}
+	f.Blocks = blocks
+	f.Link()
+}

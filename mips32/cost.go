@@ -1,0 +1,72 @@
+package mips32
+
+import (
+	"slices"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// standIn returns the machine instruction that stands behind a copy or a frame
+// operand, with the frame offset taken to be small.
+func standIn(in *mir.Inst) *mir.Inst {
+	out := *in
+	switch {
+	case in.Op == opGPDisp:
+		out.Op, out.Args = opLUI, in.Args[:2]
+	case in.Op != mir.Copy && in.Find(mir.KindSlot) == nil:
+		return in
+	case in.Op != mir.Copy:
+		out.Args = slices.Clone(in.Args)
+		out.Args[in.Op.Base] = mir.Use(sp)
+	case in.Args[0].Kind == mir.KindSpill:
+		out.Op, out.Args = opSW, []mir.Operand{in.Args[1], mir.Use(sp), mir.Imm(0)}
+	case in.Args[1].Kind == mir.KindReg:
+		out.Op, out.Args = opOR, []mir.Operand{in.Args[0], in.Args[1], mir.Use(zero)}
+	default:
+		out.Op, out.Args = opLW, []mir.Operand{in.Args[0], mir.Use(sp), mir.Imm(0)}
+	}
+	return &out
+}
+
+// Shapes is the ways to encode an instruction.
+func (m *Machine) Shapes(in *mir.Inst, _ mir.RegSet) []mir.Shape {
+	shapes := m.codec.shapes(standIn(in), context{})
+	if in.Op == opGPDisp { // it will come before the prologue
+		shapes[0].Allowed[0] &= mir.Regs(gp, v0, v1)
+	}
+	return shapes
+}
+
+// Size is the bytes that an instruction takes, or 0 if it has no encoding. A delay
+// slot counts apart from its branch.
+func (m *Machine) Size(in *mir.Inst, live mir.RegSet) int {
+	if in.Op == opGPDisp {
+		return 8
+	}
+	return 4 * min(1, len(m.Shapes(in, live)))
+}
+
+// Pin keeps a call's register, which a position-independent callee reads.
+func (m *Machine) Pin(in *mir.Inst, _ mir.RegSet) {
+	if in.Op == opJALR && (m.cpu.abiCalls || in.Args[0].Is(t9)) {
+		in.Args[0] = in.Args[0].In(in.Args[0].Reg)
+	}
+}
+
+// SaveCost is the bytes that saving registers adds to a prologue and one epilogue.
+func (*Machine) SaveCost(saved mir.RegSet) int { return 8*saved.Len() + 4*min(1, saved.Len()) }
+
+// Allocatable leaves out $ra, so that a debugger finds it where it looks.
+func (*Machine) Allocatable(int) mir.RegSet { return ^linkage }
+
+// NeedsLink is false: no jump overwrites $ra.
+func (*Machine) NeedsLink(int) bool { return false }
+
+// Predicable is false: only moves can be conditional.
+func (*Machine) Predicable(*mir.Inst, bool) bool { return false }
+
+// GuardSize is 0, for the same reason.
+func (*Machine) GuardSize(int) int { return 0 }
+
+// Rebase leaves an access as it is: each has an encoding from $sp.
+func (*Machine) Rebase(in *mir.Inst, _ func() mir.Reg) []*mir.Inst { return []*mir.Inst{in} }

@@ -1,0 +1,366 @@
+package regalloc
+
+import (
+	"slices"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// node is a virtual register in the interference graph.
+type node struct {
+	at place
+	// allowed is what colouring may give it. legal is wider where an instruction
+	// has shapes besides its base.
+	allowed, legal mir.RegSet
+	neighbors      []int32
+	sites          []int32
+	defs           int
+	// remat is its one definition, if that can be repeated at each use.
+	remat     *mir.Inst
+	rematSize int
+	// onlyCopied says that no instruction needs it in a register.
+	onlyCopied bool
+	// length is roughly how many instructions it is live across.
+	length int
+}
+
+// site is an instruction whose size depends on the registers that it gets.
+type site struct {
+	inst *mir.Inst
+	// nodes holds each operand's node, or -1.
+	nodes  [mir.MaxShapeOperands]int32
+	shapes []mir.Shape
+	// heat is what one more instruction here costs.
+	heat int
+	copy bool
+	// flagsLive says that an instruction put before this one must keep the flags.
+	flagsLive bool
+}
+
+type graph struct {
+	nodes []node
+	sites []site
+	// moves holds the shapes of a copy, by whether the flags are live.
+	moves         [2][]mir.Shape
+	loads, stores []mir.Shape
+	// users counts the nodes in each register.
+	users [mir.FirstState]int
+}
+
+// A byte costs byteCost. An executed instruction costs less, even in a loop.
+const byteCost = 16
+
+func heatOf(b *mir.Block) int { return [...]int{1, 8, 20, 30}[min(b.Depth, 3)] }
+
+// build makes the interference graph. Two values that are known to be equal do not
+// interfere, even if both are live.
+func (a *allocator) build() {
+	a.nodes, a.sites, a.users = make([]node, a.fn.Virtuals), a.sites[:0], [mir.FirstState]int{}
+	if a.loads == nil {
+		r, s, slot := mir.Virtual(0), mir.Virtual(1), mir.Spilled(&mir.Slot{}, 0)
+		shapes := func(dst, src mir.Operand, live mir.RegSet) []mir.Shape {
+			return a.Shapes(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, src}}, live)
+		}
+		a.moves = [2][]mir.Shape{shapes(mir.Def(r), mir.Use(s), 0), shapes(mir.Def(r), mir.Use(s), mir.Flags)}
+		a.loads, a.stores = shapes(mir.Def(r), slot, 0), shapes(slot, mir.Use(r), 0)
+	}
+	for i, v := range a.values {
+		allowed := a.Registers
+		if v.fixed {
+			allowed = mir.Reg(v.seed).Set()
+		} else if v.mustAccess {
+			allowed &= a.loads[len(a.loads)-1].Allowed[0]
+		}
+		a.nodes[i] = node{at: nowhere, allowed: allowed, legal: allowed, onlyCopied: true}
+	}
+	s := &scan{allocator: a, position: make([]int32, len(a.nodes)), holds: make([]int32, len(a.nodes)), origins: a.originals()}
+	virtual, physical := a.fn.VirtualLiveness(), a.fn.Liveness()
+	var after []mir.RegSet
+	for _, b := range a.fn.Blocks {
+		after = physical.After(b, after)
+		s.block(b, virtual.In[b.ID], virtual.Out[b.ID], after)
+	}
+	mark := make([]int32, len(a.nodes))
+	for i := range a.nodes {
+		n := &a.nodes[i]
+		n.neighbors = slices.DeleteFunc(n.neighbors, func(other int32) bool {
+			seen := mark[other] == int32(i+1)
+			mark[other] = int32(i + 1)
+			return seen
+		})
+		a.checkRemat(int32(i))
+	}
+}
+
+// originals numbers each value by the one that it is always a copy of.
+func (a *allocator) originals() []int32 {
+	origins, defs := make([]int32, len(a.nodes)), make([]*mir.Inst, len(a.nodes))
+	for _, in := range a.fn.Insts() {
+		for i := range in.Args {
+			if arg := &in.Args[i]; arg.Def && arg.IsVirtual() {
+				defs[arg.Reg.Index()] = in
+				a.nodes[arg.Reg.Index()].defs++
+			}
+		}
+	}
+	for i := range origins {
+		at := i
+		for a.nodes[at].defs == 1 && isCopy(defs[at]) && a.nodes[defs[at].Args[1].Reg.Index()].defs == 1 && defs[at].Args[1].Reg.Index() != i {
+			at = defs[at].Args[1].Reg.Index()
+		}
+		if origins[i] = int32(at); a.nodes[i].defs == 1 && !a.values[i].fixed && a.Rematerializable(defs[i]) {
+			a.nodes[i].remat = defs[i]
+		}
+	}
+	return origins
+}
+
+// checkRemat makes sure that a definition can be repeated before each of its uses.
+func (a *allocator) checkRemat(n int32) {
+	nd := &a.nodes[n]
+	if nd.remat == nil {
+		return
+	}
+	var live mir.RegSet
+	if slices.ContainsFunc(nd.sites, func(s int32) bool { return a.sites[s].flagsLive }) {
+		live = mir.Flags
+	}
+	if shapes := a.Shapes(nd.remat, live); len(shapes) > 0 {
+		nd.rematSize = shapes[0].Size
+	} else {
+		nd.remat = nil
+	}
+}
+
+// scan walks a block forward with the set of live values.
+type scan struct {
+	*allocator
+	live []int32
+	// position is 1 more than each value's index in live, or 0.
+	position []int32
+	// holds numbers what each live value holds, and origins what it holds on entry to a block.
+	holds, origins []int32
+	fresh          int32
+	dies           []bool
+}
+
+func (s *scan) add(n int32) {
+	if s.position[n] == 0 {
+		s.live = append(s.live, n)
+		s.position[n] = int32(len(s.live))
+	}
+}
+
+func (s *scan) remove(n int32) {
+	if at := s.position[n]; at != 0 {
+		last := s.live[len(s.live)-1]
+		s.live[at-1], s.position[last] = last, at
+		s.live, s.position[n] = s.live[:len(s.live)-1], 0
+	}
+}
+
+func (s *scan) reset(regs []mir.Reg) {
+	for _, n := range s.live {
+		s.position[n] = 0
+	}
+	s.live = s.live[:0]
+	for _, r := range regs {
+		s.add(int32(r.Index()))
+	}
+}
+
+// findDeaths notes for each operand, last first, whether its value is dead after it.
+func (s *scan) findDeaths(b *mir.Block, out []mir.Reg) {
+	s.reset(out)
+	s.dies = s.dies[:0]
+	for _, in := range slices.Backward(b.Insts) {
+		for _, defs := range []bool{true, false} {
+			for i := len(in.Args) - 1; i >= 0; i-- {
+				if arg := &in.Args[i]; arg.IsVirtual() && arg.Def == defs {
+					n := int32(arg.Reg.Index())
+					if s.dies = append(s.dies, s.position[n] == 0); defs {
+						s.remove(n)
+					} else {
+						s.add(n)
+					}
+				}
+			}
+		}
+	}
+}
+
+func (s *scan) nextDies() bool {
+	dies := s.dies[len(s.dies)-1]
+	s.dies = s.dies[:len(s.dies)-1]
+	return dies
+}
+
+func (s *scan) block(b *mir.Block, in, out []mir.Reg, after []mir.RegSet) {
+	s.findDeaths(b, out)
+	s.reset(in)
+	for _, n := range s.live {
+		s.holds[n] = s.origins[n]
+		s.nodes[n].length += len(b.Insts)/2 + 1
+	}
+	var dead []int32
+	for index, in := range b.Insts {
+		s.addSite(in, heatOf(b), after[index])
+		for i := range in.Args {
+			if arg := &in.Args[i]; arg.IsVirtual() && !arg.Def && s.nextDies() {
+				s.remove(int32(arg.Reg.Index()))
+			}
+		}
+		if overwritten := in.Writes & mir.GeneralRegs; overwritten != 0 {
+			for _, n := range s.live {
+				s.nodes[n].allowed, s.nodes[n].legal = s.nodes[n].allowed&^overwritten, s.nodes[n].legal&^overwritten
+			}
+		}
+		dead = dead[:0]
+		for i := range in.Args {
+			if arg := &in.Args[i]; arg.IsVirtual() && arg.Def {
+				if s.define(in, int32(arg.Reg.Index())); s.nextDies() {
+					dead = append(dead, int32(arg.Reg.Index()))
+				}
+			}
+		}
+		for _, n := range dead {
+			s.remove(n)
+		}
+	}
+}
+
+func (s *scan) define(in *mir.Inst, n int32) {
+	if isCopy(in) {
+		s.holds[n] = s.holds[in.Args[1].Reg.Index()]
+	} else {
+		s.fresh--
+		s.holds[n] = s.fresh
+	}
+	for _, other := range s.live {
+		if s.nodes[other].length++; s.holds[other] != s.holds[n] && in.Op != mir.Undef {
+			s.interfere(n, other)
+		}
+	}
+	s.add(n)
+}
+
+func (a *allocator) interfere(n, other int32) {
+	if n != other {
+		a.nodes[n].neighbors = append(a.nodes[n].neighbors, other)
+		a.nodes[other].neighbors = append(a.nodes[other].neighbors, n)
+	}
+}
+
+// addSite records an instruction with virtual operands, and applies its base shape.
+func (a *allocator) addSite(in *mir.Inst, heat int, live mir.RegSet) {
+	st, virtual := site{inst: in, heat: heat, copy: isCopy(in), flagsLive: in.LiveBefore(live)&mir.Flags != 0}, false
+	for i := range st.nodes {
+		if st.nodes[i] = -1; i < len(in.Args) && in.Args[i].IsVirtual() && !in.Args[i].Implicit {
+			st.nodes[i], virtual = int32(in.Args[i].Reg.Index()), true
+		}
+	}
+	if !virtual || in.Op == mir.Undef {
+		return
+	}
+	if st.shapes = a.moves[0]; st.flagsLive {
+		st.shapes = a.moves[1]
+	}
+	var base *mir.Shape
+	if !st.copy {
+		set := a.shapesOf(in, live)
+		st.shapes, base = set.all, set.base
+		for _, pair := range base.Differ {
+			if st.nodes[pair[0]] >= 0 && st.nodes[pair[1]] >= 0 {
+				a.interfere(st.nodes[pair[0]], st.nodes[pair[1]])
+			}
+		}
+	}
+	for i, n := range st.nodes {
+		if n < 0 {
+			continue
+		}
+		nd := &a.nodes[n]
+		if !slices.Contains(st.nodes[:i], n) {
+			nd.sites = append(nd.sites, int32(len(a.sites)))
+		}
+		if base != nil {
+			nd.allowed, nd.onlyCopied = nd.allowed&base.Allowed[i], false
+		}
+	}
+	a.sites = append(a.sites, st)
+}
+
+// coalesce merges the two sides of each tight copy that it can, and reports whether
+// it merged any. Other copies are left to the search, which can change its mind.
+func (a *allocator) coalesce() bool {
+	merged := newPartition(len(a.nodes))
+	heat := map[*mir.Inst]int{}
+	for i := range a.sites {
+		if a.sites[i].copy {
+			heat[a.sites[i].inst] = a.sites[i].heat
+		}
+	}
+	slices.SortStableFunc(a.tight, func(x, y *mir.Inst) int { return heat[y] - heat[x] })
+	for _, in := range a.tight {
+		x, y := merged.find(int32(in.Args[0].Reg.Index())), merged.find(int32(in.Args[1].Reg.Index()))
+		vx, vy := &a.values[x], &a.values[y]
+		both := a.nodes[x].allowed & a.nodes[y].allowed
+		if x == y || vx.fixed || vy.fixed || vx.seed != vy.seed || both == 0 && vx.seed != memory {
+			continue
+		}
+		a.merge(merged, x, y)
+	}
+	return a.rename(merged)
+}
+
+// merge joins two roots of a partition unless they interfere, and reports whether it did.
+func (a *allocator) merge(merged partition, x, y int32) bool {
+	if len(a.nodes[x].neighbors) < len(a.nodes[y].neighbors) {
+		x, y = y, x
+	}
+	large, small := &a.nodes[x], &a.nodes[y]
+	if slices.ContainsFunc(small.neighbors, func(other int32) bool { return merged.find(other) == x }) {
+		return false
+	}
+	merged[y], large.neighbors, large.allowed = x, append(large.neighbors, small.neighbors...), large.allowed&small.allowed
+	a.values[x].stage = min(a.values[x].stage, a.values[y].stage)
+	return true
+}
+
+// rename gives each value the name of its root, and drops the copies that leaves
+// with nothing to do. It reports whether there were any.
+func (a *allocator) rename(merged partition) (changed bool) {
+	for _, b := range a.fn.Blocks {
+		for _, in := range b.Insts {
+			for i := range in.Args {
+				if arg := &in.Args[i]; arg.IsVirtual() && arg.Reg.Index() < len(merged) {
+					arg.Reg = mir.Virtual(int(merged.find(int32(arg.Reg.Index()))))
+				}
+			}
+		}
+		b.Remove(func(in *mir.Inst) bool {
+			idle := isCopy(in) && in.Args[0].Reg == in.Args[1].Reg
+			changed = changed || idle
+			return idle
+		})
+	}
+	return changed
+}
+
+// partition is a union-find forest.
+type partition []int32
+
+func newPartition(size int) partition {
+	p := make(partition, size)
+	for i := range p {
+		p[i] = int32(i)
+	}
+	return p
+}
+
+func (p partition) find(n int32) int32 {
+	for p[n] != n {
+		p[n], n = p[p[n]], p[p[n]]
+	}
+	return n
+}

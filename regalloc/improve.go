@@ -1,0 +1,305 @@
+package regalloc
+
+import (
+	"slices"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// search lowers the cost of a valid colouring. Each trial moves some nodes, moves
+// whatever is then in their way, and is undone unless the total has fallen.
+type search struct {
+	*allocator
+	// log holds the trial's moves, and delta their cost apart from saves.
+	log   []move
+	delta int
+	// stamp marks the nodes that the trial has moved or is about to.
+	stamp []int32
+	trial int32
+	// work bounds the search by the moves that it has tried.
+	work int
+}
+
+type move struct {
+	node int32
+	from place
+}
+
+// Bounds on one trial: how many nodes move together, and how many are pushed aside.
+const (
+	largestGroup = 24
+	mostInTheWay = 6
+	largestChain = 48
+)
+
+// improve searches until nothing helps. With maySpill it may also move values to
+// memory that will then need stand-ins.
+func (a *allocator) improve(maySpill bool) {
+	const passes, movesPerSite = 4, 120
+	s := &search{allocator: a, stamp: make([]int32, len(a.nodes)), work: 2000 + movesPerSite*len(a.sites)}
+	for pass, better := 0, true; better && pass < passes; pass++ {
+		better = s.swapRegisters()
+		for i := range a.nodes {
+			if n := int32(i); s.work > 0 && s.movable(n) && s.regrets(n) {
+				better = s.improveNode(n) || better
+			}
+		}
+		better = s.vacateRegisters(maySpill) || better
+	}
+}
+
+func (s *search) movable(n int32) bool {
+	nd := &s.nodes[n]
+	return !s.values[n].fixed && (nd.at >= 0 || nd.at == memory && nd.onlyCopied)
+}
+
+// regrets reports whether any of a node's instructions could be smaller.
+func (s *search) regrets(n int32) bool {
+	return slices.ContainsFunc(s.nodes[n].sites, func(i int32) bool {
+		st := &s.sites[i]
+		return st.copy && s.siteCost(st) > 0 || len(st.shapes) > 1 && s.siteCost(st) >= byteCost*(st.shapes[0].Size+2)
+	})
+}
+
+func (s *search) move(n int32, to place) {
+	s.log = append(s.log, move{n, s.nodes[n].at})
+	s.delta -= s.nodeCost(n)
+	s.put(n, to)
+	s.delta += s.nodeCost(n)
+	s.work -= 1 + len(s.nodes[n].sites)/4
+}
+
+// rollBack undoes the moves from one on.
+func (s *search) rollBack(length, delta int) {
+	for _, m := range slices.Backward(s.log[length:]) {
+		s.put(m.node, m.from)
+	}
+	s.log, s.delta = s.log[:length], delta
+}
+
+// attempt keeps what a trial did if it succeeded and lowered the cost.
+func (s *search) attempt(trial func() bool) bool {
+	s.trial++
+	s.log, s.delta = s.log[:0], 0
+	saves := s.saveCost()
+	if trial() && s.delta+s.saveCost() < saves {
+		return true
+	}
+	s.rollBack(0, 0)
+	return false
+}
+
+// group returns a node and those that share its place and are joined to it by copies
+// or ties, which it would cost to part from.
+func (s *search) group(n int32) []int32 {
+	group := []int32{n}
+	for i := 0; i < len(group) && len(group) < largestGroup; i++ {
+		for _, st := range s.nodes[group[i]].sites {
+			if site := &s.sites[st]; site.copy || len(site.shapes) > 1 {
+				for _, other := range site.nodes {
+					if other >= 0 && s.nodes[other].at == s.nodes[n].at && s.movable(other) && s.stamp[other] != s.trial && !slices.Contains(group, other) {
+						group = append(group, other)
+					}
+				}
+			}
+		}
+	}
+	return group
+}
+
+func (s *search) legalFor(group []int32) mir.RegSet {
+	legal := s.Registers
+	for _, n := range group {
+		legal &= s.nodes[n].legal
+	}
+	return legal
+}
+
+func (s *search) improveNode(n int32) bool {
+	s.trial++
+	groups := [][]int32{{n}}
+	if group := s.group(n); len(group) > 1 && s.nodes[n].at >= 0 {
+		groups = append(groups, group)
+	}
+	for _, group := range groups {
+		for _, r := range s.promising(group) {
+			if s.attempt(func() bool { return s.displace(group, r) }) || s.nodes[n].at >= 0 && s.attempt(func() bool { return s.swapChain(group, r) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// promising returns the registers that a group would be cheaper in if they were free,
+// the best first.
+func (s *search) promising(group []int32) []place {
+	var places []place
+	var gains [mir.FirstState]int
+	s.log, s.delta = s.log[:0], 0
+	blocked := mir.RegSet(0)
+	for _, n := range group {
+		for _, other := range s.nodes[n].neighbors {
+			if s.values[other].fixed {
+				blocked |= mir.Reg(s.nodes[other].at).Set()
+			}
+		}
+	}
+	for r := range (s.legalFor(group) &^ blocked).All() {
+		if place(r) == s.nodes[group[0]].at {
+			continue
+		}
+		for _, n := range group {
+			s.move(n, place(r))
+		}
+		if gains[r] = -s.delta; s.delta < 0 {
+			places = append(places, place(r))
+		}
+		s.rollBack(0, 0)
+	}
+	slices.SortStableFunc(places, func(x, y place) int { return gains[y] - gains[x] })
+	return places
+}
+
+// displace moves a group to a register, and what is in its way to free ones.
+func (s *search) displace(group []int32, to place) bool {
+	for _, n := range group {
+		s.stamp[n] = s.trial
+	}
+	var inTheWay []int32
+	for _, n := range group {
+		for _, other := range s.nodes[n].neighbors {
+			if s.nodes[other].at == to && !slices.Contains(inTheWay, other) {
+				if inTheWay = append(inTheWay, other); !s.movable(other) || len(inTheWay) > mostInTheWay {
+					return false
+				}
+			}
+		}
+	}
+	for _, n := range group {
+		s.move(n, to)
+	}
+	for _, other := range inTheWay {
+		if s.nodes[other].at == to && !s.relocate(other, false) {
+			return false
+		}
+	}
+	return true
+}
+
+// relocate moves a node, alone or with its group, to the best other place that is free.
+func (s *search) relocate(n int32, maySpill bool) bool {
+	from, length, delta := s.nodes[n].at, len(s.log), s.delta
+	var bestGroup []int32
+	best, least := nowhere, impossible/2
+	consider := func(group []int32, to place) {
+		for _, member := range group {
+			s.move(member, to)
+		}
+		if cost := s.delta - delta + s.saveCost(); cost < least {
+			bestGroup, best, least = group, to, cost
+		}
+		s.rollBack(length, delta)
+	}
+	group := s.group(n)
+	for _, group := range [][]int32{group, group[:1]}[:min(2, len(group))] {
+		free := s.legalFor(group) &^ mir.Reg(from).Set()
+		for _, member := range group {
+			free &^= s.taken(member)
+		}
+		for r := range free.All() {
+			consider(group, place(r))
+		}
+	}
+	if s.spillable(n) && (maySpill || s.nodes[n].onlyCopied && s.values[n].split) {
+		consider(group[:1], memory)
+	}
+	for _, member := range bestGroup {
+		s.move(member, best)
+	}
+	return best != nowhere
+}
+
+// swapChain exchanges two registers among all the nodes that interference connects to
+// a group, as Kempe did for maps.
+func (s *search) swapChain(group []int32, to place) bool {
+	from, chain := s.nodes[group[0]].at, slices.Clone(group)
+	for _, n := range chain {
+		s.stamp[n] = s.trial
+	}
+	for i := 0; i < len(chain); i++ {
+		nd := &s.nodes[chain[i]]
+		other := from + to - nd.at
+		if s.values[chain[i]].fixed || !nd.legal.Has(mir.Reg(other)) || len(chain) > largestChain {
+			return false
+		}
+		for _, n := range nd.neighbors {
+			if s.nodes[n].at == other && s.stamp[n] != s.trial {
+				for _, member := range s.group(n) {
+					s.stamp[member], chain = s.trial, append(chain, member)
+				}
+			}
+		}
+	}
+	for _, n := range chain {
+		s.move(n, from+to-s.nodes[n].at)
+	}
+	return true
+}
+
+// occupants lists the nodes in each register.
+func (s *search) occupants() (in [mir.FirstState][]int32) {
+	for i := range s.nodes {
+		if at := s.nodes[i].at; at >= 0 {
+			in[at] = append(in[at], int32(i))
+		}
+	}
+	return in
+}
+
+// swapRegisters tries exchanging two callee-saved registers throughout, which no
+// call or return can object to.
+func (s *search) swapRegisters() (better bool) {
+	candidates := s.ABI().Preserved & s.Registers
+	if s.loads[0].Allowed[0]&candidates == candidates {
+		return false // they are all alike
+	}
+	in := s.occupants()
+	for x := range (candidates & s.loads[0].Allowed[0]).All() {
+		for y := range (candidates &^ s.loads[0].Allowed[0]).All() {
+			both := slices.Concat(in[x], in[y])
+			if len(in[y]) > 0 && s.attempt(func() bool {
+				for _, n := range both {
+					s.move(n, place(x+y)-s.nodes[n].at)
+				}
+				return s.legalFor(both).Has(x) && s.legalFor(both).Has(y)
+			}) {
+				in[x], in[y], better = in[y], in[x], true
+			}
+		}
+	}
+	return better
+}
+
+// vacateRegisters tries to empty each callee-saved register, to spare its save.
+func (s *search) vacateRegisters(maySpill bool) (better bool) {
+	const mostOccupants = 12
+	if s.fn.Frame == nil {
+		return false
+	}
+	for _, r := range slices.Backward(slices.Collect(((s.ABI().Preserved | s.ABI().Link.Set()) &^ s.saved).All())) {
+		if s.users[r] == 0 || s.users[r] > mostOccupants {
+			continue
+		}
+		occupants := s.occupants()[r]
+		better = s.attempt(func() bool {
+			for _, n := range occupants {
+				if s.nodes[n].at == place(r) && (!s.movable(n) || !s.relocate(n, maySpill)) {
+					return false
+				}
+			}
+			return true
+		}) || better
+	}
+	return better
+}

@@ -1,0 +1,221 @@
+package regalloc
+
+import (
+	"fmt"
+	"slices"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// shapeSet is an instruction's encodings.
+type shapeSet struct {
+	all []mir.Shape
+	// base is the shape that colouring treats as a hard constraint.
+	base *mir.Shape
+}
+
+// lower turns phis, fixed operands and tied operands into copies.
+func (a *allocator) lower() error {
+	a.values = make([]value, a.fn.Virtuals)
+	for i := range a.values {
+		a.values[i].seed = nowhere
+	}
+	for _, in := range a.fn.Insts() {
+		a.saved |= in.Defs() & a.ABI().Link.Set()
+		for i := range in.Args {
+			if arg := &in.Args[i]; a.Seeded && arg.Def && arg.IsVirtual() {
+				a.values[arg.Reg.Index()].seed = a.seedOf(arg.Home)
+			}
+		}
+	}
+	a.lowerPhis()
+	var err error
+	live := a.fn.Liveness()
+	var after []mir.RegSet
+	for _, b := range a.fn.Blocks {
+		after = live.After(b, after)
+		index := -1
+		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
+			if index++; !a.lowerInst(in, after[index], emit) {
+				err = fmt.Errorf("no encoding for %s at %#x", in.Op.Name, in.Origin)
+			}
+		})
+	}
+	return err
+}
+
+func (a *allocator) seedOf(home mir.Location) place {
+	if r, ok := home.Reg(); ok {
+		return place(r)
+	}
+	if _, ok := home.Frame(); ok {
+		return memory
+	}
+	return nowhere
+}
+
+func copyOf(at *mir.Inst, dst, src mir.Reg) *mir.Inst {
+	return at.Derive(mir.Copy, mir.Def(dst), mir.Use(src))
+}
+
+// lowerPhis gives each phi a value of its own that every predecessor writes. That
+// value is live only across the edge, so no edge has to be split.
+func (a *allocator) lowerPhis() {
+	defs := a.fn.Values()
+	type edge struct{ from, to *mir.Block }
+	var edges []edge
+	copies := map[edge][]*mir.Inst{}
+	for _, b := range a.fn.Blocks {
+		phis := b.Phis()
+		for _, pred := range b.Preds[:min(len(phis), 1)*len(b.Preds)] {
+			edges = append(edges, edge{pred, b})
+		}
+		for _, phi := range phis {
+			carrier := a.newValue(a.values[phi.Args[0].Reg.Index()])
+			for i, pred := range b.Preds {
+				in := copyOf(phi, carrier, phi.Args[1+i].Reg)
+				if defs.DefOf(&phi.Args[1+i]).Op == mir.Undef {
+					in.Op, in.Args = mir.Undef, in.Args[:1]
+				} else {
+					a.tight = append(a.tight, in)
+				}
+				copies[edge{pred, b}] = append(copies[edge{pred, b}], in)
+			}
+			phi.Op, phi.Args = mir.Copy, []mir.Operand{mir.Def(phi.Args[0].Reg), mir.Use(carrier)}
+			a.tight = append(a.tight, phi)
+		}
+		if n := len(phis); n < len(b.Insts) && b.Insts[n].Op == mir.Entry {
+			entry := b.Insts[n]
+			copy(b.Insts[1:], b.Insts[:n])
+			b.Insts[0] = entry
+		}
+	}
+	for _, e := range edges {
+		at := len(e.from.Insts)
+		if e.from.Pad == e.to {
+			for at--; e.from.Insts[at].Flow != mir.Call; {
+				at--
+			}
+		} else if e.from.Terminator() != nil {
+			at--
+		}
+		origin := e.from.Origin
+		if len(e.from.Insts) > 0 {
+			origin = e.from.Insts[min(at, len(e.from.Insts)-1)].Origin
+		}
+		for _, in := range copies[e] {
+			in.Origin = origin
+		}
+		if at == len(e.from.Insts) {
+			copies[e][0].Notes, e.from.Notes = e.from.Notes, nil
+		} else {
+			copies[e][0].Notes, e.from.Insts[at].Notes = e.from.Insts[at].Notes, nil
+		}
+		e.from.Insert(at, copies[e]...)
+	}
+}
+
+// lowerInst emits an instruction with the copies that its constraints need, and
+// reports whether it has any encoding.
+func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst)) bool {
+	if !slices.ContainsFunc(in.Args, func(arg mir.Operand) bool { return arg.IsVirtual() }) || isCopy(in) || in.Op == mir.Undef {
+		emit(in)
+		return true
+	}
+	var before, after []*mir.Inst
+	var standIns [mir.FirstState]mir.Reg
+	for i := range in.Args {
+		arg := &in.Args[i]
+		r, fixed := arg.Fixed()
+		switch {
+		case !fixed || !arg.IsVirtual():
+		case arg.Def:
+			made := a.newValue(value{seed: place(r), stage: tiny, fixed: true})
+			if !in.EndsBlock() {
+				after = append(after, copyOf(in, arg.Reg, made))
+			}
+			arg.Reg = made
+		default:
+			if standIns[r] == 0 {
+				standIns[r] = a.newValue(value{seed: place(r), stage: tiny, fixed: true})
+				before = append(before, copyOf(in, standIns[r], arg.Reg))
+			}
+			arg.Reg = standIns[r]
+		}
+	}
+	if in.Op != mir.Entry && slices.ContainsFunc(in.Explicit(), func(arg mir.Operand) bool { return arg.IsVirtual() }) {
+		set := a.shapesOf(in, live)
+		if set.base == nil {
+			return false
+		}
+		before = a.tie(in, set.base, before)
+	}
+	for _, made := range slices.Concat(before, []*mir.Inst{in}, after) {
+		emit(made)
+	}
+	return true
+}
+
+// isCopy reports whether an instruction copies one virtual register to another.
+func isCopy(in *mir.Inst) bool {
+	return in.Op == mir.Copy && in.Args[0].IsVirtual() && in.Args[1].IsVirtual()
+}
+
+// tie makes the operands that a shape wants in one register one value.
+func (a *allocator) tie(in *mir.Inst, shape *mir.Shape, before []*mir.Inst) []*mir.Inst {
+	for _, pair := range shape.Same {
+		def, use := &in.Args[pair[0]], &in.Args[pair[1]]
+		if use.Def {
+			def, use = use, def
+		}
+		if def.Def && def.IsVirtual() && use.IsVirtual() && !a.values[def.Reg.Index()].fixed {
+			made := copyOf(in, def.Reg, use.Reg)
+			before, a.tight, use.Reg = append(before, made), append(a.tight, made), def.Reg
+		}
+	}
+	return before
+}
+
+// shapesOf returns an instruction's shapes. The base is one that the input's
+// registers fit, if there are such; then one with no tie, or with its tie to an
+// operand that the input tied; then the one that leaves the most choice.
+func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
+	if set := a.shapes[in]; set != nil {
+		return set
+	}
+	set := &shapeSet{all: a.Shapes(in, live)}
+	a.shapes[in] = set
+	var seeds, homes [mir.MaxShapeOperands]mir.Reg
+	for i := range seeds {
+		seeds[i], homes[i] = mir.FirstFloat, mir.FirstFloat
+		if i >= len(in.Explicit()) || in.Args[i].Kind != mir.KindReg {
+			continue
+		}
+		if seeds[i] = in.Args[i].Reg; in.Args[i].IsVirtual() && a.values[seeds[i].Index()].seed >= 0 {
+			seeds[i] = mir.Reg(a.values[seeds[i].Index()].seed)
+		}
+		homes[i], _ = in.Args[i].Home.Reg()
+	}
+	best := 0
+	for i := range set.all {
+		shape, score := &set.all[i], 1
+		for j, allowed := range shape.Allowed {
+			if j < len(in.Args) && in.Args[j].IsVirtual() {
+				score += (allowed & a.Registers).Len()
+			}
+		}
+		switch inShape := !slices.ContainsFunc(shape.Same, func(pair [2]uint8) bool { return pair[1] >= mir.MaxShapeOperands }); {
+		case len(shape.Same) == 0:
+			score += 200
+		case inShape && homes[shape.Same[0][0]] == homes[shape.Same[0][1]]:
+			score += 100
+		}
+		if a.Seeded && shape.Fits(&seeds) {
+			score += 1000
+		}
+		if score > best {
+			best, set.base = score, shape
+		}
+	}
+	return set
+}

@@ -1,0 +1,130 @@
+// Package regalloc gives registers to the values of a function, for any target.
+//
+// # Contract
+//
+// The input is in SSA form. In the output every operand is a physical register,
+// except that one side of a Copy may be a spilled value, and a frame address stays
+// symbolic as the source of a Copy or the base of an access. Each use reads the
+// value that it read before; an operand that was fixed is in its register; every
+// instruction fits one of its shapes; and no value is in a register across an
+// instruction that overwrites it. Implicit operands have gone back into Reads and
+// Writes. A value that can be recomputed is, and is never spilled.
+//
+// # Method
+//
+// Phis, fixed operands and tied operands become copies, and the interference graph
+// is coloured. The cost of a colouring is the bytes that it encodes to, plus a
+// little for each instruction in a loop, and a local search then lowers it. The
+// first colouring is either made afresh or is the input's own, from which the
+// search can only improve. A value left in memory keeps only its copies, and each
+// other instruction gets a short-lived stand-in; then the graph is made again.
+package regalloc
+
+import (
+	"errors"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// Machine is what the allocator needs to know of an instruction set.
+type Machine interface {
+	ABI() *mir.ABI
+	// Shapes is the ways to encode an instruction with those registers live after
+	// it. It is also asked about copies to and from spilled values.
+	Shapes(in *mir.Inst, live mir.RegSet) []mir.Shape
+	Rematerializable(*mir.Inst) bool
+	// SaveCost is the bytes that it takes to save and restore registers.
+	SaveCost(saved mir.RegSet) int
+}
+
+// Options says how to allocate.
+type Options struct {
+	// Registers is those that may be given out.
+	Registers mir.RegSet
+	// Seeded starts from the locations that the input used.
+	Seeded bool
+	// SpillAll keeps every value in the frame that can be there.
+	SpillAll bool
+}
+
+// ErrNoRegister says that some instruction needs more registers than there are, or
+// that a value must be spilled in a function whose frame is kept.
+var ErrNoRegister = errors.New("out of registers")
+
+// place is where a value is: a physical register, or one of the following.
+type place int8
+
+const (
+	nowhere place = -1 - iota
+	memory
+)
+
+// stage says how far a value has been cut down by spilling.
+type stage uint8
+
+const (
+	whole stage = iota
+	local       // stands in for a spilled value over a few instructions
+	tiny        // stands in for it at one, and must have a register
+)
+
+// value is what lasts of a virtual register from one round to the next.
+type value struct {
+	seed  place
+	// stage is its own, and next the least that its next stand-ins may have.
+	stage, next stage
+	fixed bool
+	// split says that it has stand-ins, and so may be anywhere.
+	split bool
+	// mustAccess says that it must be in a register that can be loaded and stored.
+	mustAccess bool
+}
+
+type allocator struct {
+	Machine
+	Options
+	fn     *mir.Func
+	values []value
+	// shapes caches each instruction's shapes, and base the one that it is sure to fit.
+	shapes map[*mir.Inst]*shapeSet
+	// tight is the copies that phis and ties made, which are best merged outright.
+	tight []*mir.Inst
+	// saved is what the frame saves whatever the allocation.
+	saved mir.RegSet
+	graph
+}
+
+// Allocate gives a function its registers. If it fails, the function is spoilt.
+func Allocate(m Machine, fn *mir.Func, options Options) error {
+	a := &allocator{Machine: m, Options: options, fn: fn, shapes: map[*mir.Inst]*shapeSet{}}
+	fn.FindLoops()
+	if err := a.lower(); err != nil {
+		return err
+	}
+	a.build()
+	if a.coalesce() {
+		a.build()
+	}
+	const mostRounds = 12
+	searches := 0
+	for round := range mostRounds {
+		if !a.color(round == 0) {
+			break
+		}
+		if !a.needsStandIns() && !a.SpillAll && searches < 2 {
+			a.improve(searches == 0)
+			searches++
+		}
+		if !a.needsStandIns() {
+			return a.finish()
+		}
+		a.spill()
+		a.build()
+	}
+	return ErrNoRegister
+}
+
+func (a *allocator) newValue(v value) mir.Reg {
+	a.values = append(a.values, v)
+	return a.fn.NewReg()
+}
