@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -108,6 +109,10 @@ func (o *Options) Check() error {
 	return nil
 }
 
+// checkIRVariable turns on a check of the IR after every pass, which tests and bug
+// reports want and builds do not.
+const checkIRVariable = "ZRELINK_CHECK_IR"
+
 // config leaves out Select, which differs between objects.
 func (o *Options) config() pipeline.Config {
 	disabled := map[string]bool{}
@@ -126,6 +131,7 @@ func (o *Options) config() pipeline.Config {
 		StripDebug:       o.StripDebug,
 		IgnoreDebugInfo:  o.IgnoreDebugInfo,
 		KeepFramePointer: o.KeepFramePointer,
+		CheckIR:          os.Getenv(checkIRVariable) != "",
 	}
 	if cfg.Dump == nil {
 		cfg.Dump = io.Discard

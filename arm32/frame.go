@@ -29,7 +29,7 @@ func (m *Machine) ArrangeSaves(plan *mir.FramePlan, below int32) []mir.Save {
 	var high mir.RegSet
 	if m.thumb1() {
 		high = plan.Saved &^ lowRegs &^ stateLR
-		for spare != 0 && (plan.Saved & lowRegs).Len() < max(high.Len(), min(1, int(below/mostThumb1Steps))) {
+		for spare != 0 && (plan.Saved&lowRegs).Len() < max(high.Len(), min(1, int(below/mostThumb1Steps))) {
 			addSpare()
 		}
 	}

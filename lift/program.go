@@ -26,7 +26,7 @@ type Input struct {
 	// unwind data do, so that its references say nothing about control flow.
 	Describes func(*object.Section) bool
 	// Immovable says why a section's code must stay as it is, if it must.
-	Immovable func(*object.Section) *hold.Error
+	Immovable func(*Section) *hold.Error
 	// Handlers returns the ranges of a unit that have a landing pad.
 	Handlers func(*Unit) []Handler
 	// Parallel runs do(i) for every i below n.
@@ -105,7 +105,7 @@ type Unit struct {
 	labels map[uint32]labelUse
 	// tables is the references from data into the unit, in order of place.
 	tables []tableEntry
-	trace *frameTrace
+	trace  *frameTrace
 	summary
 }
 
@@ -113,9 +113,9 @@ type Unit struct {
 type labelUse uint8
 
 const (
-	fromData  labelUse = 1 << iota // perhaps a jump table's entry
-	fromCode                       // its address is taken
-	fromAfar                       // a branch or a symbol leads there
+	fromData labelUse = 1 << iota // perhaps a jump table's entry
+	fromCode                      // its address is taken
+	fromAfar                      // a branch or a symbol leads there
 )
 
 // tableEntry is a word of data that points into a unit.
@@ -235,6 +235,9 @@ func (p *Program) Locate(ref *mir.Ref) (*Unit, uint32) {
 func (p *Program) NamesPlace(ref *mir.Ref) bool {
 	return ref.Anchor != nil || !isFunction(ref.Symbol) || !p.Target.IsPCRelative(ref.Type) || p.Target.IsBranch(ref.Type)
 }
+
+// IsCode reports whether a section is one of the program's.
+func (p *Program) IsCode(s *object.Section) bool { return p.bySection[s] != nil }
 
 // UnitAt returns the unit that an offset is in, or in the padding after.
 func (s *Section) UnitAt(offset uint32) *Unit {

@@ -313,7 +313,7 @@ func (p *Program) settle() {
 		}
 	}
 	for _, s := range p.Sections {
-		if why := p.Immovable(s.Section); why != nil {
+		if why := p.Immovable(s); why != nil {
 			s.Freeze(why)
 		}
 		for _, u := range s.Units {

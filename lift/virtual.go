@@ -103,6 +103,31 @@ func (u *Unit) framePointers() mir.RegSet {
 	return set
 }
 
+// Pinned returns a copy of the unit's Func whose operands say which registers cannot
+// change, for passes that keep to physical form.
+func (u *Unit) Pinned() *mir.Func {
+	fn := u.Func.Clone()
+	for _, in := range fn.Insts() {
+		u.machine.Pin(in, 0)
+	}
+	return fn
+}
+
+// Spelled returns a copy of the unit's Raw graph. Nothing is known there of what
+// calls and exits read, so they read all that the encoder might otherwise overwrite.
+func (u *Unit) Spelled() *mir.Func {
+	fn := u.Raw.Clone()
+	for _, in := range fn.Insts() {
+		switch in.Flow {
+		case mir.Call, mir.Return, mir.Halt:
+			in.Reads |= mir.StateRegs
+		case mir.TailCall:
+			in.Reads |= mir.StateRegs | u.machine.ABI().Link.Set()
+		}
+	}
+	return fn
+}
+
 // HasFramePointer reports whether a regular unit sets up a frame pointer.
 func (u *Unit) HasFramePointer() bool { return u.framePointers() != 0 }
 
@@ -177,7 +202,7 @@ func (v *virtualizer) rename(in *mir.Inst, s *machineState, after mir.RegSet, em
 // what the input's prologue or epilogue left in it.
 func (v *virtualizer) onlyOfFrame(r mir.Reg, held value, in *mir.Inst) bool {
 	if in.Op.Is(mir.System) {
-		return held.kind == frameAddress && (v.abi.FramePointers & v.unoptimizedRegs()).Has(r) || held == entryOf(r) && v.abi.Preserved.Has(r)
+		return held.kind == frameAddress && (v.abi.FramePointers&v.unoptimizedRegs()).Has(r) || held == entryOf(r) && v.abi.Preserved.Has(r)
 	}
 	return held.kind == entryValue && mir.Reg(held.n) != r && v.abi.Preserved.Has(mir.Reg(held.n)) ||
 		in.Flow == mir.Return && held == entryOf(v.abi.Link) && r != v.abi.Results[0]

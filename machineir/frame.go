@@ -67,7 +67,9 @@ type Slot struct {
 	Scalars []Extent
 	// Holes lists the offsets of words that promotion has vacated.
 	Holes []int32
-	// Offset is from the entry sp, and is set by frame layout.
+	// Placed and Offset, which is from the entry sp, are set by frame layout. It
+	// leaves out a slot that nothing uses.
+	Placed bool
 	Offset int32
 }
 

@@ -86,10 +86,12 @@ func (m *Machine) independent(a, b *mir.Inst) bool {
 
 // mayBeFraming reports whether an instruction of a kept frame could be a save or restore.
 func (m *Machine) mayBeFraming(in *mir.Inst) bool {
-	return in.Defs()&mir.Regs(sp, fp) != 0 || in.Op.Width > 0 && in.Args[1].Is(sp) && (m.abi.Preserved | linkage).Has(in.Args[0].Reg)
+	return in.Defs()&mir.Regs(sp, fp) != 0 || in.Op.Width > 0 && in.Args[1].Is(sp) && (m.abi.Preserved|linkage).Has(in.Args[0].Reg)
 }
 
-func (m *Machine) touchesMemory(in *mir.Inst) bool { return in.Op.Is(mir.Loads|mir.Stores) && !m.Pure(in) }
+func (m *Machine) touchesMemory(in *mir.Inst) bool {
+	return in.Op.Is(mir.Loads|mir.Stores) && !m.Pure(in)
+}
 
 // suits reports whether an instruction that stands just before a branch may go after it.
 func suits(in, branch *mir.Inst) bool {

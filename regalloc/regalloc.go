@@ -70,10 +70,10 @@ const (
 
 // value is what lasts of a virtual register from one round to the next.
 type value struct {
-	seed  place
+	seed place
 	// stage is its own, and next the least that its next stand-ins may have.
 	stage, next stage
-	fixed bool
+	fixed       bool
 	// split says that it has stand-ins, and so may be anywhere.
 	split bool
 	// mustAccess says that it must be in a register that can be loaded and stored.

@@ -101,19 +101,25 @@ type Unwind struct {
 	ReturnIn uint8
 }
 
+// Moment is the time just before a span executes or, for a Call span, while its
+// callee runs. The input's state is then that after the old call's delay slot.
+type Moment struct {
+	Span     int
+	InCallee bool
+}
+
 // Values says where the contents of the input's registers and frame went.
 type Values interface {
-	// Locate returns where, just before Spans[span], the output holds what the
-	// input held in old at the span's State. For the frame it asks about size
-	// bytes, and answers only if they are still together: in the frame, or
-	// (size 4 or less) in the low bytes of a register. At a Call span and its
-	// delay slot the answer also holds while the callee runs.
-	Locate(span int, old mir.Location, size uint32) (mir.Location, bool)
+	// Locate returns where the output holds what the input held in old at the
+	// span's State. For the frame it asks about size bytes, and answers only if
+	// they are still together: in the frame, or (size 4 or less) in the low bytes
+	// of a register.
+	Locate(at Moment, old mir.Location, size uint32) (mir.Location, bool)
 	// FrameBase reports the frame offset that the input's register held at the
 	// span's State, if it held a known one (as sp and the frame pointer do) and
 	// the frame is new. With a kept frame, sp and the frame pointer are as they
 	// were, and so is all of the frame's memory.
-	FrameBase(span int, reg mir.Reg) (int32, bool)
+	FrameBase(at Moment, reg mir.Reg) (int32, bool)
 }
 
 // FuncAt returns the function whose old range holds the offset. The end of the

@@ -124,7 +124,8 @@ const (
 	promotedReg  = 12
 )
 
-func (v fakeValues) Locate(span int, old mir.Location, size uint32) (mir.Location, bool) {
+func (v fakeValues) Locate(at codemap.Moment, old mir.Location, size uint32) (mir.Location, bool) {
+	span := at.Span
 	phase := span / 7 % 4
 	if offset, ok := old.Frame(); ok {
 		if offset == promotedSlot && size <= 4 && phase == 1 {
@@ -166,7 +167,7 @@ func (v fakeValues) origin(span int, now mir.Location) mir.Location {
 }
 
 // FrameBase knows the registers that either compiler uses as sp or frame pointer.
-func (v fakeValues) FrameBase(_ int, reg mir.Reg) (int32, bool) {
+func (v fakeValues) FrameBase(_ codemap.Moment, reg mir.Reg) (int32, bool) {
 	return -64, v.newFrame && slices.Contains([]mir.Reg{7, 11, 13, 29, 30}, reg)
 }
 

@@ -46,6 +46,8 @@ type point struct {
 	rowsFrom, firstView uint32
 }
 
+func (p *point) moment() codemap.Moment { return codemap.Moment{Span: p.span, InCallee: p.inCallee} }
+
 // call is the old and new place of a call.
 type call struct {
 	span              int

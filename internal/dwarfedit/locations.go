@@ -66,19 +66,19 @@ func (l *locator) fromSingle(s *scope, x dwarfobj.Expr, m meaning) (list []dwarf
 // atCall returns what a value becomes while the callee of the scope's call runs.
 func (l *locator) atCall(s *scope, x dwarfobj.Expr) (dwarfobj.Expr, bool) {
 	l.reset(s, meaning{kind: asValue})
-	return l.at(s.caller, s.call.span, x)
+	return l.at(s.caller, codemap.Moment{Span: s.call.span, InCallee: true}, x)
 }
 
 func (l *locator) isAffected(f *function, x dwarfobj.Expr) bool {
 	return l.meaning.kind != asIs && (isAltered(f.Func) || !l.frame.unchanged()) && readsMachine(x)
 }
 
-// at translates an expression for one span. The result lasts until the next call.
-func (l *locator) at(f *function, span int, x dwarfobj.Expr) (dwarfobj.Expr, bool) {
+// at translates an expression for one moment. The result lasts until the next call.
+func (l *locator) at(f *function, when codemap.Moment, x dwarfobj.Expr) (dwarfobj.Expr, bool) {
 	if !l.isAffected(f, x) {
 		return x, true
 	}
-	l.fn, l.span, l.out = f, span, l.out[:0]
+	l.fn, l.when, l.out = f, when, l.out[:0]
 	var ok bool
 	if l.meaning.kind == asValue {
 		ok = l.value(x)
@@ -132,7 +132,7 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location) {
 	for _, i := range l.points {
 		p := &f.points[i]
 		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue
-		x, ok := l.at(f, p.span, old.Expr)
+		x, ok := l.at(f, p.moment(), old.Expr)
 		if !ok {
 			l.varies = l.varies || inBody
 			continue
@@ -161,7 +161,7 @@ func (l *locator) coverViews(f *function, old dwarfobj.Location) {
 		if !p.hasRows || p.rowsFrom != old.Begin {
 			continue
 		}
-		if x, ok := l.at(f, p.span, old.Expr); ok {
+		if x, ok := l.at(f, p.moment(), old.Expr); ok {
 			l.list = append(l.list, dwarfobj.Location{
 				Range: dwarfobj.Range{Section: old.Section, Begin: p.begin, End: p.begin},
 				Views: [2]uint32{p.firstView + old.Views[0], p.firstView + old.Views[1]},

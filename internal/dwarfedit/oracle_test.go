@@ -328,7 +328,7 @@ func (r reading) frameAddress(x dwarfobj.Expr) (offset int32, rest dwarfobj.Expr
 		op = dwarfobj.NewOp(dwarfobj.OpBregx, r.base.Reg, r.base.Offset+op.Args[0])
 		offset, ok = -64, true
 	} else if op.Code == dwarfobj.OpBregx && r.fn.Values != nil && !r.isOutput {
-		offset, ok = r.fn.Values.FrameBase(r.span, mir.Reg(op.Args[0]))
+		offset, ok = r.fn.Values.FrameBase(codemap.Moment{Span: r.span}, mir.Reg(op.Args[0]))
 	}
 	if op.Code == dwarfobj.OpFbreg || op.Code == dwarfobj.OpCallFrameCFA {
 		return int32(op.Args[0] + added), rest, true

@@ -3,6 +3,7 @@ package dwarfedit
 import (
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
 	mir "github.com/zrelink/zrelink/machineir"
 )
@@ -15,7 +16,7 @@ type translator struct {
 	unit  *dwarfobj.Unit
 	frame frameBases
 	fn    *function
-	span  int
+	when  codemap.Moment
 	out   dwarfobj.Expr
 }
 
@@ -320,7 +321,7 @@ func (t *translator) frameBase(reg int64) (int32, bool) {
 	if t.fn.Frame == nil || t.fn.Values == nil || !t.cpu.isGeneral(reg) {
 		return 0, false
 	}
-	return t.fn.Values.FrameBase(t.span, mir.Reg(reg))
+	return t.fn.Values.FrameBase(t.when, mir.Reg(reg))
 }
 
 func (t *translator) locate(old mir.Location, size uint32) (mir.Location, bool) {
@@ -330,5 +331,5 @@ func (t *translator) locate(old mir.Location, size uint32) (mir.Location, bool) 
 	case t.fn.Values == nil:
 		return old, true
 	}
-	return t.fn.Values.Locate(t.span, old, size)
+	return t.fn.Values.Locate(t.when, old, size)
 }

@@ -12,12 +12,12 @@ import (
 // movedValues answers from a table of words. Only sp has a known frame offset.
 type movedValues map[mir.Location]mir.Location
 
-func (v movedValues) Locate(_ int, old mir.Location, size uint32) (mir.Location, bool) {
+func (v movedValues) Locate(_ codemap.Moment, old mir.Location, size uint32) (mir.Location, bool) {
 	now, ok := v[old]
 	return now, ok && size <= 4
 }
 
-func (movedValues) FrameBase(_ int, reg mir.Reg) (int32, bool) { return -32, reg == 13 }
+func (movedValues) FrameBase(_ codemap.Moment, reg mir.Reg) (int32, bool) { return -32, reg == 13 }
 
 func TestTranslate(t *testing.T) {
 	values := movedValues{

@@ -39,7 +39,9 @@ type TooDeepError struct {
 	Saved  mir.RegSet
 }
 
-func (e *TooDeepError) Error() string { return fmt.Sprintf("the frame is %d bytes too large", e.Excess) }
+func (e *TooDeepError) Error() string {
+	return fmt.Sprintf("the frame is %d bytes too large", e.Excess)
+}
 
 type layout struct {
 	Machine
@@ -91,9 +93,10 @@ func (l *layout) survey(fn *mir.Func) {
 // sortSlots puts the slots with the most uses for their size nearest to sp.
 func (l *layout) sortSlots() {
 	for _, s := range l.frame.Slots {
+		s.Placed = l.uses[s.ID] > 0 || s.Placement == mir.Outgoing || s.Placement == mir.PinnedOutgoing || s.Placement == mir.Incoming && s.Origin == 0
 		switch {
 		case s.Placement == mir.Incoming:
-			if s.Offset = s.Origin; l.uses[s.ID] > 0 {
+			if s.Offset = s.Origin; s.Placed {
 				l.plan.Above = -s.Origin
 			}
 		case s.Placement == mir.Outgoing:

@@ -9,20 +9,20 @@ type Reason string
 
 // The reasons for holding a function.
 const (
-	NotSelected    Reason = "not selected"
-	Instruction    Reason = "instruction not modelled"
-	Relocation     Reason = "relocation not modelled"
-	DataInCode     Reason = "data in code"
-	Unreachable    Reason = "unreachable code"
-	IndirectJump   Reason = "unresolved indirect jump"
-	ReadsPC        Reason = "reads the pc"
-	NoSymbol       Reason = "no function symbol"
-	FixedDistance  Reason = "fixed distance to other code"
-	DelayLoop      Reason = "delay loop"
-	UnwindTables   Reason = "unwind tables"
-	DebugInfo      Reason = "debug information"
-	CannotEncode   Reason = "cannot be encoded"
-	InternalError  Reason = "internal error"
+	NotSelected   Reason = "not selected"
+	Instruction   Reason = "instruction not modelled"
+	Relocation    Reason = "relocation not modelled"
+	DataInCode    Reason = "data in code"
+	Unreachable   Reason = "unreachable code"
+	IndirectJump  Reason = "unresolved indirect jump"
+	ReadsPC       Reason = "reads the pc"
+	NoSymbol      Reason = "no function symbol"
+	FixedDistance Reason = "fixed distance to other code"
+	DelayLoop     Reason = "delay loop"
+	UnwindTables  Reason = "unwind tables"
+	DebugInfo     Reason = "debug information"
+	CannotEncode  Reason = "cannot be encoded"
+	InternalError Reason = "internal error"
 )
 
 // The reasons for leaving its registers or its frame as they were.

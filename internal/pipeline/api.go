@@ -37,6 +37,8 @@ type Config struct {
 	StripDebug       bool
 	IgnoreDebugInfo  bool
 	KeepFramePointer bool
+	// CheckIR checks the IR after every pass.
+	CheckIR bool
 }
 
 // Result says what Run did.

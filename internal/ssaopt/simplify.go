@@ -38,10 +38,10 @@ func simplifyOnce(m Machine, fn *mir.Func) (changed bool) {
 	order := fn.ReversePostorder()
 	s := &simplifier{bitAnalysis: bitAnalysis{m, analyzeBits(m, fn, order)}, fn: fn}
 	s.Facts = mir.Facts{
-		Values:   fn.Values(),
-		Constant: func(arg *mir.Operand) (int32, bool) { return s.of(arg).constant() },
+		Values:     fn.Values(),
+		Constant:   func(arg *mir.Operand) (int32, bool) { return s.of(arg).constant() },
 		Invalidate: func(r mir.Reg) { s.known[r.Index()] = nothingKnown },
-		Zeros:    func(arg *mir.Operand) uint32 { return s.of(arg).zeros },
+		Zeros:      func(arg *mir.Operand) uint32 { return s.of(arg).zeros },
 	}
 	decided := false
 	liveAfterEach(fn, order, func(b *mir.Block, after []mir.RegSet) {
@@ -133,7 +133,9 @@ func (s *simplifier) withConstant(in *mir.Inst, e mir.Expr) bool {
 		e.Kind, e.B.Imm = mir.And, ^e.B.Imm
 	}
 	k, a := e.B.Imm, s.of(&e.A)
-	expr := func(kind mir.ExprKind, a mir.Operand, k int32) mir.Expr { return mir.Expr{Kind: kind, A: a, B: mir.Imm(k)} }
+	expr := func(kind mir.ExprKind, a mir.Operand, k int32) mir.Expr {
+		return mir.Expr{Kind: kind, A: a, B: mir.Imm(k)}
+	}
 	shifts := e.Kind == mir.Shl || e.Kind == mir.Lshr || e.Kind == mir.Ashr
 	switch {
 	case shifts && uint32(k) >= 32 || !e.A.IsPlain():

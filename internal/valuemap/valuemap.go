@@ -161,7 +161,9 @@ func (a *analysis) replay(b *mir.Block, entry classes, early map[uint32]mir.RegS
 			if i == 0 || b.Insts[i-1].Origin != in.Origin {
 				atOrigin = append(atOrigin[:0], c[:len(a.inputs)]...)
 			}
-			previous = a.snapshot(c, 0, previous, func(input int) bool { return atOrigin[input] != c[input] || early[in.Origin].Has(mir.Reg(input)) && input < int(mir.FirstState) })
+			previous = a.snapshot(c, 0, previous, func(input int) bool {
+				return atOrigin[input] != c[input] || early[in.Origin].Has(mir.Reg(input)) && input < int(mir.FirstState)
+			})
 			if a.Before[in] = previous; in.Flow == mir.Call {
 				a.During[in] = a.snapshot(c, in.Writes, nil, func(int) bool { return false })
 			}

@@ -1,0 +1,199 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/zrelink/zrelink/encode"
+	"github.com/zrelink/zrelink/internal/blockorder"
+	"github.com/zrelink/zrelink/internal/frame"
+	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/nops"
+	"github.com/zrelink/zrelink/lift"
+	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/postlegal"
+)
+
+// feature is a set of the things that a recipe does.
+type feature uint8
+
+const (
+	// tidy runs the passes on physical form.
+	tidy feature = 1 << iota
+	// newRegisters goes through SSA form, and newFrame dissolves the frame too.
+	newRegisters
+	newFrame
+	// freshStart forgets the input's allocation, in place of improving on it.
+	freshStart
+	// longValues keeps what has been computed across calls.
+	longValues
+	spillAll
+)
+
+// recipe is one way to rewrite a function.
+type recipe struct {
+	name     string
+	features feature
+}
+
+func (r recipe) has(f feature) bool { return r.features&f == f }
+
+// The recipes. No one is best for every function, so several are tried.
+var (
+	respell    = recipe{"respell", 0}
+	layout     = recipe{"layout", tidy}
+	recolor    = recipe{"recolor", tidy | newRegisters}
+	refine     = recipe{"refine", tidy | newRegisters | newFrame}
+	rebuild    = recipe{"rebuild", tidy | newRegisters | newFrame | freshStart}
+	rebuildCSE = recipe{"rebuild, sharing more", rebuild.features | longValues}
+	inMemory   = recipe{"in memory", newRegisters | newFrame | spillAll}
+)
+
+// attempt is one run of a recipe on a function.
+type attempt struct {
+	*job
+	recipe
+	fn *mir.Func
+	// allocatable is what the lifter allows. withheld is the part that an earlier run
+	// showed must not be given out, and reserved the part of that for the legalizer.
+	allocatable, withheld, reserved mir.RegSet
+	// pass is the pass that is running.
+	pass string
+}
+
+// candidate is an encoded result.
+type candidate struct {
+	recipe
+	fn      *mir.Func
+	options encode.Options
+	code    *encode.Code
+	// bytes is what it takes in flash, counting its unwind data by how much that grows.
+	bytes int
+}
+
+// try runs a recipe, and again with fewer registers while that may help.
+func (j *job) try(r recipe) (*candidate, error) {
+	a := &attempt{job: j, recipe: r}
+	abi := j.machine.ABI()
+	const mostRuns = 4
+	for run := 1; ; run++ {
+		c, err := a.run()
+		tooDeep, isTooDeep := errors.AsType[*frame.TooDeepError](err)
+		_, needsScratch := errors.AsType[*postlegal.NoScratchError](err)
+		switch {
+		case run == mostRuns:
+			return c, err
+		case isTooDeep && r.has(freshStart) && tooDeep.Saved&abi.Preserved != 0:
+			saved := slices.Collect((tooDeep.Saved & abi.Preserved).All())
+			a.withheld |= abi.Preserved &^ mir.Regs(saved[:max(0, len(saved)-int(tooDeep.Excess+3)/4)]...)
+		case needsScratch && a.reserved == 0:
+			choices := a.allocatable & j.machine.BaseRegs()
+			if a.reserved = choices & abi.Scratch.Set(); a.reserved == 0 {
+				a.reserved = choices & abi.Preserved & -(choices & abi.Preserved)
+			}
+			a.withheld |= a.reserved
+		default:
+			return c, err
+		}
+	}
+}
+
+// run takes the function through the passes and encodes it. A panic is an error that
+// names its pass.
+func (a *attempt) run() (c *candidate, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c, err = nil, hold.Errorf(hold.InternalError, "pass %s: %v%s", a.pass, cause, a.trace())
+		}
+	}()
+	for _, p := range passes {
+		if !a.has(p.needs) || a.Disabled[p.name] && !p.required {
+			continue
+		}
+		a.pass = p.name
+		if err := p.run(a); err != nil {
+			return nil, err
+		}
+		a.after(a.fn)
+	}
+	if a.recipe == respell {
+		return a.finish(a.fn)
+	}
+	a.pass = orderPass
+	var reordered *mir.Func
+	if a.unit.Irregular == nil && !a.Disabled[orderPass] {
+		if reordered = a.fn.Clone(); !blockorder.Reorder(reordered) {
+			reordered = nil
+		}
+	}
+	c, err = a.finish(a.fn)
+	if reordered != nil {
+		if other, _ := a.finish(reordered); other != nil && (c == nil || other.bytes < c.bytes) {
+			return other, nil
+		}
+	}
+	return c, err
+}
+
+func (a *attempt) lift() error {
+	switch {
+	case a.recipe == respell:
+		a.fn = a.unit.Spelled()
+	case !a.has(newRegisters):
+		a.fn = a.unit.Pinned()
+	default:
+		v, why := a.unit.Virtualize(lift.Options{KeepFrame: !a.has(newFrame), KeepBases: !a.has(freshStart) && !a.has(spillAll), Banned: a.banned})
+		if why != nil {
+			return why
+		}
+		a.fn, a.allocatable = v.Func, v.Allocatable
+	}
+	return nil
+}
+
+// after shows and checks the IR after a pass, as far as it is asked to.
+func (a *attempt) after(fn *mir.Func) {
+	if a.PrintAfter == a.pass || a.PrintAfter == "all" {
+		fmt.Fprintf(&a.dump, "; %q (%s) after %s\n%s\n", fn.Name, a.recipe.name, a.pass, fn.Print(a.machine))
+	}
+	if a.CheckIR {
+		if err := fn.Check(); err != nil {
+			panic(err)
+		}
+	}
+}
+
+// finish takes a function whose blocks are in order to bytes.
+func (a *attempt) finish(fn *mir.Func) (*candidate, error) {
+	slots := mir.SlotsAsHinted
+	if a.recipe != respell {
+		a.pass = orderPass
+		blockorder.Settle(a.machine, fn)
+		a.after(fn)
+		if slots = mir.SlotsFilled; a.Disabled[slotsPass] {
+			slots = mir.SlotsEmpty
+		}
+	}
+	a.pass = slotsPass
+	if err := a.machine.Finish(fn, slots); err != nil {
+		return nil, err
+	}
+	if a.InsertNops > 0 {
+		name := fnv.New64a()
+		fmt.Fprint(name, a.unit.Section.Name, a.unit.Name, a.unit.Start)
+		nops.Insert(a.machine, fn, a.InsertNops, rand.New(rand.NewPCG(a.Seed, name.Sum64()))) //nolint:gosec // it must be repeatable
+	}
+	a.after(fn)
+	a.pass = "encode"
+	c := &candidate{recipe: a.recipe, fn: fn, options: encode.Options{
+		Start: a.unit.Start, Hinted: a.recipe == respell, SamePools: a.recipe == respell && a.InsertNops == 0,
+	}}
+	var err error
+	if c.code, err = encode.Encode(a.machine, fn, c.options); err != nil {
+		return nil, err
+	}
+	return c, a.judge(c)
+}

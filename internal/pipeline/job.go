@@ -1,0 +1,209 @@
+package pipeline
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/target"
+	"github.com/zrelink/zrelink/lift"
+	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/regalloc"
+)
+
+// job is the work on one function.
+type job struct {
+	*run
+	unit    *lift.Unit
+	machine target.Machine
+	// unwinds says that the function has unwind data in flash.
+	unwinds bool
+	// waived says that the result may be larger and deeper than the input.
+	waived bool
+	// chosen is the code that the function will have, or nil if it keeps its own.
+	chosen *candidate
+	// limit says why the function did not get the whole pipeline, if it did not.
+	limit    *hold.Error
+	warnings []string
+	dump     strings.Builder
+}
+
+func (j *job) warn(format string, args ...any) {
+	j.warnings = append(j.warnings, j.unit.Name+": "+fmt.Sprintf(format, args...))
+}
+
+// trace is the stack of a panic, for those who check the IR too.
+func (j *job) trace() string {
+	if !j.CheckIR {
+		return ""
+	}
+	return "\n" + string(debug.Stack())
+}
+
+// work chooses the function's code.
+func (j *job) work() {
+	u := j.unit
+	mustChange := u.Raw != nil && registersNamed(u.Raw)&j.banned != 0
+	if u.Held == nil {
+		j.waived = mustChange || j.Level == Om1 || j.InsertNops > 0
+		j.choose(mustChange)
+	}
+	switch {
+	case u.Held != nil && u.Held.Reason == hold.InternalError:
+		j.warn("held after an %v", u.Held)
+	case u.Held != nil && u.Held.Reason == hold.NotSelected, j.chosen != nil:
+	case mustChange:
+		j.warn("still uses a fixed register (%v)", firstOf(u.Held, j.limit))
+	case u.Raw == nil && j.banned != 0:
+		j.warn("may use a fixed register (%v)", u.Held)
+	}
+	if j.chosen == nil || j.chosen.recipe == respell {
+		u.Commit(nil)
+	} else {
+		u.Commit(j.chosen.fn)
+	}
+}
+
+func firstOf(a, b *hold.Error) *hold.Error {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+// recipes lists what to try, and sets the limit that is known beforehand.
+func (j *job) recipes(mustChange bool) []recipe {
+	u, plain := j.unit, layout
+	if j.Level == O0 {
+		plain = respell
+	}
+	j.limit = firstOf(u.Irregular, j.limit)
+	switch {
+	case j.limit != nil, j.Level < O2 && !mustChange:
+		return []recipe{plain}
+	case j.KeepFramePointer && u.HasFramePointer():
+		j.limit = &hold.Error{Reason: hold.FramePointer}
+		return []recipe{recolor, plain}
+	case j.Level == Om1:
+		return []recipe{inMemory}
+	}
+	return []recipe{refine, rebuild, rebuildCSE, recolor, plain}
+}
+
+// choose tries the recipes and keeps the smallest result.
+func (j *job) choose(mustChange bool) {
+	u := j.unit
+	var failure *hold.Error
+	recipes := j.recipes(mustChange)
+	for i := 0; i < len(recipes); i++ {
+		r := recipes[i]
+		c, err := j.try(r)
+		if err == nil {
+			if j.chosen == nil || c.bytes < j.chosen.bytes {
+				j.chosen = c
+			}
+			continue
+		}
+		if failure = reasonFor(err); failure.Reason == hold.InternalError {
+			j.chosen, u.Held = nil, failure
+			return
+		}
+		if j.PrintAfter != "" {
+			fmt.Fprintf(&j.dump, "; %q (%s) failed: %v\n\n", u.Name, r.name, err)
+		}
+		if r.has(newFrame) {
+			j.limit = firstOf(j.limit, failure)
+		}
+		if r == inMemory {
+			recipes = append(recipes, recolor, layout)
+		}
+	}
+	switch {
+	case j.chosen == nil && j.waived:
+		u.Held = firstOf(j.limit, failure)
+		if !mustChange && j.InsertNops > 0 {
+			u.Held = failure
+		}
+	case j.chosen == nil:
+		j.limit = failure
+	case j.chosen.recipe == respell && j.InsertNops == 0:
+		if !j.sameBytes(j.chosen) {
+			j.chosen, u.Held = nil, hold.Errorf(hold.CannotEncode, "not byte for byte")
+		}
+	case !j.waived && j.chosen.bytes >= int(u.End-u.Start):
+		j.chosen = nil
+	}
+}
+
+func reasonFor(err error) *hold.Error {
+	if why, ok := errors.AsType[*hold.Error](err); ok {
+		return why
+	}
+	if errors.Is(err, regalloc.ErrNoRegister) {
+		return &hold.Error{Reason: hold.NoRegisters}
+	}
+	return hold.Errorf(hold.CannotEncode, "%v", err)
+}
+
+// sameBytes reports whether a candidate is the input, apart from the fields that are
+// filled in later.
+func (j *job) sameBytes(c *candidate) bool {
+	input := j.unit.Section.Data[j.unit.Start:j.unit.End]
+	if len(c.code.Bytes) != len(input) || len(c.code.Fixups) != len(j.unit.Fixups)+j.selfCalls(c) {
+		return false
+	}
+	output := slices.Clone(c.code.Bytes)
+	for _, span := range c.code.Spans {
+		if span.Inst != nil && (span.Inst.Find(mir.KindRef) != nil || span.Inst.Flow == mir.Jump && j.machine.Relocation(span.Inst, nil, mir.Site{}) != 0) {
+			at := span.Offset - j.unit.Start
+			copy(output[at:at+span.Size], input[at:])
+		}
+	}
+	for _, fixup := range c.code.Fixups {
+		if at := fixup.Offset - j.unit.Start; fixup.Own {
+			copy(output[at:at+4], input[at:])
+		}
+	}
+	return bytes.Equal(output, input)
+}
+
+// selfCalls counts the references that only new code has: those to its own start.
+func (j *job) selfCalls(c *candidate) int {
+	count := 0
+	for _, fixup := range c.code.Fixups {
+		if fixup.Resolved && fixup.Anchor == nil && uint32(fixup.Addend) == j.unit.Start {
+			count++
+		}
+	}
+	return count
+}
+
+// outcome is the function's line in the report.
+func (j *job) outcome(after uint32) Function {
+	u := j.unit
+	f := Function{Name: u.Name, Section: u.Section.Name, Before: u.End - u.Start, After: after, Tier: "unchanged"}
+	why := j.limit
+	switch c := j.chosen; {
+	case u.Held != nil:
+		f.Tier, why = "held", u.Held
+	case c == nil:
+	case !c.has(newRegisters):
+		f.Tier = "layout"
+	case !c.has(newFrame) || slices.ContainsFunc(c.fn.Frame.Slots, isPinned):
+		f.Tier = "pinned-frame"
+	default:
+		f.Tier, why = "full", nil
+	}
+	if why != nil {
+		f.Reason, f.Detail = string(why.Reason), why.Detail
+	}
+	return f
+}
+
+func isPinned(s *mir.Slot) bool {
+	return s.Placement == mir.Pinned || s.Placement == mir.PinnedOutgoing || s.Placement == mir.Local && !s.Private
+}

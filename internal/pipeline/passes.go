@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/blockorder"
+	"github.com/zrelink/zrelink/internal/fold"
+	"github.com/zrelink/zrelink/internal/frame"
+	"github.com/zrelink/zrelink/internal/physopt"
+	"github.com/zrelink/zrelink/internal/ssaopt"
+	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/postlegal"
+	"github.com/zrelink/zrelink/regalloc"
+)
+
+// pass is one step of the way from a lifted function to one that can be encoded.
+type pass struct {
+	name string
+	// needs is what a recipe must have for the pass to run.
+	needs feature
+	// required passes cannot be disabled.
+	required bool
+	run      func(*attempt) error
+}
+
+// do adapts a pass that cannot fail.
+func do(run func(*attempt)) func(*attempt) error {
+	return func(a *attempt) error {
+		run(a)
+		return nil
+	}
+}
+
+func reuse(a *attempt) {
+	physopt.Reuse(a.machine, a.fn)
+	physopt.RemoveDead(a.machine, a.fn)
+}
+
+func simplify(a *attempt) { ssaopt.Simplify(a.machine, a.fn, a.has(freshStart)) }
+
+// passes is the one table of passes, in order. A name may come more than once.
+var passes = []pass{
+	{name: "lift", required: true, run: (*attempt).lift},
+
+	// Promotion comes first, as every later pass sees through registers and none
+	// through memory.
+	{name: "promote", needs: newFrame, run: do(func(a *attempt) { ssaopt.Promote(a.machine, a.fn, a.has(freshStart)) })},
+	{name: "simplify", needs: newRegisters, run: do(simplify)},
+	// Folding follows simplification, which turns registers into constants, and
+	// precedes numbering, which would give an address several users.
+	{name: "fold", needs: newRegisters, run: do(func(a *attempt) { fold.Virtual(a.machine, a.fn) })},
+	// The bases that this makes are then shared by numbering.
+	{name: "rebase", needs: newFrame, required: true, run: do(func(a *attempt) { ssaopt.Rebase(a.machine, a.fn) })},
+	{name: "number", needs: freshStart, run: do(func(a *attempt) { ssaopt.NumberValues(a.machine, a.fn, a.has(longValues)) })},
+	{name: "simplify", needs: freshStart, run: do(simplify)},
+	{name: "regalloc", needs: newRegisters, required: true, run: (*attempt).allocate},
+
+	// These run before the frame is made, so that it saves no register that they free.
+	{name: "contract", needs: tidy, run: do(func(a *attempt) { blockorder.Contract(a.fn) })},
+	{name: "reuse", needs: tidy, run: do(reuse)},
+	{name: "fold", needs: tidy, run: do(func(a *attempt) { fold.Physical(a.machine, a.fn) })},
+	{name: "peephole", needs: tidy, run: do(func(a *attempt) { physopt.Peephole(a.machine, a.fn, a.scratch()) })},
+	{name: "frame", needs: newFrame, required: true, run: (*attempt).layOutFrame},
+
+	// Epilogues are shared while each is still a block of its own.
+	{name: "epilogues", needs: newFrame | tidy, run: do(func(a *attempt) { blockorder.ShareEpilogues(a.machine, a.fn) })},
+	{name: "contract", needs: tidy, run: do(func(a *attempt) { blockorder.Contract(a.fn) })},
+	// After the frame, so that a return can be predicated; before the legalizer, so
+	// that a temporary base is not.
+	{name: "ifconvert", needs: tidy, run: do(func(a *attempt) { physopt.IfConvert(a.machine, a.fn) })},
+	{name: "postlegal", needs: newFrame, required: true, run: func(a *attempt) error { return postlegal.Legalize(a.machine, a.fn, a.scratch()) }},
+	// Only now are frame addresses sums of sp that can be shared.
+	{name: "reuse", needs: newFrame | tidy, run: do(reuse)},
+	// A compare that is fused can no longer feed a predicate, so this follows if-conversion.
+	{name: "fuse", needs: tidy, run: do(func(a *attempt) { physopt.FuseBranches(a.machine, a.fn) })},
+	{name: "contract", needs: tidy, run: do(func(a *attempt) { blockorder.Contract(a.fn) })},
+}
+
+// The steps after the table, which are tried with and without a new block order.
+const (
+	orderPass = "order"
+	slotsPass = "slots"
+)
+
+// PassNames lists the passes in the order in which they first run.
+func PassNames() []string {
+	var names []string
+	for _, p := range passes {
+		if !slices.Contains(names, p.name) {
+			names = append(names, p.name)
+		}
+	}
+	return append(names, orderPass, slotsPass)
+}
+
+func (a *attempt) allocate() error {
+	count := 0
+	for _, b := range a.fn.Blocks {
+		count += len(b.Insts)
+	}
+	return regalloc.Allocate(a.machine, a.fn, regalloc.Options{
+		Registers: a.allocatable & a.machine.Allocatable(count) &^ a.withheld,
+		Seeded:    !a.has(freshStart), SpillAll: a.has(spillAll),
+	})
+}
+
+func (a *attempt) layOutFrame() error {
+	return frame.Layout(a.machine, a.fn, frame.Options{
+		Spare: a.allocatable, Also: a.reserved & a.machine.ABI().Preserved, MayDeepen: a.waived,
+	})
+}
+
+// scratch is the registers that may be overwritten wherever they are dead.
+func (a *attempt) scratch() mir.RegSet {
+	abi := a.machine.ABI()
+	free := abi.Clobbered & mir.GeneralRegs &^ abi.Link.Set() &^ (abi.Reluctant &^ abi.Scratch.Set())
+	if a.fn.Frame != nil {
+		for _, save := range a.fn.Frame.Saves {
+			free |= save.Reg.Set() & abi.Preserved
+		}
+	}
+	if a.unit.Irregular != nil {
+		free = 0
+	}
+	return free &^ a.fn.Reserved &^ a.banned
+}
