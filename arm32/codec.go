@@ -97,6 +97,8 @@ func (c *codec) expand(ctx context) isa.Context {
 	have := c.features
 	if have&mProfile == 0 {
 		have |= hasCoprocessors | ldrdIntoBase
+	} else if have&(hasDSP|hasV8) != 0 { // no Cortex-M3 runs this code
+		have |= ldrdIntoBase
 	}
 	return isa.Context{
 		Offset: ctx.offset, Features: uint32(have), InIT: ctx.inIT && c.thumb,

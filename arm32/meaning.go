@@ -211,7 +211,7 @@ func (*Machine) Pure(in *mir.Inst) bool { return in.IsPure() }
 
 // Rematerializable reports whether a definition may be repeated at each use.
 func (m *Machine) Rematerializable(in *mir.Inst) bool {
-	if !in.IsPure() || in.Writes != 0 || in.Uses() != 0 || in.Op == mir.Phi {
+	if !in.IsPure() || in.Writes != 0 || in.Uses() != 0 || in.Op == mir.Phi || in.Op == mir.Undef {
 		return false
 	}
 	for i := 1; i < len(in.Args); i++ {

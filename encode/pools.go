@@ -106,8 +106,8 @@ func (p *poolPlacer) drop(run []*item, atEnd bool) {
 	}
 	for _, it := range run {
 		if c := it.reads(); c != nil {
-			if it.entry = own[c.Key()]; it.entry == nil {
-				it.entry = p.behind(it, c)
+			if it.entry = p.behind(it, c); it.entry == nil {
+				it.entry = own[c.Key()]
 			}
 			it.entry.align = max(it.entry.align, c.Align, 4)
 		}

@@ -79,7 +79,7 @@ func (u *Unit) identify(in *mir.Inst) callee {
 	}
 	c.unit, c.signature = to, to.signature()
 	c.trusted = ref.Resolved || p.binds(ref.Symbol, u)
-	c.noReturn = c.signature != nil && c.signature.NoReturn
+	c.noReturn = c.signature != nil && c.signature.NoReturn || c.trusted && to.neverExits
 	if !isFunction(ref.Symbol) {
 		c.name = to.Name
 	}

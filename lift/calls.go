@@ -104,7 +104,7 @@ func (u *Unit) survey() {
 		case in.Flow == mir.Call || in.Flow == mir.TailCall:
 			s := site{in, u.identify(in), in.Writes}
 			if u.sites = append(u.sites, s); returnsTwice(s.name) {
-				u.demote(&hold.Error{Reason: hold.ReturnsTwice})
+				u.ReturnsTwice = true
 			} else if s.private {
 				u.demote(hold.Errorf(hold.NoConvention, "the call at %#x", in.Origin))
 			}
@@ -119,6 +119,9 @@ func (u *Unit) survey() {
 	}
 	if u.Irregular == nil {
 		trace := u.traceFrame()
+		if trace.irregular != nil && u.cutFalseReturns() {
+			trace = u.traceFrame()
+		}
 		u.Irregular, u.stackArgs = trace.irregular, trace.stackArgs()
 	}
 	if u.Irregular == nil {
@@ -173,9 +176,9 @@ func (u *Unit) effectOf(s *site) effect {
 	case to == nil && s.signature != nil:
 	case to == nil:
 		// What the input reads after an unknown callee and is no result survived it.
-		if e.partial = scratch &^ e.results; s.indirect && u.clobbersItself().Has(abi.Chain) {
-			e.reads |= abi.Chain.Set()
-		}
+		e.partial = scratch &^ e.results
+	case !to.regular() && s.signature != nil:
+		e.partial = scratch &^ e.results &^ to.surelyClobbers()
 	case !to.regular():
 		e.reads, e.partial, e.results = e.reads|scratch&mir.GeneralRegs, scratch, scratch
 	case s.trusted:
@@ -193,6 +196,15 @@ func (u *Unit) effectOf(s *site) effect {
 		e.partial = scratch &^ to.clobbers
 	}
 	return e
+}
+
+// surelyClobbers is what no compiler takes to survive a call of the unit: everything,
+// if it calls another object.
+func (u *Unit) surelyClobbers() mir.RegSet {
+	if slices.ContainsFunc(u.sites, func(s site) bool { return s.unit == nil && !s.private && !isHelper(s.name) }) {
+		return ^mir.RegSet(0)
+	}
+	return 0
 }
 
 // conventional is the registers whose use a signature settles, if there is one.
@@ -300,10 +312,12 @@ func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
 }
 
 // addPrivateArguments keeps what inline assembly may pass outside the ABI: a value
-// that is made just before a call, and that nothing else would read.
+// that is made just before a call, and that nothing else would read. A static chain
+// may be made anywhere before.
 func (u *Unit) addPrivateArguments() {
 	abi, live := u.machine.ABI(), u.Func.Liveness()
 	var after []mir.RegSet
+	var chain mir.RegSet
 	for _, b := range u.Func.Blocks {
 		after = live.After(b, after)
 		var unread mir.RegSet
@@ -314,6 +328,14 @@ func (u *Unit) addPrivateArguments() {
 			if unread &^= in.Defs(); u.machine.Expr(in).Kind != mir.Opaque && in.Writes&after[i] == 0 {
 				unread |= in.Defs() &^ after[i] & mir.GeneralRegs &^ mir.Regs(abi.Args...) &^ mir.Regs(abi.Results...) &^ abi.Linkage
 			}
+			if in.Flow == mir.Onward && !in.Op.Is(mir.System) && (in.Op.Width > 0 || !in.Op.Is(mir.Loads)) && in.Defs()&mir.GeneralRegs == abi.Chain.Set() && in.Writes&after[i] == 0 {
+				chain |= abi.Chain.Set() &^ after[i]
+			}
+		}
+	}
+	for _, s := range u.sites {
+		if s.indirect {
+			s.inst.Reads |= chain
 		}
 	}
 }

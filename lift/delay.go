@@ -43,6 +43,7 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
 	var written mir.RegSet
 	var stored []mir.Extent
 	var exits []*mir.Block
+	counterRegs := 1
 	for _, b := range loop.Blocks {
 		s := t.entry[b.ID]
 		for _, in := range b.Insts {
@@ -52,6 +53,9 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
 			}
 			if inFrame && in.Op.Is(mir.Stores) {
 				stored = append(stored, mir.Extent{Start: ft.at, End: ft.at + ft.Size()})
+			}
+			if in.Reads.Has(mir.FlagC) || t.machine.Expr(in).Kind == mir.LessUnsigned {
+				counterRegs = 2 // a carry, so perhaps a counter of 64 bits
 			}
 			written |= in.Defs() & mir.GeneralRegs
 			t.step(&s, in)
@@ -64,9 +68,8 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
 	}
 	// A loop that carries several registers around computes something, and one
 	// that carries nothing never ends or never repeats.
-	const wideCounter = 2
 	carried := written & live.In[loop.Blocks[0].ID]
-	if len(exits) == 0 || carried == 0 && len(stored) == 0 || carried.Len() > wideCounter {
+	if len(exits) == 0 || carried == 0 && len(stored) == 0 || carried.Len() > counterRegs {
 		return false
 	}
 	for _, to := range exits {

@@ -21,6 +21,8 @@ type builder struct {
 	tableAt  map[uint32]*mir.Table
 	// dataAfter holds the block that each run of data follows.
 	dataAfter map[uint32]*mir.Block
+	// computedGoto says that some jump reads no table of the compiler's own making.
+	computedGoto bool
 }
 
 // build makes the unit's Raw graph, or holds the unit.
@@ -41,7 +43,10 @@ func (u *Unit) build() {
 			return
 		}
 	}
-	u.Raw = b.fn
+	u.Raw, u.neverExits = b.fn, u.Irregular == nil
+	for _, in := range b.fn.Insts() {
+		u.neverExits = u.neverExits && in.Flow != mir.Return && in.Flow != mir.TailCall
+	}
 }
 
 func (b *builder) blockAt(offset uint32) *mir.Block {
@@ -227,12 +232,15 @@ func (b *builder) endRun(end uint32) *hold.Error {
 		return nil
 	}
 	b.current = nil
+	passed := false
 	for _, block := range slices.Backward(b.fn.Blocks) {
 		for _, in := range slices.Backward(block.Insts) {
 			switch {
 			case b.machine.IsNop(in):
-			case in.Cond == mir.Always && in.Flow != mir.Test && (in.Flow != mir.Onward || in.Op.Is(mir.System)):
+			case in.Cond == mir.Always && (in.Flow == mir.Call || in.Op.Is(mir.System) || in.EndsBlock() && in.Flow != mir.Test && !passed):
 				return nil
+			case in.Flow == mir.Onward && b.text.Compiled:
+				passed = true
 			default:
 				return hold.Errorf(hold.FixedDistance, "runs on past %#x", end)
 			}
@@ -242,16 +250,19 @@ func (b *builder) endRun(end uint32) *hold.Error {
 }
 
 // checkReachable refuses code that no known edge leads to, as an unknown one may.
-// A little padding is fine; a lot is there to put something at a fixed offset.
+// A little padding is fine; a lot is there to put something at a fixed offset. So is
+// what a compiler leaves behind when it copies instructions into delay slots.
 func (b *builder) checkReachable() *hold.Error {
 	const mostPadding = 7
+	leftovers := b.text.Compiled && !b.computedGoto && slices.ContainsFunc(b.listing.Lines, func(line listing.Line) bool { return line.Delayed })
 	b.fn.Link()
 	reached := make([]bool, len(b.fn.Blocks))
 	for _, block := range b.fn.ReversePostorder() {
 		reached[block.ID] = true
 	}
 	for _, block := range b.fn.Blocks {
-		if reached[block.ID] {
+		last := block.Last()
+		if reached[block.ID] || leftovers && (block.Next != nil || last != nil && last.Flow == mir.Jump) {
 			continue
 		}
 		if len(block.Insts) > mostPadding || slices.ContainsFunc(block.Insts, func(in *mir.Inst) bool { return !b.machine.IsNop(in) }) {

@@ -145,8 +145,11 @@ func (b *builder) resolveIndirectJumps() *hold.Error {
 		case table != nil:
 		case in.Flow == mir.TailCall && len(everywhere.Targets) == 0:
 			continue
+		case in.Flow == mir.TailCall && slices.ContainsFunc(block.Insts, b.writesSP):
+			in.Args = in.Args[:len(in.Args)-1]
+			continue
 		case in.Flow == mir.Switch && len(everywhere.Targets) > 0:
-			table = &mir.Table{Targets: slices.Clone(everywhere.Targets)}
+			table, b.computedGoto = &mir.Table{Targets: slices.Clone(everywhere.Targets)}, true
 		default:
 			return hold.Errorf(hold.IndirectJump, "at %#x", in.Origin)
 		}
@@ -162,6 +165,9 @@ func (b *builder) resolveIndirectJumps() *hold.Error {
 	}
 	return nil
 }
+
+// writesSP marks an epilogue, where a jump through a register is a tail call.
+func (b *builder) writesSP(in *mir.Inst) bool { return in.Defs().Has(b.machine.ABI().SP) }
 
 // isIndirect reports whether a terminator's target is not yet known. Its flow says
 // what the target expects of that form of jump.
@@ -223,7 +229,7 @@ func (b *builder) tableRead(block *mir.Block) *mir.Table {
 	table := &mir.Table{}
 	for start := range starts {
 		if hasSymbolAt(b.program.File, start.section, start.offset) {
-			table.Targets = block.Last().Find(mir.KindTable).Table().Targets
+			table.Targets, b.computedGoto = block.Last().Find(mir.KindTable).Table().Targets, true
 			break
 		}
 		entries := slices.DeleteFunc(slices.Clone(b.tables), func(e tableEntry) bool { return e.section != start.section || e.offset < start.offset })

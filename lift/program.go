@@ -92,6 +92,9 @@ type Unit struct {
 	Raw, Func *mir.Func
 	// Irregular, if set, says why only the unit's layout may change.
 	Irregular *hold.Error
+	// ReturnsTwice says that it calls setjmp or the like, so that its registers and
+	// frame have to stay.
+	ReturnsTwice bool
 	// Callees is the units that it calls and knows the body of.
 	Callees []*Unit
 
@@ -106,6 +109,8 @@ type Unit struct {
 	// tables is the references from data into the unit, in order of place.
 	tables []tableEntry
 	trace  *frameTrace
+	// neverExits says that the unit has no return and no tail call.
+	neverExits bool
 	summary
 }
 

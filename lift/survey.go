@@ -24,6 +24,8 @@ type frameUse struct {
 	// most that a tail call may. Either may be UnknownStackArgs.
 	outgoing, forwarded int32
 	calls, exits        bool
+	// readsFiller says that a word is loaded that only a push has visibly written.
+	readsFiller bool
 	// guarded says that the function checks a stack canary.
 	guarded bool
 	// bases is the first frame address that each register held.
@@ -106,6 +108,9 @@ func (t *frameTrace) surveyFrame(keepBases bool) (*frameUse, *hold.Error) {
 	for _, offset := range t.lostAddresses(t.Func.Liveness().In) {
 		f.escapes = append(f.escapes, escape{offset: offset, stepped: true})
 	}
+	if f.readsFiller && len(f.escapes) == 0 {
+		unusual("a pushed scratch register is read")
+	}
 	if f.calls && callDepth != f.bottom {
 		unusual("sp differs between calls")
 	}
@@ -179,7 +184,9 @@ func (f *frameUse) noteTransfer(s *machineState, in *mir.Inst, ft *frameTransfer
 			continue
 		case stores:
 			f.noteEscapes(s, r.Set()&mir.GeneralRegs, false)
-		case wasFiller && (!split || pushed == r && in.Flow != mir.Return && slices.Contains(f.abi.Args[:len(f.abi.Args)-1], r)):
+		case wasFiller && !split:
+			f.readsFiller = true
+		case wasFiller && pushed == r && in.Flow != mir.Return && slices.Contains(f.abi.Args[:len(f.abi.Args)-1], r):
 			// Inline assembly pushes argument registers in order to get them back.
 			unusual("%#x reads a pushed scratch register", in.Origin)
 		}

@@ -67,6 +67,34 @@ type frameTrace struct {
 }
 
 func (u *Unit) traceFrame() *frameTrace {
+	t, _ := u.solveFrame(func(_, _ *mir.Block) bool { return true })
+	t.check()
+	return t
+}
+
+// cutFalseReturns finds calls that do not return by the stack: no compiler lets paths
+// with different frames meet. It reports whether there were any.
+func (u *Unit) cutFalseReturns() bool {
+	endsInCall := func(b *mir.Block) bool { return b.Last() != nil && b.Last().Flow == mir.Call }
+	t, exits := u.solveFrame(func(from, to *mir.Block) bool {
+		return from.Next != to || !endsInCall(from) || !slices.ContainsFunc(to.Preds, func(b *mir.Block) bool { return !endsInCall(b) && b.ID < to.ID })
+	})
+	cut := false
+	for _, b := range u.Func.Blocks {
+		if b.Next == nil || !endsInCall(b) {
+			continue
+		}
+		if from, to := exits[b.ID].regs[t.abi.SP], t.entry[b.Next.ID].regs[t.abi.SP]; from.kind == frameAddress && to.kind == frameAddress && from != to {
+			b.Next, cut = nil, true
+		}
+	}
+	u.Func.Link()
+	return cut
+}
+
+// solveFrame follows the edges that it is told to, and returns the state at the end
+// of each block too.
+func (u *Unit) solveFrame(follows func(from, to *mir.Block) bool) (*frameTrace, []machineState) {
 	abi := u.machine.ABI()
 	t := &frameTrace{Unit: u, abi: abi, entry: make([]machineState, len(u.Func.Blocks))}
 	t.saved = u.clobbersItself()&abi.Preserved | abi.Link.Set()
@@ -79,7 +107,9 @@ func (u *Unit) traceFrame() *frameTrace {
 	exits := make([]machineState, len(u.Func.Blocks))
 	u.Func.Solve(false, func(b *mir.Block) bool {
 		for _, pred := range b.Preds {
-			t.merge(&t.entry[b.ID], &exits[pred.ID])
+			if follows(pred, b) {
+				t.merge(&t.entry[b.ID], &exits[pred.ID])
+			}
 		}
 		s := t.entry[b.ID]
 		for _, in := range b.Insts {
@@ -89,8 +119,7 @@ func (u *Unit) traceFrame() *frameTrace {
 		exits[b.ID] = s
 		return changed
 	})
-	t.check()
-	return t
+	return t, exits
 }
 
 func (t *frameTrace) merge(into, from *machineState) {
@@ -309,7 +338,7 @@ func (t *frameTrace) check() {
 			fail("%#x reads a register of its caller", in.Origin)
 		}
 		for r := range (in.Defs() &^ in.Writes & t.abi.Preserved).All() {
-			if s.regs[r] == entryOf(r) && s.savedAt[r] == 0 {
+			if s.regs[r] == entryOf(r) && s.savedAt[r] == 0 && !slices.Contains(s.regs[:r], entryOf(r)) && s.regs[t.abi.Link] != entryOf(r) {
 				fail("%#x overwrites a register of its caller", in.Origin)
 			}
 		}

@@ -143,13 +143,14 @@ func (s *Section) joinFallThroughs() {
 	}
 }
 
-// runsOffEnd reports whether control can pass the unit's last instruction. A
-// compiler's last call does not return, and nor does its trap.
+// runsOffEnd reports whether control can pass the unit's last instruction. A call or
+// a trap in a compiler's last block does not return.
 func (u *Unit) runsOffEnd() bool {
 	lines := u.listing.Lines
 	if len(lines) == 0 || lines[len(lines)-1].End != u.End {
 		return false
 	}
+	passed := false
 	for i, line := range slices.Backward(lines) {
 		in := line.Inst
 		if i > 0 && lines[i-1].Delayed || in != nil && u.machine.IsNop(in) {
@@ -161,9 +162,12 @@ func (u *Unit) runsOffEnd() bool {
 		if u.text.Compiled && (in.Flow == mir.Call || in.Op.Is(mir.System)) {
 			return false
 		}
-		return !in.EndsBlock() || in.Conditional()
+		if !u.text.Compiled || in.EndsBlock() {
+			return !in.EndsBlock() || in.Conditional() || passed
+		}
+		passed = true
 	}
-	return !u.text.Compiled
+	return !u.text.Compiled || passed
 }
 
 // findLabels tells each unit which of its inner offsets are referred to.

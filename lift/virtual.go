@@ -45,6 +45,7 @@ func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
 	abi := t.abi
 	v.renamed = (abi.Clobbered | abi.Preserved) & mir.GeneralRegs &^ abi.Untouchable
 	allocatable := v.renamed &^ (abi.Reluctant &^ u.clobbersItself() &^ u.program.saved) &^ options.Banned
+	v.renamed &= allocatable | u.clobbersItself() // what only passes through can stay as it is
 	if options.KeepFrame {
 		if t.irregular != nil {
 			return Virtual{}, t.irregular

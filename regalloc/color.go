@@ -7,9 +7,9 @@ import (
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
-// color gives every node a place, and reports whether it could. Nodes keep their
-// seeds where those still fit.
-func (a *allocator) color(first bool) bool {
+// color gives every node a place and returns -1, or returns a node that can have none.
+// Nodes keep their seeds where those still fit.
+func (a *allocator) color(first bool) int32 {
 	var seeded, rest []int32
 	for i := range a.nodes {
 		switch n, v := int32(i), a.values[i]; {
@@ -26,7 +26,7 @@ func (a *allocator) color(first bool) bool {
 	}
 	for i, v := range a.values {
 		if n := int32(i); v.fixed && a.nodes[i].defs > 0 && (a.nodes[i].legal == 0 || a.taken(n).Has(mir.Reg(v.seed))) {
-			return false
+			return n
 		}
 	}
 	if first {
@@ -43,10 +43,10 @@ func (a *allocator) color(first bool) bool {
 	}
 	for _, n := range a.selectionOrder(rest) {
 		if !a.assign(n) {
-			return false
+			return n
 		}
 	}
-	return true
+	return -1
 }
 
 // selectionOrder is Chaitin and Briggs's: a node comes after its neighbours if it is
@@ -104,15 +104,15 @@ func (a *allocator) selectionOrder(nodes []int32) []int32 {
 func (a *allocator) assign(n int32) bool {
 	nd := &a.nodes[n]
 	best, least := a.cheapest(n, nd.allowed&^a.taken(n))
-	if (nd.remat != nil || nd.onlyCopied && a.values[n].seed == nowhere && a.values[n].split) && a.spillable(n) && a.costAt(n, memory) < least {
-		best = memory
+	if (nd.remat != nil || nd.onlyCopied && a.values[n].split) && a.spillable(n) && a.costAt(n, memory) < least {
+		best, least = memory, 0
 	}
-	if best != nowhere {
+	if best != nowhere && least-a.costAt(n, nowhere) < noRoom/2 {
 		a.put(n, best)
 		return true
 	}
 	own := a.spillCost(n)
-	least = own
+	best, least = nowhere, own
 	for r := range nd.allowed.All() {
 		if cost := a.evict(n, place(r), false); cost < least {
 			best, least = place(r), cost
@@ -137,16 +137,18 @@ func (a *allocator) evict(n int32, r place, commit bool) int {
 			moved = append(moved, other)
 		}
 	}
-	cost := 0
-	if a.costAt(n, r) >= impossible {
+	cost := max(0, a.costAt(n, r)-a.costAt(n, nowhere))
+	if cost >= impossible/2 {
 		return impossible
 	}
 	a.put(n, r)
 	for _, other := range moved {
 		before := a.nodeCost(other)
 		to, after := a.cheapest(other, a.nodes[other].allowed&^a.taken(other))
-		if to == nowhere {
-			to, after = memory, before+a.spillCost(other)
+		if to == nowhere || after-before > noRoom/2 {
+			if spilled := before + a.spillCost(other); spilled < after || to == nowhere {
+				to, after = memory, spilled
+			}
 		}
 		a.put(other, to)
 		cost = min(impossible, cost+max(0, after-before))

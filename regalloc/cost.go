@@ -5,6 +5,9 @@ import mir "github.com/zrelink/zrelink/machineir"
 // impossible is the cost of an instruction that no shape fits.
 const impossible = 1 << 24
 
+// noRoom is the cost of saving a register that the frame has no room for.
+const noRoom = 1 << 14
+
 // put gives a node a place, and keeps count of each register's users.
 func (a *allocator) put(n int32, at place) {
 	nd := &a.nodes[n]
@@ -31,7 +34,7 @@ func (a *allocator) saveCost() int {
 			saved |= r.Set()
 		}
 	}
-	return byteCost*a.SaveCost(saved) + 2*saved.Len()
+	return byteCost*a.SaveCost(saved) + 2*saved.Len() + noRoom*max(0, saved.Len()-a.MostSaved)
 }
 
 // smallest is the size of the first shape that the places fit. An operand that is

@@ -22,6 +22,7 @@ package regalloc
 
 import (
 	"errors"
+	"fmt"
 
 	mir "github.com/zrelink/zrelink/machineir"
 )
@@ -41,6 +42,8 @@ type Machine interface {
 type Options struct {
 	// Registers is those that may be given out.
 	Registers mir.RegSet
+	// MostSaved is how many registers the frame has room to save.
+	MostSaved int
 	// Seeded starts from the locations that the input used.
 	Seeded bool
 	// SpillAll keeps every value in the frame that can be there.
@@ -108,8 +111,8 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 	const mostRounds = 12
 	searches := 0
 	for round := range mostRounds {
-		if !a.color(round == 0) {
-			break
+		if stuck := a.color(round == 0); stuck >= 0 {
+			return fmt.Errorf("%w%s", ErrNoRegister, a.describe(stuck))
 		}
 		if !a.needsStandIns() && !a.SpillAll && searches < 2 {
 			a.improve(searches == 0)
@@ -122,6 +125,15 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 		a.build()
 	}
 	return ErrNoRegister
+}
+
+// describe says where a node is needed, for an error.
+func (a *allocator) describe(n int32) string {
+	if sites := a.nodes[n].sites; len(sites) > 0 {
+		in := a.sites[sites[0]].inst
+		return fmt.Sprintf(" for %s at %#x", in.Op.Name, in.Origin)
+	}
+	return ""
 }
 
 func (a *allocator) newValue(v value) mir.Reg {

@@ -71,6 +71,32 @@ func Layout(m Machine, fn *mir.Func, options Options) error {
 	return l.emit(fn, &plan, saves)
 }
 
+// Room estimates how many registers a function can save, or values spill, before its
+// frame is deeper than the input's.
+func Room(m Machine, fn *mir.Func) int {
+	l := &layout{Machine: m, frame: fn.Frame, uses: make([]int, len(fn.Frame.Slots))}
+	l.survey(fn)
+	l.sortSlots()
+	room := l.frame.InputSize - l.slotBytes()
+	if l.pinned != nil {
+		room = -l.pinned.Origin - l.pinned.Size
+	}
+	for _, float := range l.plan.Floats {
+		room -= float.Size
+	}
+	return int(room-l.plan.Above)/4 + len(l.freeHomes(fn))
+}
+
+func (l *layout) slotBytes() int32 {
+	var total int32
+	for _, s := range l.frame.Slots {
+		if s.Placed && s.Placement != mir.Incoming {
+			total += alignUp(s.Size, 4)
+		}
+	}
+	return total
+}
+
 func (l *layout) survey(fn *mir.Func) {
 	abi, count := l.ABI(), 0
 	l.plan = mir.FramePlan{Saved: l.Also, Floats: l.frame.SavedFloats, Aligned: l.frame.Align == 8}
@@ -136,15 +162,9 @@ func (l *layout) freeHomes(fn *mir.Func) []int32 {
 
 // arrange finds the smallest frame that holds everything, or by how much it cannot.
 func (l *layout) arrange(homes []int32) (plan mir.FramePlan, saves []mir.Save, excess int32) {
-	below := int32(0)
-	for _, s := range slices.Concat(l.free, []*mir.Slot{l.outgoing, l.pinned}) {
-		if s != nil {
-			below += s.Size
-		}
-	}
 	plan = l.plan
 	plan.Homes = homes
-	saves = l.ArrangeSaves(&plan, below)
+	saves = l.ArrangeSaves(&plan, l.slotBytes())
 	top := -plan.Above
 	if len(saves) > 0 {
 		top = min(top, saves[0].Offset)

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"math"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/blockorder"
@@ -57,9 +57,11 @@ type attempt struct {
 	*job
 	recipe
 	fn *mir.Func
-	// allocatable is what the lifter allows. withheld is the part that an earlier run
-	// showed must not be given out, and reserved the part of that for the legalizer.
-	allocatable, withheld, reserved mir.RegSet
+	// allocatable is what the lifter allows, and reserved the part that an earlier run
+	// showed the legalizer needs.
+	allocatable, reserved mir.RegSet
+	// mostSaved is how many registers an earlier run showed there is room to save.
+	mostSaved int
 	// pass is the pass that is running.
 	pass string
 }
@@ -76,7 +78,7 @@ type candidate struct {
 
 // try runs a recipe, and again with fewer registers while that may help.
 func (j *job) try(r recipe) (*candidate, error) {
-	a := &attempt{job: j, recipe: r}
+	a := &attempt{job: j, recipe: r, mostSaved: math.MaxInt32}
 	abi := j.machine.ABI()
 	const mostRuns = 4
 	for run := 1; ; run++ {
@@ -86,15 +88,13 @@ func (j *job) try(r recipe) (*candidate, error) {
 		switch {
 		case run == mostRuns:
 			return c, err
-		case isTooDeep && r.has(freshStart) && tooDeep.Saved&abi.Preserved != 0:
-			saved := slices.Collect((tooDeep.Saved & abi.Preserved).All())
-			a.withheld |= abi.Preserved &^ mir.Regs(saved[:max(0, len(saved)-int(tooDeep.Excess+3)/4)]...)
+		case isTooDeep && tooDeep.Saved&abi.Preserved != 0 && tooDeep.Saved.Len() <= a.mostSaved:
+			a.mostSaved = tooDeep.Saved.Len() - max(1, int(tooDeep.Excess-4)/4)
 		case needsScratch && a.reserved == 0:
 			choices := a.allocatable & j.machine.BaseRegs()
 			if a.reserved = choices & abi.Scratch.Set(); a.reserved == 0 {
 				a.reserved = choices & abi.Preserved & -(choices & abi.Preserved)
 			}
-			a.withheld |= a.reserved
 		default:
 			return c, err
 		}

@@ -81,7 +81,9 @@ func (j *job) recipes(mustChange bool) []recipe {
 	if j.Level == O0 {
 		plain = respell
 	}
-	j.limit = firstOf(u.Irregular, j.limit)
+	if j.limit = firstOf(u.Irregular, j.limit); j.limit == nil && u.ReturnsTwice {
+		j.limit = &hold.Error{Reason: hold.ReturnsTwice}
+	}
 	switch {
 	case j.limit != nil, j.Level < O2 && !mustChange:
 		return []recipe{plain}
@@ -144,7 +146,7 @@ func reasonFor(err error) *hold.Error {
 		return why
 	}
 	if errors.Is(err, regalloc.ErrNoRegister) {
-		return &hold.Error{Reason: hold.NoRegisters}
+		return &hold.Error{Reason: hold.NoRegisters, Detail: strings.TrimSpace(strings.TrimPrefix(err.Error(), regalloc.ErrNoRegister.Error()))}
 	}
 	return hold.Errorf(hold.CannotEncode, "%v", err)
 }

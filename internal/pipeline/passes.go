@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"math"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/blockorder"
@@ -98,9 +99,13 @@ func (a *attempt) allocate() error {
 	for _, b := range a.fn.Blocks {
 		count += len(b.Insts)
 	}
+	room := math.MaxInt32
+	if a.has(newFrame) && !a.waived {
+		room = min(frame.Room(a.machine, a.fn), a.mostSaved)
+	}
 	return regalloc.Allocate(a.machine, a.fn, regalloc.Options{
-		Registers: a.allocatable & a.machine.Allocatable(count) &^ a.withheld,
-		Seeded:    !a.has(freshStart), SpillAll: a.has(spillAll),
+		Registers: a.allocatable & a.machine.Allocatable(count) &^ a.reserved, MostSaved: room,
+		Seeded: !a.has(freshStart), SpillAll: a.has(spillAll),
 	})
 }
 
