@@ -1,4 +1,5 @@
-// Package toolchain lets tests drive cross compilers, linkers and QEMU.
+// Package toolchain lets tests and the benchmark drive cross compilers, linkers
+// and QEMU.
 package toolchain
 
 import (

@@ -1,7 +1,6 @@
 package toolchain
 
 import (
-	_ "embed"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,25 +76,18 @@ func (tg Target) compile(t testing.TB, compiler []string, source string, flags [
 // Library returns the path of one of the toolchain's libraries, such as "libc.a".
 func (tg Target) Library(t testing.TB, name string) string {
 	t.Helper()
-	return strings.TrimSpace(Output(t, slices.Concat([]string{tg.Tool("gcc")}, tg.Flags, []string{"-print-file-name=" + name})...))
+	return strings.TrimSpace(Output(t, tg.LibraryCommand(name)...))
 }
-
-//go:embed testdata/cortex_m_reset.c
-var cortexMReset string
 
 // Link makes a static program with GNU ld, and returns its path. Inputs are
 // objects, archives and flags; C++ needs "-lstdc++" among them.
 func (tg Target) Link(t testing.TB, inputs ...string) string {
 	t.Helper()
-	runtime := []string{"-static"}
 	if tg.BareMetal() {
-		runtime = []string{
-			"--specs=rdimon.specs", "-Wl,--section-start=.vectors=0,-u,test_vectors,-Tdata=0x20000000",
-			tg.Compile(t, WriteFile(t, "reset.c", cortexMReset), "-Os"),
-		}
+		inputs = append([]string{tg.Compile(t, WriteFile(t, "reset.c", CortexMReset), "-Os")}, inputs...)
 	}
 	image := filepath.Join(t.TempDir(), "program.elf")
-	Output(t, slices.Concat([]string{tg.Tool("gcc"), "-Wl,--gc-sections"}, tg.Flags, runtime, inputs, []string{"-lm", "-o", image})...)
+	Output(t, tg.LinkCommand(image, inputs...)...)
 	return image
 }
 
@@ -119,9 +111,5 @@ func (tg Target) LinkLLD(t testing.TB, inputs ...string) string {
 // standard output.
 func (tg Target) Run(t testing.TB, image string) string {
 	t.Helper()
-	command := slices.Clone(tg.emulator)
-	if tg.BareMetal() {
-		command = append(command, strings.Fields("-display none -serial none -monitor none -nic none -semihosting -kernel")...)
-	}
-	return Output(t, append(command, image)...)
+	return Output(t, tg.RunCommand(image)...)
 }

@@ -1,0 +1,93 @@
+// Bench measures zrelink and rewrites the generated tables in docs/results.md.
+// It runs from the repository's root, by way of scripts/bench.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("bench: ")
+	page := flag.String("page", "docs/results.md", "the `file` whose tables are rewritten")
+	packages := flag.String("packages", "", "the Debian packages whose versions are recorded")
+	only := flag.String("only", "", "measure only `part`: programs or libc")
+	names := flag.String("targets", "m4,m0,a32,mipsel,mips", "the targets that get a row")
+	flag.Parse()
+	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "libc"}, *only) {
+		flag.Usage()
+		os.Exit(2)
+	}
+	targets, err := targetsNamed(strings.Split(*names, ","))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := updatePage(*page, targets, *only, strings.Fields(*packages)); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// updatePage writes nothing unless every measurement succeeds.
+func updatePage(path string, targets []target, only string, packages []string) error {
+	tables, err := measure(targets, only)
+	if err != nil {
+		return err
+	}
+	if len(packages) > 0 {
+		versions, err := versionTable(packages)
+		if err != nil {
+			return err
+		}
+		tables = append(tables, versions)
+	}
+	contents, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	page := string(contents)
+	for _, t := range tables {
+		if page, err = t.replaceIn(page); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return os.WriteFile(path, []byte(page), 0o644)
+}
+
+func measure(targets []target, only string) ([]table, error) {
+	scratch, err := os.MkdirTemp("", "zrelink-bench-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+
+	size, executed, libc := newSizeTable(), newExecutedTable(), newLibcTable()
+	for _, tg := range targets {
+		b, err := newBuilder(tg, scratch)
+		if err != nil {
+			return nil, err
+		}
+		if only != "libc" {
+			log.Printf("%s: programs", tg.Name)
+			results, err := measurePrograms(b)
+			if err != nil {
+				return nil, err
+			}
+			size.rows = append(size.rows, sizeRow(tg, results))
+			executed.rows = append(executed.rows, executedRow(tg, results))
+		}
+		if only != "programs" {
+			log.Printf("%s: libc.a", tg.Name)
+			totals, err := measureLibc(b)
+			if err != nil {
+				return nil, fmt.Errorf("%s libc.a: %w", tg.Name, err)
+			}
+			libc.rows = append(libc.rows, libcRow(tg, totals))
+		}
+	}
+	return slices.DeleteFunc([]table{size, executed, libc}, func(t table) bool { return len(t.rows) == 0 }), nil
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"debug/elf"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// change is a quantity before and after zrelink.
+type change struct{ before, after int64 }
+
+func (c *change) add(other change) {
+	c.before += other.before
+	c.after += other.after
+}
+
+type result struct{ codeBytes, executed change }
+
+// measurePrograms returns the sum over the workloads at each level.
+func measurePrograms(b *builder) (map[level]result, error) {
+	sums := map[level]result{}
+	var lock sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, w := range workloads {
+		group.Go(func() error {
+			for _, l := range levels {
+				r, err := measureProgram(b, w, l)
+				if err != nil {
+					return fmt.Errorf("%s %s %s: %w", b.Name, w, l.flag, err)
+				}
+				lock.Lock()
+				sum := sums[l]
+				sum.codeBytes.add(r.codeBytes)
+				sum.executed.add(r.executed)
+				sums[l] = sum
+				lock.Unlock()
+			}
+			return nil
+		})
+	}
+	return sums, group.Wait()
+}
+
+func measureProgram(b *builder, w workload, l level) (r result, err error) {
+	original, err := b.compileLibrary(w, l.flag)
+	if err != nil {
+		return r, err
+	}
+	if r.codeBytes.before, err = codeBytes(original); err != nil || !l.rewritten {
+		return r, err
+	}
+	rewritten, _, err := b.rewrite(original, string(w)+".o")
+	if err != nil {
+		return r, err
+	}
+	if r.codeBytes.after, err = codeBytes(rewritten); err != nil {
+		return r, err
+	}
+	driver, err := b.compileDriver(w)
+	if err != nil {
+		return r, err
+	}
+	r.executed, err = b.compareRuns(l.counted, []string{driver, original}, []string{driver, rewritten})
+	return r, err
+}
+
+func codeBytes(object string) (total int64, err error) {
+	f, err := elf.Open(object)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	for _, s := range f.Sections {
+		if s.Flags&elf.SHF_EXECINSTR != 0 {
+			total += int64(s.Size)
+		}
+	}
+	return total, nil
+}
