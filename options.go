@@ -49,6 +49,8 @@ type Options struct {
 	IgnoreDebugInfo bool
 	// KeepFramePointer keeps the frame pointer in functions that have one.
 	KeepFramePointer bool
+	// MeasurePasses fills in how many bytes each pass saved, which takes longer.
+	MeasurePasses bool
 	// Strict makes Optimize fail if there is any warning.
 	Strict bool
 
@@ -131,6 +133,7 @@ func (o *Options) config() pipeline.Config {
 		StripDebug:       o.StripDebug,
 		IgnoreDebugInfo:  o.IgnoreDebugInfo,
 		KeepFramePointer: o.KeepFramePointer,
+		MeasurePasses:    o.MeasurePasses,
 		CheckIR:          os.Getenv(checkIRVariable) != "",
 	}
 	if cfg.Dump == nil {

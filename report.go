@@ -50,7 +50,7 @@ type FunctionReport struct {
 	// [TierFull].
 	Reason string `json:"reason,omitempty"`
 	Detail string `json:"detail,omitempty"`
-	// Saved is the bytes saved by each pass.
+	// Saved is the bytes saved by each pass, if Options.MeasurePasses is set.
 	Saved map[string]int `json:"saved,omitempty"`
 }
 

@@ -203,7 +203,8 @@ func (w *window) mergeStep(index int, k int32) bool {
 	default:
 		return false
 	}
-	offset.Imm, next.Args = k, append(next.Args, mir.Def(step.Args[0].Reg))
+	offset.Imm = k
+	next.Args = append(next.Args, mir.Def(step.Args[0].Reg))
 	live := w.after[w.index]
 	if size := w.Size(next, live); size == 0 || size > w.Size(w.in, live)+w.Size(step, w.after[index]) {
 		return false

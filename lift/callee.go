@@ -34,8 +34,12 @@ var (
 		"__cxa_call_unexpected", "__cxa_bad_cast", "__cxa_bad_typeid", "_Unwind_Resume", "_ZSt9terminatev",
 	}
 	returnTwice = []string{"setjmp", "sigsetjmp", "savectx", "vfork", "getcontext", "swapcontext"}
-	// Profiling hooks take operands in odd places, and pop the stack.
-	profilers = []string{"mcount", "_mcount", "__mcount", "__gnu_mcount_nc", "__cxa_end_cleanup"}
+	// These take operands in odd places, pop the stack, or are pieces of their
+	// callers. Each is the start of a name.
+	ownConventions = []string{
+		"mcount", "_mcount", "__mcount", "__gnu_mcount_nc", "__cxa_end_cleanup", "__gnu_cmse_", "_call_via_",
+		"_interwork_call_via_", "__morestack", "__chkstk", "OUTLINED_FUNCTION_",
+	}
 	// Compilers call these without declaring them. Each takes so many words,
 	// and returns at most one.
 	builtinArgs = map[string]int{
@@ -49,6 +53,10 @@ var (
 // routines promise their callers more than the ABI does.
 func isHelper(name string) bool {
 	return strings.HasPrefix(name, "__aeabi_") || strings.HasPrefix(name, "__gnu_")
+}
+
+func hasOwnConvention(name string) bool {
+	return slices.ContainsFunc(ownConventions, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 func returnsTwice(name string) bool {
@@ -66,14 +74,14 @@ func (u *Unit) identify(in *mir.Inst) callee {
 	c := callee{name: ref.Symbol.Name, linked: !ref.Resolved && !arg.Implicit}
 	to, offset := p.Locate(ref)
 	if to == nil {
-		c.private = slices.Contains(profilers, c.name)
+		c.private = hasOwnConvention(c.name)
 		if ref.Addend == 0 {
 			c.signature = u.declared(c.name)
 			c.noReturn = slices.Contains(neverReturn, c.name) || c.signature != nil && c.signature.NoReturn
 		}
 		return c
 	}
-	if offset != to.Start {
+	if offset != to.Start || hasOwnConvention(to.Name) {
 		c.private = true
 		return c
 	}

@@ -22,6 +22,13 @@ type summary struct {
 	// reads and clobbers are the scratch registers that it may read on entry and
 	// may write. atExit is those that must be as in the input when it returns.
 	reads, clobbers, atExit mir.RegSet
+	// spoils is the part of clobbers that its compiler, too, took to be written. The
+	// rest (veneers, traps, callees that only the compiler could trust) may carry values.
+	spoils mir.RegSet
+	// private says that its convention is its own, so that its callers' is too.
+	private bool
+	// globals is the callee-saved registers that it uses as global variables.
+	globals mir.RegSet
 	// touches is the registers that it or its callees read anywhere.
 	touches mir.RegSet
 	ownDefs mir.RegSet // see clobbersItself
@@ -39,6 +46,14 @@ type site struct {
 	own mir.RegSet
 }
 
+// writes is what a call overwrites before its callee starts.
+func (s *site) writes(abi *mir.ABI) mir.RegSet {
+	if s.linked {
+		return s.own | abi.Veneer
+	}
+	return s.own
+}
+
 // regular reports whether the unit's effect on registers is understood.
 func (u *Unit) regular() bool { return u.Func != nil && u.Irregular == nil }
 
@@ -46,7 +61,9 @@ func (u *Unit) regular() bool { return u.Func != nil && u.Irregular == nil }
 // that do not follow the ABI.
 func (p *Program) Analyze() {
 	p.each(func(u *Unit) { u.survey() })
+	p.each(func(u *Unit) { u.followCallees() })
 	for _, u := range p.Units {
+		p.globals |= u.globals
 		if u.seedExit(); u.regular() {
 			p.saved |= u.clobbersItself() & u.machine.ABI().Preserved
 		}
@@ -92,20 +109,35 @@ func (p *Program) Analyze() {
 	})
 }
 
-// survey finds the unit's calls and checks that it follows the ABI. An irregular
-// unit's calls and returns read every register.
+// survey finds the unit's calls and checks that it follows the ABI.
 func (u *Unit) survey() {
 	if u.Func == nil {
 		return
 	}
 	abi := u.machine.ABI()
+	// A long call names its callee only where it loads the address.
+	for _, ref := range u.Fixups {
+		if ref.Symbol != nil {
+			if u.ReturnsTwice = u.ReturnsTwice || returnsTwice(ref.Symbol.Name); hasOwnConvention(ref.Symbol.Name) {
+				u.demote(hold.Errorf(hold.NoConvention, "it calls %s", ref.Symbol.Name))
+			}
+		}
+	}
+	if hasOwnConvention(u.Name) {
+		u.demote(&hold.Error{Reason: hold.NoConvention})
+	}
+	// A supervisor call overwrites lr if it is made in that mode, and only then is lr saved for it.
+	kept := abi.Link.Set()
+	for _, in := range u.Func.Insts() {
+		if in.Op.Is(mir.Stores) && in.ReadsReg(abi.Link) && abi.HomeBytes == 0 {
+			kept = 0
+		}
+	}
 	for _, in := range u.Func.Insts() {
 		switch {
 		case in.Flow == mir.Call || in.Flow == mir.TailCall:
 			s := site{in, u.identify(in), in.Writes}
-			if u.sites = append(u.sites, s); returnsTwice(s.name) {
-				u.ReturnsTwice = true
-			} else if s.private {
+			if u.sites = append(u.sites, s); s.private {
 				u.demote(hold.Errorf(hold.NoConvention, "the call at %#x", in.Origin))
 			}
 			if in.Flow == mir.Call {
@@ -113,7 +145,7 @@ func (u *Unit) survey() {
 			}
 		case in.Op.Is(mir.System):
 			in.Reads |= abi.Clobbered&^abi.Link.Set()&mir.GeneralRegs | abi.Preserved | abi.SP.Set()
-			in.Writes |= abi.Clobbered &^ abi.Link.Set()
+			in.Writes |= abi.Clobbered &^ kept
 			in.Partial, in.Callee = in.Writes, &mir.Callee{StackArgs: mir.UnknownStackArgs, Results: in.Writes}
 		}
 	}
@@ -123,10 +155,22 @@ func (u *Unit) survey() {
 			trace = u.traceFrame()
 		}
 		u.Irregular, u.stackArgs = trace.irregular, trace.stackArgs()
+		u.private, u.globals = trace.private, trace.globals
 	}
-	if u.Irregular == nil {
+}
+
+// followCallees makes a unit irregular if a callee has a convention of its own. An
+// irregular unit's calls and returns read every register.
+func (u *Unit) followCallees() {
+	for _, s := range u.sites {
+		if s.unit != nil && s.unit.private {
+			u.demote(hold.Errorf(hold.NoConvention, "it calls %s", s.unit.Name))
+		}
+	}
+	if u.Func == nil || u.Irregular == nil {
 		return
 	}
+	abi := u.machine.ABI()
 	for _, in := range u.Func.Insts() {
 		switch in.Flow {
 		case mir.Call:
@@ -174,6 +218,9 @@ func (u *Unit) effectOf(s *site) effect {
 	}
 	switch to := s.unit; {
 	case to == nil && s.signature != nil:
+	case to == nil && (isHelper(s.name) || s.indirect && len(u.takes) > 0):
+		// The compiler may have known the callee, and all that it keeps.
+		e.partial = scratch
 	case to == nil:
 		// What the input reads after an unknown callee and is no result survived it.
 		e.partial = scratch &^ e.results
@@ -183,17 +230,16 @@ func (u *Unit) effectOf(s *site) effect {
 		e.reads, e.partial, e.results = e.reads|scratch&mir.GeneralRegs, scratch, scratch
 	case s.trusted:
 		e.reads = to.reads &^ (mir.Regs(abi.Args...) &^ e.reads)
-		e.writes = to.clobbers | s.own
-		if e.results |= scratch &^ conventional(abi, s.signature != nil); s.linked {
-			e.writes, e.partial = e.writes|abi.Veneer, abi.Veneer&^to.clobbers
-		}
+		e.writes = to.clobbers | s.writes(abi)
+		e.partial = e.writes & scratch &^ to.spoils
+		e.results |= scratch &^ conventional(abi, s.signature != nil)
 		if to.stackArgs != mir.UnknownStackArgs {
 			e.stackArgs = max(e.stackArgs, to.stackArgs)
 		}
 	default:
 		// The compiler may have known that this definition is the one that runs.
 		e.reads |= to.reads &^ mir.Regs(abi.Args...)
-		e.partial = scratch &^ to.clobbers
+		e.partial = scratch &^ to.spoils
 	}
 	return e
 }
@@ -201,10 +247,15 @@ func (u *Unit) effectOf(s *site) effect {
 // surelyClobbers is what no compiler takes to survive a call of the unit: everything,
 // if it calls another object.
 func (u *Unit) surelyClobbers() mir.RegSet {
-	if slices.ContainsFunc(u.sites, func(s site) bool { return s.unit == nil && !s.private && !isHelper(s.name) }) {
+	if slices.ContainsFunc(u.sites, func(s site) bool { return u.isForeign(&s) }) {
 		return ^mir.RegSet(0)
 	}
 	return 0
+}
+
+// isForeign reports whether the compiler knew nothing of a callee but the ABI.
+func (u *Unit) isForeign(s *site) bool {
+	return s.unit == nil && !s.private && (s.signature != nil || !isHelper(s.name) && (!s.indirect || len(u.takes) == 0))
 }
 
 // conventional is the registers whose use a signature settles, if there is one.
@@ -228,19 +279,24 @@ func (u *Unit) clobbersItself() mir.RegSet {
 
 // growClobbers takes one step toward all that the unit and its callees write.
 func (u *Unit) growClobbers() bool {
-	before, abi := u.clobbers, u.machine.ABI()
+	before, abi := [2]mir.RegSet{u.clobbers, u.spoils}, u.machine.ABI()
 	if u.clobbers == 0 {
 		u.clobbers = abi.Link.Set()
 		for _, in := range u.Func.Insts() {
 			if in.Flow != mir.Call {
-				u.clobbers |= in.Defs() & abi.Clobbered
+				u.clobbers, u.spoils = u.clobbers|in.Defs()&abi.Clobbered, u.spoils|in.Defs()&^in.Partial
 			}
 		}
 	}
 	for i := range u.sites {
-		u.clobbers |= u.effectOf(&u.sites[i]).writes
+		s := &u.sites[i]
+		e := u.effectOf(s)
+		if u.isForeign(s) {
+			e.partial = 0
+		}
+		u.clobbers, u.spoils = u.clobbers|e.writes, u.spoils|e.writes&^e.partial
 	}
-	return u.clobbers != before
+	return [2]mir.RegSet{u.clobbers, u.spoils} != before
 }
 
 // annotate gives the unit's calls and returns their registers.
@@ -299,7 +355,7 @@ func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
 				callees = nil
 			}
 			for _, to := range callees {
-				junk := to.clobbers & conventional(abi, to.signature() != nil) &^ results(abi, to.signature())
+				junk := to.spoils & conventional(abi, to.signature() != nil) &^ results(abi, to.signature())
 				if more := needed & abi.Clobbered &^ junk &^ to.atExit; more != 0 {
 					to.atExit, dirty[to] = to.atExit|more, true
 				}
@@ -358,11 +414,9 @@ func (u *Unit) Bind(final func(*Unit) bool) {
 		if final(to) && to.final {
 			writes = to.finalClobbers | to.clobbers&to.atExit
 		}
-		if writes |= s.own; s.linked {
-			writes |= abi.Veneer
-		}
+		writes |= s.writes(abi)
 		if s.inst.Callee.Clobbers = writes; s.inst.Flow == mir.Call {
-			s.inst.Writes = writes
+			s.inst.Writes, s.inst.Partial = writes, s.inst.Partial&writes
 		}
 	}
 }

@@ -18,12 +18,7 @@ func (b *builder) makeConstants() *hold.Error {
 	}
 	var consts []*mir.Const
 	for _, r := range extents {
-		c := &mir.Const{Data: b.text.Bytes[r.Start:r.End], Origin: r.Start, Align: 4}
-		if r.Start%4 != 0 {
-			c.Align = r.Start & -r.Start
-		} else if len(c.Data) >= 8 && r.Start%8 == 0 && b.Section.Align >= 8 {
-			c.Align = 8
-		}
+		c := &mir.Const{Data: b.text.Bytes[r.Start:r.End], Origin: r.Start, Align: b.alignmentOf(r)}
 		for _, ref := range b.text.RefsIn(r.Start, r.End) {
 			if !b.program.Target.Known(ref.Type) || ref.Offset+4 > r.End {
 				return hold.Errorf(hold.Relocation, "type %d at %#x", ref.Type, ref.Offset)
@@ -47,9 +42,22 @@ func (b *builder) makeConstants() *hold.Error {
 		if !exact {
 			i--
 		}
-		*arg = mir.ConstAt(consts[i], int32(offset-consts[i].Origin))
+		c := consts[i]
+		if rest := (listing.Range{Start: offset, End: c.Origin + uint32(len(c.Data))}); in.Op.Width == 0 && b.alignmentOf(rest) > max(c.Align, 4) {
+			return hold.Errorf(hold.DataInCode, "the data at %#x may need more alignment than what it is part of", offset)
+		}
+		*arg = mir.ConstAt(c, int32(offset-c.Origin))
 	}
 	return b.makePools(consts)
+}
+
+// alignmentOf is the most alignment that data may have been given, for its size.
+func (b *builder) alignmentOf(r listing.Range) uint32 {
+	align := min(r.Start&-r.Start, 4)
+	for next := 2 * align; next <= b.Section.Align && r.Start%next == 0 && next <= r.End-r.Start; next *= 2 {
+		align = next
+	}
+	return align
 }
 
 // dataRead returns the ranges that instructions read, in order, with those that

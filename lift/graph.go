@@ -190,6 +190,8 @@ func (b *builder) addDelayed(line, slotLine *listing.Line) *hold.Error {
 	slot.Hint.InSlot = true
 	operands := branch.Uses() &^ branch.Reads
 	conflict := slot.Defs()&operands&^b.machine.ABI().Untouchable != 0
+	// A floating-point compare sets state that no operand shows.
+	conflict = conflict || branch.Op.Is(mir.Effect) && slot.Op.Is(mir.Effect) && !slot.Op.Is(mir.Stores) && len(slot.Args) > 0 && !slot.Args[0].Def
 	switch {
 	case slot.Flow != mir.Onward || slot.Op.Is(mir.System),
 		(slot.Uses()|slot.Defs())&branch.Defs() != 0,

@@ -50,6 +50,8 @@ type Program struct {
 	bySection map[*object.Section]*Section
 	// saved is the callee-saved registers that some function uses.
 	saved mir.RegSet
+	// globals is those that some function uses as a global variable.
+	globals mir.RegSet
 }
 
 // Section is a section of code.

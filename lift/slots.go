@@ -86,10 +86,17 @@ func (m *slotMap) findReach() *hold.Error {
 	unoptimized := m.unoptimizedRegs() != 0 && !m.guarded
 	paramsSafe := m.facts != nil && !m.facts.AddressableParams
 	stepped := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.stepped })
+	for _, s := range m.stashes {
+		if m.isSpill(s.Extent) && (s.address || stepped) {
+			stepped, unoptimized, paramsSafe = true, false, paramsSafe && m.takesNoStackArgs()
+		}
+	}
 	above := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset >= m.saves.End && (e.stepped || !unoptimized) })
 	noSaves := m.saves.Start == m.saves.End
 	m.rigid = stepped && (above || !paramsSafe) || noSaves && (above || !paramsSafe)
-	if !stepped && slices.ContainsFunc(m.escapes, func(e escape) bool { return m.saves.Start < e.offset && e.offset < m.saves.End }) {
+	if (!stepped || m.saves.Start == m.bottom) && !noSaves && slices.ContainsFunc(m.escapes, func(e escape) bool {
+		return (m.saves.Start < e.offset || m.saves.Start == m.bottom) && e.offset < m.saves.End
+	}) {
 		return hold.Errorf(hold.UnusualFrame, "the address of the saved registers is taken")
 	}
 	if len(m.variables) == 0 && slices.ContainsFunc(m.fillers, func(e mir.Extent) bool { return e.End < m.saves.Start }) {
@@ -114,6 +121,17 @@ func (m *slotMap) findReach() *hold.Error {
 		m.narrowReach(stepped)
 	}
 	return nil
+}
+
+func (m *slotMap) takesNoStackArgs() bool {
+	signature := m.signature()
+	return signature != nil && signature.ArgsKnown && signature.StackArgs == 0
+}
+
+// isSpill reports whether a word is loaded and is no variable.
+func (m *slotMap) isSpill(word mir.Extent) bool {
+	return !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Overlaps(word) }) &&
+		slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(word) && a.inst.Op.Is(mir.Loads) })
 }
 
 // narrowReach uses that at -O0 each variable has its own place, and that the

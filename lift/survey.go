@@ -20,6 +20,7 @@ type frameUse struct {
 	fillers   []mir.Extent
 	accesses  []access
 	escapes   []escape
+	stashes   []stash
 	// outgoing is the most that any callee may use above sp, and forwarded the
 	// most that a tail call may. Either may be UnknownStackArgs.
 	outgoing, forwarded int32
@@ -50,6 +51,20 @@ type escape struct {
 	stepped bool
 	// fromBase says that the address is sp or the frame pointer itself.
 	fromBase bool
+}
+
+// stash is a word of the frame that is given a frame address, or a number that could
+// be an offset. If it is a spill, the address that is made from it may be any.
+type stash struct {
+	mir.Extent
+	address bool
+}
+
+// couldBeOffset reports whether a compiler might add a number to reach into a frame of
+// some size. It has no need to in a small one.
+func couldBeOffset(n, frameSize int32) bool {
+	const directReach = 124
+	return frameSize > directReach && max(n, -n) > 1 && max(n, -n) <= 2*frameSize
 }
 
 func widest(a, b int32) int32 {
@@ -184,10 +199,12 @@ func (f *frameUse) noteTransfer(s *machineState, in *mir.Inst, ft *frameTransfer
 			continue
 		case stores:
 			f.noteEscapes(s, r.Set()&mir.GeneralRegs, false)
+			if v := s.of(&in.Args[ft.First+i]); v.kind == frameAddress || v.kind == constant && couldBeOffset(v.n, -s.regs[f.abi.SP].n) {
+				f.stashes = append(f.stashes, stash{word, v.kind == frameAddress})
+			}
 		case wasFiller && !split:
 			f.readsFiller = true
-		case wasFiller && pushed == r && in.Flow != mir.Return && slices.Contains(f.abi.Args[:len(f.abi.Args)-1], r):
-			// Inline assembly pushes argument registers in order to get them back.
+		case popsFiller(ft, roles[:]) && f.wantedBack(in, r, wasFiller && pushed == r):
 			unusual("%#x reads a pushed scratch register", in.Origin)
 		}
 		if split && (stores || !popsFiller(ft, roles[:])) {
@@ -199,6 +216,25 @@ func (f *frameUse) noteTransfer(s *machineState, in *mir.Inst, ft *frameTransfer
 		f.accesses = append(f.accesses, access{mir.Extent{Start: ft.at, End: ft.at + ft.Size()}, in, f.keepsBase(in, ft), linkage})
 	}
 	return saves
+}
+
+// wantedBack reports whether a scratch register that is popped along with saves is
+// more than filler, as in inline assembly it is. Intact says that it gets the value
+// that it was pushed with on entry.
+func (f *frameUse) wantedBack(pop *mir.Inst, r mir.Reg, intact bool) bool {
+	if pop.Flow == mir.Return {
+		return intact && r == f.abi.Results[0] && f.atExit.Has(r)
+	}
+	for _, b := range f.Func.Blocks {
+		if i := slices.Index(b.Insts, pop); i >= 0 {
+			named, passed := f.Func.LivenessBy(liveIgnoringCalls).Out[b.ID], f.Func.Liveness().After(b, nil)[i]
+			for _, in := range slices.Backward(b.Insts[i+1:]) {
+				named = liveIgnoringCalls(in, named)
+			}
+			return named.Has(r) || passed.Has(r) && r != f.abi.Args[len(f.abi.Args)-1]
+		}
+	}
+	return true
 }
 
 // popsFiller reports whether a load is a pop that restores registers, so that any

@@ -64,6 +64,10 @@ type frameTrace struct {
 	// irregular says why the function does not follow the ABI, and unusual why
 	// its frame cannot be dissolved.
 	irregular, unusual *hold.Error
+	// private says that callers may know of what is irregular, and globals is the
+	// callee-saved registers that it reads or changes without saving them.
+	private bool
+	globals mir.RegSet
 }
 
 func (u *Unit) traceFrame() *frameTrace {
@@ -334,11 +338,16 @@ func (t *frameTrace) check() {
 		in := b.Insts[index]
 		ft, inFrame := t.transferOf(s, in)
 		pushes := inFrame && ft.BaseArg < 0 && in.Op.Is(mir.Stores)
-		if in.Uses()&^in.Reads&t.abi.Preserved&^t.saved != 0 && !pushes {
+		if read := in.Uses() &^ in.Reads & t.abi.Preserved &^ t.saved; read != 0 && !pushes {
+			t.private, t.globals = true, t.globals|read
 			fail("%#x reads a register of its caller", in.Origin)
 		}
 		for r := range (in.Defs() &^ in.Writes & t.abi.Preserved).All() {
 			if s.regs[r] == entryOf(r) && s.savedAt[r] == 0 && !slices.Contains(s.regs[:r], entryOf(r)) && s.regs[t.abi.Link] != entryOf(r) {
+				// A compiler need not save anything for a caller that it never goes back to.
+				if !t.neverExits {
+					t.private, t.globals = true, t.globals|r.Set()
+				}
 				fail("%#x overwrites a register of its caller", in.Origin)
 			}
 		}
@@ -360,6 +369,7 @@ func (t *frameTrace) check() {
 			restored = restored && after.regs[r] == entryOf(r)
 		}
 		if !restored {
+			t.private = true
 			fail("the exit at %#x does not restore its caller's state", in.Origin)
 		}
 		if after.floats != 0 {

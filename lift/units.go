@@ -364,9 +364,13 @@ func (u *Unit) keepUnknownDistances() {
 		for _, run := range u.text.Data {
 			for at := (run.Start + 3) &^ 3; at+4 <= run.End; at += 4 {
 				offset := u.program.Target.CodeOffset(line.Inst.Origin + line.PCBias + u.program.File.Order.Uint32(s.Data[at:]))
-				if to := s.UnitAt(offset); to.Start == offset && len(u.text.RefsIn(at, at+4)) == 0 {
-					s.glue(u, to, why)
-					u.refers(to, offset, false)
+				to := s.UnitAt(offset)
+				if target := to.lineAt(offset); target == nil || target.Start != offset || to == u || len(u.text.RefsIn(at, at+4)) > 0 {
+					continue
+				}
+				s.glue(u, to, why)
+				if u.refers(to, offset, false); offset != to.Start {
+					to.demote(hold.Errorf(hold.SideEntry, "at %#x", offset))
 				}
 			}
 		}

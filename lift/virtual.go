@@ -44,7 +44,7 @@ func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
 	v.fn.Virtuals = int(2 * mir.FirstState)
 	abi := t.abi
 	v.renamed = (abi.Clobbered | abi.Preserved) & mir.GeneralRegs &^ abi.Untouchable
-	allocatable := v.renamed &^ (abi.Reluctant &^ u.clobbersItself() &^ u.program.saved) &^ options.Banned
+	allocatable := v.renamed &^ (abi.Reluctant &^ u.clobbersItself() &^ u.program.saved) &^ options.Banned &^ u.program.globals
 	v.renamed &= allocatable | u.clobbersItself() // what only passes through can stay as it is
 	if options.KeepFrame {
 		if t.irregular != nil {

@@ -43,6 +43,12 @@ func (a *allocator) improve(maySpill bool) {
 			if n := int32(i); s.work > 0 && s.movable(n) && s.regrets(n) {
 				better = s.improveNode(n) || better
 			}
+			if n := int32(i); maySpill && s.nodes[i].remat != nil && s.nodes[i].at >= 0 && s.spillable(n) {
+				s.attempt(func() bool {
+					s.move(n, memory)
+					return true
+				})
+			}
 		}
 		better = s.vacateRegisters(maySpill) || better
 	}

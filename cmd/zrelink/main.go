@@ -25,6 +25,10 @@ const (
 )
 
 func main() {
+	// Nearly all that is allocated is soon garbage, and little stays live.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }
 
@@ -60,6 +64,7 @@ func (c *command) execute(stdout, stderr io.Writer) error {
 		return err
 	}
 	c.options.Dump = stderr
+	c.options.MeasurePasses = c.reportPath != ""
 	output, report, err := zrelink.Optimize(input, c.options)
 	if report != nil {
 		printWarnings(stderr, report)

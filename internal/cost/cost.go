@@ -39,14 +39,17 @@ func Cheapest(m Speller, dst mir.Operand, e mir.Expr, live mir.RegSet) (best *mi
 	return best, least
 }
 
-// Function estimates the size of a function from its instructions alone.
+// Function estimates the size of a function from its instructions alone. A copy
+// between virtual registers is taken to cost nothing.
 func Function(m Sizer, fn *mir.Func) int {
 	total, live := 0, fn.Liveness()
 	var after []mir.RegSet
 	for _, b := range fn.Blocks {
 		after = live.After(b, after)
 		for i, in := range b.Insts {
-			total += Of(m, in, after[i])
+			if in.Op != mir.Copy || !in.Args[0].IsVirtual() || !in.Args[1].IsVirtual() {
+				total += Of(m, in, after[i])
+			}
 		}
 	}
 	return total

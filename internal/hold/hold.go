@@ -35,6 +35,7 @@ const (
 	DynamicFrame    Reason = "dynamic frame"
 	UnusualFrame    Reason = "unusual frame"
 	FramePointer    Reason = "frame pointer kept"
+	DeeperStack     Reason = "stack would be deeper"
 	NoRegisters     Reason = "out of registers"
 )
 

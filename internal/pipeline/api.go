@@ -37,6 +37,8 @@ type Config struct {
 	StripDebug       bool
 	IgnoreDebugInfo  bool
 	KeepFramePointer bool
+	// MeasurePasses fills in Function.Saved.
+	MeasurePasses bool
 	// CheckIR checks the IR after every pass.
 	CheckIR bool
 }

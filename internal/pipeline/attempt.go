@@ -9,6 +9,7 @@ import (
 
 	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/blockorder"
+	"github.com/zrelink/zrelink/internal/cost"
 	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/nops"
@@ -64,6 +65,8 @@ type attempt struct {
 	mostSaved int
 	// pass is the pass that is running.
 	pass string
+	// saved, if set, collects an estimate of the bytes that each optional pass saves.
+	saved map[string]int
 }
 
 // candidate is an encoded result.
@@ -74,6 +77,8 @@ type candidate struct {
 	code    *encode.Code
 	// bytes is what it takes in flash, counting its unwind data by how much that grows.
 	bytes int
+	// again repeats the run that made it.
+	again attempt
 }
 
 // try runs a recipe, and again with fewer registers while that may help.
@@ -114,8 +119,15 @@ func (a *attempt) run() (c *candidate, err error) {
 			continue
 		}
 		a.pass = p.name
+		measured := a.saved != nil && !p.required
+		if measured {
+			a.saved[p.name] += cost.Function(a.machine, a.fn)
+		}
 		if err := p.run(a); err != nil {
 			return nil, err
+		}
+		if measured {
+			a.saved[p.name] -= cost.Function(a.machine, a.fn)
 		}
 		a.after(a.fn)
 	}
@@ -132,6 +144,9 @@ func (a *attempt) run() (c *candidate, err error) {
 	c, err = a.finish(a.fn)
 	if reordered != nil {
 		if other, _ := a.finish(reordered); other != nil && (c == nil || other.bytes < c.bytes) {
+			if a.saved != nil && c != nil {
+				a.saved[orderPass] = c.bytes - other.bytes
+			}
 			return other, nil
 		}
 	}
@@ -156,7 +171,7 @@ func (a *attempt) lift() error {
 
 // after shows and checks the IR after a pass, as far as it is asked to.
 func (a *attempt) after(fn *mir.Func) {
-	if a.PrintAfter == a.pass || a.PrintAfter == "all" {
+	if (a.PrintAfter == a.pass || a.PrintAfter == "all") && a.saved == nil {
 		fmt.Fprintf(&a.dump, "; %q (%s) after %s\n%s\n", fn.Name, a.recipe.name, a.pass, fn.Print(a.machine))
 	}
 	if a.CheckIR {
@@ -188,7 +203,8 @@ func (a *attempt) finish(fn *mir.Func) (*candidate, error) {
 	}
 	a.after(fn)
 	a.pass = "encode"
-	c := &candidate{recipe: a.recipe, fn: fn, options: encode.Options{
+	again := attempt{job: a.job, recipe: a.recipe, reserved: a.reserved, mostSaved: a.mostSaved}
+	c := &candidate{recipe: a.recipe, fn: fn, again: again, options: encode.Options{
 		Start: a.unit.Start, Hinted: a.recipe == respell, SamePools: a.recipe == respell && a.InsertNops == 0,
 	}}
 	var err error

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/target"
 	"github.com/zrelink/zrelink/lift"
@@ -27,7 +30,10 @@ type job struct {
 	// chosen is the code that the function will have, or nil if it keeps its own.
 	chosen *candidate
 	// limit says why the function did not get the whole pipeline, if it did not.
-	limit    *hold.Error
+	limit *hold.Error
+	// failure is why the last recipe that failed did.
+	failure  *hold.Error
+	saved    map[string]int
 	warnings []string
 	dump     strings.Builder
 }
@@ -61,6 +67,13 @@ func (j *job) work() {
 	case u.Raw == nil && j.banned != 0:
 		j.warn("may use a fixed register (%v)", u.Held)
 	}
+	if j.chosen != nil && j.MeasurePasses && j.chosen.recipe != respell {
+		again := j.chosen.again
+		again.saved = map[string]int{}
+		if _, err := again.run(); err == nil {
+			j.saved = again.saved
+		}
+	}
 	if j.chosen == nil || j.chosen.recipe == respell {
 		u.Commit(nil)
 	} else {
@@ -75,8 +88,8 @@ func firstOf(a, b *hold.Error) *hold.Error {
 	return b
 }
 
-// recipes lists what to try, and sets the limit that is known beforehand.
-func (j *job) recipes(mustChange bool) []recipe {
+// search tries the recipes that the level and the function allow.
+func (j *job) search(mustChange bool) {
 	u, plain := j.unit, layout
 	if j.Level == O0 {
 		plain = respell
@@ -86,52 +99,77 @@ func (j *job) recipes(mustChange bool) []recipe {
 	}
 	switch {
 	case j.limit != nil, j.Level < O2 && !mustChange:
-		return []recipe{plain}
+		j.consider(plain)
 	case j.KeepFramePointer && u.HasFramePointer():
 		j.limit = &hold.Error{Reason: hold.FramePointer}
-		return []recipe{recolor, plain}
+		j.consider(recolor)
+		j.consider(plain)
 	case j.Level == Om1:
-		return []recipe{inMemory}
+		_ = j.consider(inMemory) || j.consider(recolor) || j.consider(plain)
+	default:
+		j.searchFully(plain)
 	}
-	return []recipe{refine, rebuild, rebuildCSE, recolor, plain}
+	if j.chosen != nil && j.chosen.has(newFrame) {
+		j.limit = nil
+	}
 }
 
-// choose tries the recipes and keeps the smallest result.
+// searchFully starts afresh, and unless that shows the input to have been far from
+// good, also tries to improve on it.
+func (j *job) searchFully(plain recipe) {
+	size := int(j.unit.End - j.unit.Start)
+	if j.consider(rebuild) && j.chosen.bytes < size*3/4 {
+		j.consider(rebuildCSE)
+		return
+	}
+	if j.consider(refine) {
+		j.limit = nil
+	}
+	if os.Getenv("CSE") != "" {
+		j.consider(rebuildCSE)
+	}
+	if os.Getenv("NORC") == "" {
+		j.consider(recolor)
+	}
+	if os.Getenv("NOL") == "" {
+		j.consider(plain)
+	}
+}
+
+// consider tries a recipe, keeps its result if it is the smallest yet, and reports
+// whether there was one. After a fault it tries nothing more.
+func (j *job) consider(r recipe) bool {
+	if j.unit.Held != nil {
+		return false
+	}
+	c, err := j.try(r)
+	if err == nil {
+		if j.chosen == nil || c.bytes < j.chosen.bytes {
+			j.chosen = c
+		}
+		return true
+	}
+	if j.PrintAfter != "" {
+		fmt.Fprintf(&j.dump, "; %q (%s) failed: %v\n\n", j.unit.Name, r.name, err)
+	}
+	if j.failure = reasonFor(err); j.failure.Reason == hold.InternalError {
+		j.chosen, j.unit.Held = nil, j.failure
+	} else if r.has(newFrame) {
+		j.limit = j.failure
+	}
+	return false
+}
+
+// choose settles on the smallest result, or on the input.
 func (j *job) choose(mustChange bool) {
 	u := j.unit
-	var failure *hold.Error
-	recipes := j.recipes(mustChange)
-	for i := 0; i < len(recipes); i++ {
-		r := recipes[i]
-		c, err := j.try(r)
-		if err == nil {
-			if j.chosen == nil || c.bytes < j.chosen.bytes {
-				j.chosen = c
-			}
-			continue
-		}
-		if failure = reasonFor(err); failure.Reason == hold.InternalError {
-			j.chosen, u.Held = nil, failure
-			return
-		}
-		if j.PrintAfter != "" {
-			fmt.Fprintf(&j.dump, "; %q (%s) failed: %v\n\n", u.Name, r.name, err)
-		}
-		if r.has(newFrame) {
-			j.limit = firstOf(j.limit, failure)
-		}
-		if r == inMemory {
-			recipes = append(recipes, recolor, layout)
-		}
-	}
-	switch {
-	case j.chosen == nil && j.waived:
-		u.Held = firstOf(j.limit, failure)
-		if !mustChange && j.InsertNops > 0 {
-			u.Held = failure
-		}
+	switch j.search(mustChange); {
+	case j.chosen == nil && mustChange:
+		u.Hold(firstOf(j.limit, j.failure))
+	case j.chosen == nil && (j.waived || j.Level == O0):
+		u.Hold(j.failure)
 	case j.chosen == nil:
-		j.limit = failure
+		j.limit = firstOf(j.limit, j.failure)
 	case j.chosen.recipe == respell && j.InsertNops == 0:
 		if !j.sameBytes(j.chosen) {
 			j.chosen, u.Held = nil, hold.Errorf(hold.CannotEncode, "not byte for byte")
@@ -144,6 +182,9 @@ func (j *job) choose(mustChange bool) {
 func reasonFor(err error) *hold.Error {
 	if why, ok := errors.AsType[*hold.Error](err); ok {
 		return why
+	}
+	if _, ok := errors.AsType[*frame.TooDeepError](err); ok {
+		return hold.Errorf(hold.DeeperStack, "%v", err)
 	}
 	if errors.Is(err, regalloc.ErrNoRegister) {
 		return &hold.Error{Reason: hold.NoRegisters, Detail: strings.TrimSpace(strings.TrimPrefix(err.Error(), regalloc.ErrNoRegister.Error()))}
@@ -199,6 +240,20 @@ func (j *job) outcome(after uint32) Function {
 		f.Tier = "pinned-frame"
 	default:
 		f.Tier, why = "full", nil
+	}
+	if j.saved != nil {
+		// What no other pass accounts for came of new registers and frames, or of
+		// shorter encodings and filled delay slots.
+		f.Saved = maps.Clone(j.saved)
+		rest, name := int(f.Before)-int(f.After), "encode"
+		for _, bytes := range f.Saved {
+			rest -= bytes
+		}
+		if j.chosen.has(newRegisters) {
+			name = "regalloc"
+		}
+		f.Saved[name] = rest
+		maps.DeleteFunc(f.Saved, func(_ string, bytes int) bool { return bytes == 0 })
 	}
 	if why != nil {
 		f.Reason, f.Detail = string(why.Reason), why.Detail

@@ -99,12 +99,15 @@ func (a *attempt) allocate() error {
 	for _, b := range a.fn.Blocks {
 		count += len(b.Insts)
 	}
-	room := math.MaxInt32
+	registers, room := a.allocatable&^a.reserved, math.MaxInt32
+	if a.has(newFrame) {
+		registers &= a.machine.Allocatable(count)
+	}
 	if a.has(newFrame) && !a.waived {
 		room = min(frame.Room(a.machine, a.fn), a.mostSaved)
 	}
 	return regalloc.Allocate(a.machine, a.fn, regalloc.Options{
-		Registers: a.allocatable & a.machine.Allocatable(count) &^ a.reserved, MostSaved: room,
+		Registers: registers, MostSaved: room,
 		Seeded: !a.has(freshStart), SpillAll: a.has(spillAll),
 	})
 }
