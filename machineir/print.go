@@ -16,7 +16,8 @@ import (
 //		next b1
 //
 // A definition starts with =, a fixed register follows @, and implicit operands
-// follow a semicolon. Parse reads it back, so tests of passes are written in it.
+// follow a semicolon. Package internal/irtext reads it back, so tests of passes are
+// written in it.
 
 // Dialect is a target's names.
 type Dialect interface {
