@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	. "github.com/zrelink/zrelink/internal/irtext" //nolint:staticcheck // the tables are its language
+	. "github.com/zrelink/zrelink/internal/irtext"
 	"github.com/zrelink/zrelink/internal/target"
 	mir "github.com/zrelink/zrelink/machineir"
 	"github.com/zrelink/zrelink/postlegal"

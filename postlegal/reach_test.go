@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/zrelink/zrelink/internal/irtext" //nolint:staticcheck // the tables are its language
+	. "github.com/zrelink/zrelink/internal/irtext"
 	"github.com/zrelink/zrelink/internal/target"
 	mir "github.com/zrelink/zrelink/machineir"
 )

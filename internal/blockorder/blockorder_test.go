@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/blockorder"
-	. "github.com/zrelink/zrelink/internal/irtext" //nolint:staticcheck // the tables are its language
+	. "github.com/zrelink/zrelink/internal/irtext"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 

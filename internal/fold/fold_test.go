@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/fold"
-	. "github.com/zrelink/zrelink/internal/irtext" //nolint:staticcheck // the tables are its language
+	. "github.com/zrelink/zrelink/internal/irtext"
 )
 
 func TestVirtualOnARM(t *testing.T) {

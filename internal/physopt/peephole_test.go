@@ -3,7 +3,7 @@ package physopt_test
 import (
 	"testing"
 
-	. "github.com/zrelink/zrelink/internal/irtext" //nolint:staticcheck // the tables are its language
+	. "github.com/zrelink/zrelink/internal/irtext"
 	"github.com/zrelink/zrelink/internal/physopt"
 	mir "github.com/zrelink/zrelink/machineir"
 )
