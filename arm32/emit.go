@@ -56,7 +56,7 @@ func (m *Machine) Finish(fn *mir.Func, _ mir.Slots) error {
 
 // Encode writes an instruction.
 func (m *Machine) Encode(dst []byte, in *mir.Inst, at mir.Site) int {
-	ctx := context{offset: at.Offset, inIT: at.Guarded, liveFlags: at.Live & mir.Flags, hinted: at.Hinted, minSize: at.MinSize}
+	ctx := context{offset: at.Offset, inIT: at.Guarded, liveFlags: at.Live & mir.Flags, hinted: at.Hinted || in.Op == opNOP, minSize: at.MinSize}
 	if args := in.Explicit(); len(args) > 0 && args[len(args)-1].Kind == mir.KindRef {
 		// The stand-in picks the form that has the relocation's field.
 		ref, standIn := args[len(args)-1].Ref(), mir.Imm(0x1235)

@@ -87,7 +87,7 @@ func (u *Unit) identify(in *mir.Inst) callee {
 	}
 	c.unit, c.signature = to, to.signature()
 	c.trusted = ref.Resolved || p.binds(ref.Symbol, u)
-	c.noReturn = c.signature != nil && c.signature.NoReturn || c.trusted && to.neverExits
+	c.noReturn = c.trusted && to.neverExits || c.signature != nil && c.signature.NoReturn && ref.Symbol.Bind != elf.STB_WEAK
 	if !isFunction(ref.Symbol) {
 		c.name = to.Name
 	}
@@ -120,9 +120,9 @@ func (u *Unit) declared(name string) *debuginfo.Signature {
 	return nil
 }
 
-// signature is the unit's own signature, or nil.
+// signature is the unit's own signature, or nil. An alias may have another.
 func (u *Unit) signature() *debuginfo.Signature {
-	if u.facts == nil || u.isHelper() {
+	if u.facts == nil || u.isHelper() || len(u.entries) > 1 {
 		return nil
 	}
 	return u.facts.Signature

@@ -151,8 +151,8 @@ func (u *Unit) survey() {
 	}
 	if u.Irregular == nil {
 		trace := u.traceFrame()
-		if trace.irregular != nil && u.cutFalseReturns() {
-			trace = u.traceFrame()
+		if trace.irregular != nil && u.framePointers() == 0 {
+			trace = u.cutFalseReturns(trace)
 		}
 		u.Irregular, u.stackArgs = trace.irregular, trace.stackArgs()
 		u.private, u.globals = trace.private, trace.globals
@@ -218,16 +218,20 @@ func (u *Unit) effectOf(s *site) effect {
 	}
 	switch to := s.unit; {
 	case to == nil && s.signature != nil:
-	case to == nil && (isHelper(s.name) || s.indirect && len(u.takes) > 0):
-		// The compiler may have known the callee, and all that it keeps.
+	case to == nil && isHelper(s.name):
 		e.partial = scratch
+	case to == nil && s.indirect && len(u.takes) > 0:
+		// The compiler may have known that it is one of these, and what that keeps.
+		for _, known := range u.takes {
+			e.partial |= scratch &^ known.spoiled()
+		}
 	case to == nil:
 		// What the input reads after an unknown callee and is no result survived it.
 		e.partial = scratch &^ e.results
 	case !to.regular() && s.signature != nil:
-		e.partial = scratch &^ e.results &^ to.surelyClobbers()
+		e.partial = scratch &^ e.results &^ to.spoiled()
 	case !to.regular():
-		e.reads, e.partial, e.results = e.reads|scratch&mir.GeneralRegs, scratch, scratch
+		e.reads, e.partial, e.results = e.reads|scratch&mir.GeneralRegs, scratch&^to.spoiled(), scratch
 	case s.trusted:
 		e.reads = to.reads &^ (mir.Regs(abi.Args...) &^ e.reads)
 		e.writes = to.clobbers | s.writes(abi)
@@ -244,13 +248,13 @@ func (u *Unit) effectOf(s *site) effect {
 	return e
 }
 
-// surelyClobbers is what no compiler takes to survive a call of the unit: everything,
-// if it calls another object.
-func (u *Unit) surelyClobbers() mir.RegSet {
-	if slices.ContainsFunc(u.sites, func(s site) bool { return u.isForeign(&s) }) {
+// spoiled is what no compiler takes to survive a call of the unit. For one that is
+// not understood, that is everything if it calls another object, and else nothing.
+func (u *Unit) spoiled() mir.RegSet {
+	if !u.regular() && slices.ContainsFunc(u.sites, func(s site) bool { return u.isForeign(&s) }) {
 		return ^mir.RegSet(0)
 	}
-	return 0
+	return u.spoils
 }
 
 // isForeign reports whether the compiler knew nothing of a callee but the ABI.

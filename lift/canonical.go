@@ -16,7 +16,9 @@ func (u *Unit) canonicalize() {
 	fn.Pools = nil
 	u.checkHandlers()
 	for _, in := range fn.Insts() {
-		in.Hint = mir.Hint{}
+		if !u.machine.IsNop(in) { // a nop is there for its size or its time
+			in.Hint = mir.Hint{}
+		}
 	}
 	u.unpredicate(fn)
 	for _, b := range fn.Blocks {

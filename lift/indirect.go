@@ -161,6 +161,10 @@ func (b *builder) resolveIndirectJumps() *hold.Error {
 		}
 	}
 	for _, block := range everywhere.Targets {
+		// Such a label may be a place that is patched, or one that a fault resumes at.
+		if !claimed[block] && b.text.Compiled {
+			return hold.Errorf(hold.IndirectJump, "data names %#x, which no jump is seen to reach", block.Origin)
+		}
 		block.Exposed = block.Exposed || !claimed[block]
 	}
 	return nil

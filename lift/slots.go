@@ -79,7 +79,7 @@ func (m *slotMap) findReach() *hold.Error {
 	if len(m.escapes) == 0 {
 		// An access that spans the entry sp belongs to a structure split across it.
 		if m.saves.End == 0 && slices.ContainsFunc(m.accesses, func(a access) bool { return a.Start < 0 && a.End > 0 }) {
-			m.saves = mir.Extent{Start: m.bottom, End: m.bottom}
+			return m.keepWhole()
 		}
 		return nil
 	}
@@ -103,7 +103,9 @@ func (m *slotMap) findReach() *hold.Error {
 		return hold.Errorf(hold.UnusualFrame, "pushed scratch registers may be read through a pointer")
 	}
 	if noSaves && m.rigid {
-		m.saves = mir.Extent{Start: m.bottom, End: m.bottom}
+		if why := m.keepWhole(); why != nil {
+			return why
+		}
 	}
 	body, incoming := mir.Extent{Start: m.bottom, End: m.saves.Start}, mir.Extent{Start: m.saves.End, End: 1 << 30}
 	if m.rigid || slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.saves.End }) {
@@ -123,6 +125,15 @@ func (m *slotMap) findReach() *hold.Error {
 	return nil
 }
 
+// keepWhole makes all of a frame with no saves part of the incoming area.
+func (m *slotMap) keepWhole() *hold.Error {
+	if m.calls {
+		return hold.Errorf(hold.UnusualFrame, "it calls but saves nothing")
+	}
+	m.saves = mir.Extent{Start: m.bottom, End: m.bottom}
+	return nil
+}
+
 func (m *slotMap) takesNoStackArgs() bool {
 	signature := m.signature()
 	return signature != nil && signature.ArgsKnown && signature.StackArgs == 0
@@ -130,7 +141,7 @@ func (m *slotMap) takesNoStackArgs() bool {
 
 // isSpill reports whether a word is loaded and is no variable.
 func (m *slotMap) isSpill(word mir.Extent) bool {
-	return !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Overlaps(word) }) &&
+	return (m.unoptimizedRegs() == 0 || !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Overlaps(word) })) &&
 		slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(word) && a.inst.Op.Is(mir.Loads) })
 }
 
@@ -138,13 +149,10 @@ func (m *slotMap) isSpill(word mir.Extent) bool {
 // address of one is made whole before it is used. What DWARF leaves out may be an
 // object as well, unless it is too small and unused to be more than alignment.
 func (m *slotMap) narrowReach(stepped bool) {
-	startsVariable := func(offset int32) bool {
-		return slices.ContainsFunc(m.variables, func(v variable) bool { return v.Start == offset })
-	}
+	// An address just past an object leads to it as well as to the next.
 	pointedAt := func(e mir.Extent) bool {
 		return slices.ContainsFunc(m.escapes, func(esc escape) bool {
-			inside := e.Start <= esc.offset && esc.offset < e.End || esc.offset == e.End && !startsVariable(e.End)
-			return inside && (!esc.stepped || !esc.fromBase)
+			return e.Start <= esc.offset && esc.offset <= e.End && (!esc.stepped || !esc.fromBase)
 		})
 	}
 	// Sibling scopes may share a place, so it is private only if all who share it are.
@@ -194,7 +202,7 @@ func (m *slotMap) findLocals() {
 		}
 	}
 	for _, v := range m.variables {
-		if m.unoptimizedRegs() != 0 || !v.scalar { // optimised code may describe a scalar by its copy
+		if m.unoptimizedRegs() != 0 { // optimised code may describe a variable by its copy in an argument
 			lower(v.Start)
 		}
 	}

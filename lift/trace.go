@@ -76,24 +76,32 @@ func (u *Unit) traceFrame() *frameTrace {
 	return t
 }
 
-// cutFalseReturns finds calls that do not return by the stack: no compiler lets paths
-// with different frames meet. It reports whether there were any.
-func (u *Unit) cutFalseReturns() bool {
+// cutFalseReturns finds calls that do not return by the stack: without a frame pointer,
+// no compiler lets paths with different frames meet. It cuts their edges if that
+// explains all that a trace found irregular, and returns the trace that then holds.
+func (u *Unit) cutFalseReturns(irregular *frameTrace) *frameTrace {
 	endsInCall := func(b *mir.Block) bool { return b.Last() != nil && b.Last().Flow == mir.Call }
 	t, exits := u.solveFrame(func(from, to *mir.Block) bool {
 		return from.Next != to || !endsInCall(from) || !slices.ContainsFunc(to.Preds, func(b *mir.Block) bool { return !endsInCall(b) && b.ID < to.ID })
 	})
-	cut := false
+	cut := map[*mir.Block]*mir.Block{}
 	for _, b := range u.Func.Blocks {
 		if b.Next == nil || !endsInCall(b) {
 			continue
 		}
 		if from, to := exits[b.ID].regs[t.abi.SP], t.entry[b.Next.ID].regs[t.abi.SP]; from.kind == frameAddress && to.kind == frameAddress && from != to {
-			b.Next, cut = nil, true
+			cut[b], b.Next = b.Next, nil
 		}
 	}
 	u.Func.Link()
-	return cut
+	if t = u.traceFrame(); t.irregular == nil {
+		return t
+	}
+	for b, next := range cut {
+		b.Next = next
+	}
+	u.Func.Link()
+	return irregular
 }
 
 // solveFrame follows the edges that it is told to, and returns the state at the end

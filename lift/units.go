@@ -357,9 +357,16 @@ func (u *Unit) keepUnknownDistances() {
 		s.Freeze(why)
 		return
 	}
-	for _, line := range u.listing.Lines {
+	for i, line := range u.listing.Lines {
 		if line.PCBias == 0 {
 			continue
+		}
+		if u.addsNumberToPC(i) {
+			s.Freeze(why)
+			for _, other := range s.Units {
+				u.refers(other, other.Start, false)
+			}
+			return
 		}
 		for _, run := range u.text.Data {
 			for at := (run.Start + 3) &^ 3; at+4 <= run.End; at += 4 {
@@ -375,6 +382,19 @@ func (u *Unit) keepUnknownDistances() {
 			}
 		}
 	}
+}
+
+// addsNumberToPC reports whether what a line adds to the pc was made from immediates,
+// as Clang's -fropi makes it, and not loaded.
+func (u *Unit) addsNumberToPC(index int) bool {
+	lines := u.listing.Lines
+	operand := lines[index].Inst.Uses() & mir.GeneralRegs &^ u.machine.ABI().Untouchable
+	for _, line := range slices.Backward(lines[:index]) {
+		if in := line.Inst; in != nil && in.Defs()&operand != 0 {
+			return !in.Op.Is(mir.Loads) && in.Find(mir.KindImm) != nil
+		}
+	}
+	return false
 }
 
 // computesWithLink reports whether code reads data at its return address or

@@ -129,6 +129,16 @@ func (u *Unit) Spelled() *mir.Func {
 	return fn
 }
 
+// IsShrinkWrapped reports whether a regular unit branches before it makes its frame.
+func (u *Unit) IsShrinkWrapped() bool {
+	t, framed, branches := u.frameTrace(), false, false
+	t.replay(func(b *mir.Block, index int, s *machineState) {
+		frameless := s.regs[t.abi.SP] == value{frameAddress, 0}
+		framed, branches = framed || !frameless, branches || frameless && b.Insts[index].Conditional()
+	})
+	return framed && branches
+}
+
 // HasFramePointer reports whether a regular unit sets up a frame pointer.
 func (u *Unit) HasFramePointer() bool { return u.framePointers() != 0 }
 

@@ -62,6 +62,7 @@ func copyOf(at *mir.Inst, dst, src mir.Reg) *mir.Inst {
 // value is live only across the edge, so no edge has to be split.
 func (a *allocator) lowerPhis() {
 	defs := a.fn.Values()
+	a.uses = defs.Uses
 	type edge struct{ from, to *mir.Block }
 	var edges []edge
 	copies := map[edge][]*mir.Inst{}
@@ -122,6 +123,9 @@ func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst
 		emit(in)
 		return true
 	}
+	in.Args = slices.DeleteFunc(in.Args, func(arg mir.Operand) bool {
+		return arg.Implicit && arg.Def && arg.IsVirtual() && a.uses[arg.Reg.Index()] == 0
+	})
 	var before, after []*mir.Inst
 	var standIns [mir.FirstState]mir.Reg
 	for i := range in.Args {
@@ -131,7 +135,7 @@ func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst
 		case !fixed || !arg.IsVirtual():
 		case arg.Def:
 			made := a.newValue(value{seed: place(r), stage: tiny, fixed: true})
-			if !in.EndsBlock() {
+			if a.uses[arg.Reg.Index()] > 0 {
 				after = append(after, copyOf(in, arg.Reg, made))
 			}
 			arg.Reg = made

@@ -88,6 +88,8 @@ type allocator struct {
 	Options
 	fn     *mir.Func
 	values []value
+	// uses counts the uses of each value of the input.
+	uses []int32
 	// shapes caches each instruction's shapes, and base the one that it is sure to fit.
 	shapes map[*mir.Inst]*shapeSet
 	// tight is the copies that phis and ties made, which are best merged outright.

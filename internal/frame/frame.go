@@ -227,8 +227,10 @@ next:
 		}
 		short += alignUp(s.Size, 4)
 	}
-	if room := gaps[len(gaps)-1]; short > 0 && l.pinned == nil {
-		short = max(4, short-max(0, room.End-room.Start))
+	for _, gap := range gaps {
+		if short > 0 {
+			short = max(4, short-max(0, gap.End-gap.Start))
+		}
 	}
 	return short
 }

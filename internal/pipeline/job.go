@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -125,13 +124,11 @@ func (j *job) searchFully(plain recipe) {
 	if j.consider(refine) {
 		j.limit = nil
 	}
-	if os.Getenv("CSE") != "" {
-		j.consider(rebuildCSE)
-	}
-	if os.Getenv("NORC") == "" {
+	gained := func() bool { return j.chosen != nil && j.chosen.bytes < size }
+	if !gained() || j.unit.IsShrinkWrapped() {
 		j.consider(recolor)
 	}
-	if os.Getenv("NOL") == "" {
+	if !gained() {
 		j.consider(plain)
 	}
 }
