@@ -37,7 +37,7 @@ var (
 	// These take operands in odd places, pop the stack, or are pieces of their
 	// callers. Each is the start of a name.
 	ownConventions = []string{
-		"mcount", "_mcount", "__mcount", "__gnu_mcount_nc", "__cxa_end_cleanup", "__gnu_cmse_", "_call_via_",
+		"mcount", "_mcount", "__mcount", "__gnu_mcount_nc", "__gnu_cmse_", "_call_via_",
 		"_interwork_call_via_", "__morestack", "__chkstk", "OUTLINED_FUNCTION_",
 	}
 	// Compilers call these without declaring them. Each takes so many words,

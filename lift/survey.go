@@ -86,7 +86,7 @@ func (t *frameTrace) surveyFrame(keepBases bool) (*frameUse, *hold.Error) {
 	var why *hold.Error
 	unusual := func(format string, args ...any) { why = hold.Errorf(hold.UnusualFrame, format, args...) }
 	var saveWords []mir.Extent
-	callDepth := int32(-1 << 31)
+	callDepth, live := int32(-1<<31), t.Func.Liveness()
 	t.replay(func(b *mir.Block, index int, s *machineState) {
 		in, sp := b.Insts[index], s.regs[t.abi.SP].n
 		f.bottom = min(f.bottom, sp)
@@ -108,6 +108,10 @@ func (t *frameTrace) surveyFrame(keepBases bool) (*frameUse, *hold.Error) {
 			uses = 0
 		case in.Callee != nil:
 			f.calls, f.outgoing, callDepth = true, widest(f.outgoing, in.Callee.StackArgs), max(callDepth, sp)
+			// An address that survives the call in a scratch register is out of sight after it.
+			if kept := s.frameAddresses() & in.Partial; kept != 0 {
+				f.noteEscapes(s, kept&live.After(b, nil)[index], true)
+			}
 			f.guarded = f.guarded || in.Callee.Name == "__stack_chk_fail" || in.Callee.Name == "__stack_chk_fail_local"
 		case t.computesAddress(s, in):
 			if _, seen := f.bases[in.Args[0].Reg]; !seen {
@@ -120,9 +124,10 @@ func (t *frameTrace) surveyFrame(keepBases bool) (*frameUse, *hold.Error) {
 		f.noteEscapes(s, uses, in.Callee == nil && in.Op != mir.Copy && in.Defs()&mir.GeneralRegs != 0 || in.Op.Is(mir.Loads|mir.Stores) && !f.onlyStoresAddress(s, in))
 	})
 	f.bases[t.abi.SP] = f.bottom
-	for _, offset := range t.lostAddresses(t.Func.Liveness().In) {
+	for _, offset := range t.lostAddresses(live.In) {
 		f.escapes = append(f.escapes, escape{offset: offset, stepped: true})
 	}
+	f.findLinkageWord()
 	if f.readsFiller && len(f.escapes) == 0 {
 		unusual("a pushed scratch register is read")
 	}
@@ -212,10 +217,35 @@ func (f *frameUse) noteTransfer(s *machineState, in *mir.Inst, ft *frameTransfer
 		}
 	}
 	if !split {
-		linkage := stores && f.abi.Linkage&f.abi.Reluctant&in.Args[ft.First].Reg.Set() != 0
-		f.accesses = append(f.accesses, access{mir.Extent{Start: ft.at, End: ft.at + ft.Size()}, in, f.keepsBase(in, ft), linkage})
+		whole := mir.Extent{Start: ft.at, End: ft.at + ft.Size()}
+		f.accesses = append(f.accesses, access{Extent: whole, inst: in, byRegister: f.keepsBase(in, ft)})
 	}
 	return saves
+}
+
+// findLinkageWord marks the store that keeps the global pointer across calls. It is
+// one only if the register is never anything else: each write of it must make it from
+// symbols and the function's address, or load it from that word.
+func (f *frameUse) findLinkageWord() {
+	gp := f.abi.Linkage & f.abi.Reluctant
+	isStore := func(a access) bool { return a.inst.Op.Is(mir.Stores) && gp.Has(a.inst.Args[0].Reg) }
+	first := slices.IndexFunc(f.accesses, isStore)
+	if first < 0 || slices.ContainsFunc(f.accesses[first+1:], isStore) {
+		return
+	}
+	reloads := map[*mir.Inst]bool{}
+	for _, a := range f.accesses {
+		if a.Overlaps(f.accesses[first].Extent) {
+			reloads[a.inst] = true
+		}
+	}
+	for _, in := range f.Func.Insts() {
+		made := !in.Op.Is(mir.Loads) && in.Uses()&^f.abi.Linkage == 0 && (in.Find(mir.KindRef) != nil || in.Uses() == f.abi.Linkage)
+		if in.Defs()&^in.Writes&gp != 0 && !made && !reloads[in] {
+			return
+		}
+	}
+	f.accesses[first].linkage = true
 }
 
 // wantedBack reports whether a scratch register that is popped along with saves is

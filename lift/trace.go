@@ -50,6 +50,16 @@ func (s *machineState) of(arg *mir.Operand) value {
 	return value{}
 }
 
+// frameAddresses is the registers that hold one.
+func (s *machineState) frameAddresses() (set mir.RegSet) {
+	for r, v := range s.regs {
+		if v.kind == frameAddress {
+			set |= mir.Reg(r).Set()
+		}
+	}
+	return set
+}
+
 // frameTrace follows sp, the addresses made from it, and the saved registers
 // through a function in physical form.
 type frameTrace struct {

@@ -182,7 +182,8 @@ func (a *allocator) tie(in *mir.Inst, shape *mir.Shape, before []*mir.Inst) []*m
 
 // shapesOf returns an instruction's shapes. The base is one that the input's
 // registers fit, if there are such; then one with no tie, or with its tie to an
-// operand that the input tied; then the one that leaves the most choice.
+// operand that the input tied; then the one that leaves its worst-off operand the
+// most choice.
 func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
 	if set := a.shapes[in]; set != nil {
 		return set
@@ -202,20 +203,21 @@ func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
 	}
 	best := 0
 	for i := range set.all {
-		shape, score := &set.all[i], 1
+		shape, total, least := &set.all[i], 1, int(mir.FirstState)
 		for j, allowed := range shape.Allowed {
 			if j < len(in.Args) && in.Args[j].IsVirtual() {
-				score += (allowed & a.Registers).Len()
+				total, least = total+(allowed&a.Registers).Len(), min(least, allowed.Len())
 			}
 		}
-		switch inShape := !slices.ContainsFunc(shape.Same, func(pair [2]uint8) bool { return pair[1] >= mir.MaxShapeOperands }); {
+		score := least<<8 + total
+		switch {
 		case len(shape.Same) == 0:
-			score += 200
-		case inShape && homes[shape.Same[0][0]] == homes[shape.Same[0][1]]:
-			score += 100
+			score += 2 << 16
+		case shape.Same[0][1] < mir.MaxShapeOperands && homes[shape.Same[0][0]] == homes[shape.Same[0][1]]:
+			score += 1 << 16
 		}
 		if a.Seeded && shape.Fits(&seeds) {
-			score += 1000
+			score += 4 << 16
 		}
 		if score > best {
 			best, set.base = score, shape

@@ -127,6 +127,11 @@ func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
 	groups := m.groupsIn(part)
 	groupOf := assignOwners(f, points, groups)
 	adoptOrphans(groups)
+	if len(points) > 0 && part.Begin == f.OldStart && groups[0].owner == noPoint {
+		// GDB takes a function's first row for its prologue, even if that is now empty.
+		first := &groups[groupOf[0]]
+		first.owner, first.adopted = points[0], slices.Concat(groups[0].rows, first.adopted)
+	}
 	bodyStarts := findBodyStarts(f, points, groups)
 
 	var rows []row
