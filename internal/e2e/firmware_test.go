@@ -37,12 +37,18 @@ func mipsBoard(name string) board {
 
 var emulatorRemark = regexp.MustCompile(`(?m)^qemu-system.*\n`)
 
+// link makes an image, and its raw flash file.
+func (b board) link(t *testing.T, objects []string) (image, flash string) {
+	image, flash = filepath.Join(t.TempDir(), "demo.elf"), filepath.Join(t.TempDir(), "demo.bin")
+	toolchain.Output(t, slices.Concat([]string{b.Tool("gcc"), "-Wl,--gc-sections", "-T", firmware + b.script, "-o", image}, b.Flags, objects)...)
+	toolchain.Output(t, "llvm-objcopy-19", "-O", "binary", image, flash)
+	return image, flash
+}
+
 // boot links the objects and starts the raw flash file, as a device would.
 func (b board) boot(t *testing.T, objects []string) {
 	const success = 42
-	image, flash := filepath.Join(t.TempDir(), "demo.elf"), filepath.Join(t.TempDir(), "demo.bin")
-	toolchain.Output(t, slices.Concat([]string{b.Tool("gcc"), "-Wl,--gc-sections", "-T", firmware + b.script, "-o", image}, b.Flags, objects)...)
-	toolchain.Output(t, "llvm-objcopy-19", "-O", "binary", image, flash)
+	_, flash := b.link(t, objects)
 	quiet := strings.Fields("-display none -monitor none -serial null -nic none -semihosting")
 	outcome := toolchain.Try(t, slices.Concat(strings.Fields(b.emulator), []string{flash}, quiet)...)
 	printed := emulatorRemark.ReplaceAllString(outcome.Stdout+outcome.Stderr, "")
