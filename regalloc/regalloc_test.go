@@ -1,0 +1,125 @@
+package regalloc_test
+
+import (
+	"errors"
+	"flag"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zrelink/zrelink/internal/irtext"
+	"github.com/zrelink/zrelink/internal/target"
+	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/regalloc"
+)
+
+var functions = flag.Uint64("functions", 16, "how many random functions to allocate for each CPU and mode")
+
+func allRegisters(m target.Machine) mir.RegSet {
+	abi := m.ABI()
+	return (abi.Clobbered | abi.Preserved) & mir.GeneralRegs &^ abi.Untouchable & m.Allocatable(0)
+}
+
+// fewRegisters is those that calls fix, and two that outlive a call.
+func fewRegisters(m target.Machine) mir.RegSet {
+	abi, saved := m.ABI(), m.ABI().Preserved.First()
+	return mir.Regs(abi.Args...) | mir.Regs(abi.Results...) | abi.Veneer | mir.Regs(saved, saved+1)
+}
+
+func TestRandomFunctions(t *testing.T) {
+	for _, mode := range []struct {
+		name      string
+		registers func(target.Machine) mir.RegSet
+		options   regalloc.Options
+	}{
+		{"fresh", allRegisters, regalloc.Options{MostSaved: math.MaxInt32}},
+		{"seeded", allRegisters, regalloc.Options{MostSaved: math.MaxInt32, Seeded: true}},
+		{"spill all", allRegisters, regalloc.Options{MostSaved: math.MaxInt32, SpillAll: true}},
+		{"few registers", fewRegisters, regalloc.Options{MostSaved: math.MaxInt32}},
+		{"little room", allRegisters, regalloc.Options{MostSaved: 3, Seeded: true}},
+	} {
+		for cpus, words := range vocabularies {
+			cpus.Each(t, mode.name, func(t *testing.T, m target.Machine) {
+				options := mode.options
+				options.Registers = mode.registers(m)
+				for seed := range *functions {
+					random := rand.New(rand.NewPCG(seed, uint64(len(t.Name()))))
+					input := irtext.Func(t, m, randomText(words, random))
+					giveHistory(input, options.Registers, random)
+					output := input.Clone()
+					err := regalloc.Allocate(m, output, options)
+					if err == nil {
+						err = errors.Join(output.Check(), checkAllocation(m, input, output, options.Registers))
+					}
+					if err != nil {
+						t.Errorf("seed %d: %v\n%s\nbecame\n%s", seed, err, input.Print(m), output.Print(m))
+					}
+				}
+			})
+		}
+	}
+}
+
+// A checker that passed everything would prove nothing.
+func TestCheckerFindsMistakes(t *testing.T) {
+	const input = `slot0: size 4
+		entry ; =%0@r0, =%1@r1 | next b1
+		b1: | phi =%2, %0, %3 | blx %1 ; %2@r0, =%3@r0 [call] [writes r0 r1] | movt =%4, %3, 1 | b.ne b1 [jump] | next b2
+		b2: | bx lr ; %4@r0 [return]`
+	const right = `slot0: size 4
+		copy slot0, r1 | next b1
+		b1: | copy =r1, slot0 | blx r1 [call] [reads r0] [writes r0 r1] | copy =r2, r0 | movt =r2, r2, 1 | b.ne b1 [jump] | next b2
+		b2: | copy =r0, r2 | bx lr [return] [reads r0]`
+	m := irtext.A32.Machine()
+	for _, c := range []struct{ old, new, want string }{
+		{"", "", ""},
+		{"copy =r1, slot0 |", "", "r1 does not hold %1"},
+		{"copy slot0, r1", "copy slot0, r0", "r1 does not hold %1"},
+		{"| b.ne", "| copy =r0, r2 | b.ne", "r0 does not hold %2"},
+		{"copy =r0, r2", "", "r0 does not hold %4"},
+		{"movt =r2, r2", "movt =r2, r0", "no encoding"},
+		{"copy =r2, r0 |", "copy =r2, r0 | copy =r3, r0 |", "no register that may be given out"},
+		{"movt =r2, r2, 1 |", "", "out of place"},
+		{"[call] [reads r0]", "[call]", "does not list r0"},
+	} {
+		before, after := irtext.Func(t, m, input), irtext.Func(t, m, strings.Replace(right, c.old, c.new, 1))
+		origins := []string{"blx", "movt", "b", "bx"}
+		for _, fn := range []*mir.Func{before, after} {
+			for _, in := range fn.Insts() {
+				in.Origin = uint32(1 + slices.Index(origins, in.Op.Name))
+			}
+		}
+		err := checkAllocation(m, before, after, mir.Regs(0, 1, 2))
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("with %q for %q: got error %v, want %q", c.new, c.old, err, c.want)
+		}
+	}
+}
+
+func TestOutOfRegisters(t *testing.T) {
+	m := irtext.A32.Machine()
+	for name, text := range map[string]string{
+		"three operands":       "slot0: size 4 | entry ; =%0@r0, =%1@r1 | ldr =%2, %0, 0 | mla =%3, %0, %1, %2 | bx lr ; %3@r0 [return]",
+		"no frame for a spill": "entry ; =%0@r0, =%1@r1 | blx %1 [call] [writes r0 r1] | bx lr ; %0@r0 [return]",
+	} {
+		err := regalloc.Allocate(m, irtext.Func(t, m, text), regalloc.Options{Registers: mir.Regs(0, 1), MostSaved: math.MaxInt32})
+		if !errors.Is(err, regalloc.ErrNoRegister) {
+			t.Errorf("%s: got error %v", name, err)
+		}
+	}
+}
+
+// Thumb-1 has forms of cmp that want a high register, which no constant can be loaded into.
+func TestConstantCompared(t *testing.T) {
+	for name, home := range map[string]mir.Location{"fresh": 0, "seeded high": mir.InReg(8)} {
+		irtext.Thumb1.Each(t, name, func(t *testing.T, m target.Machine) {
+			fn := irtext.Func(t, m, "slot0: size 4 | entry ; =%0@r0 | ldr =%1, {78563412}, 0 | cmp %1, %0 [writes Z] | bx.eq lr [return]")
+			fn.Blocks[0].Insts[0].Args[0].Home, fn.Blocks[0].Insts[1].Args[0].Home = mir.InReg(0), home
+			if err := regalloc.Allocate(m, fn, regalloc.Options{Registers: allRegisters(m), MostSaved: math.MaxInt32, Seeded: home != 0}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
