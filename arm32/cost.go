@@ -73,7 +73,8 @@ func (m *Machine) Size(in *mir.Inst, live mir.RegSet) int {
 // Pin fixes the registers of lists and of A32's pairs, which must be in order.
 // They stay the input's unless one of those is banned.
 func (m *Machine) Pin(in *mir.Inst, banned mir.RegSet) {
-	first, count, step := 0, 0, mir.Reg(1)
+	var first, count int
+	step := mir.Reg(1)
 	switch t, ok := m.Transfer(in); {
 	case ok && in.Op.Width == 0 && !in.Op.Is(mir.Effect):
 		first, count = t.First, t.Count

@@ -39,17 +39,17 @@ func (*Machine) Delayed(*mir.Inst) bool { return false }
 func (m *Machine) Finish(fn *mir.Func, _ mir.Slots) error {
 	fn.MakeJumps(m.Jump)
 	for _, b := range fn.Blocks {
-		for i := 0; i < len(b.Insts); i++ {
-			switch in := b.Insts[i]; in.Op {
+		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
+			switch in.Op {
 			case mir.Copy:
 				in.Op = opMOV
 			case opCallByBX:
 				link := in.Derive(opMOV, mir.Def(lr), mir.Use(pc))
-				link.Cond, link.Notes, in.Notes = in.Cond, in.Notes, nil
-				in.Op, in.Glued = opBX, true
-				b.Insert(i, link)
+				link.Cond, in.Op, in.Glued = in.Cond, opBX, true
+				emit(link)
 			}
-		}
+			emit(in)
+		})
 	}
 	return nil
 }

@@ -206,6 +206,9 @@ func (*Machine) Normalize(in *mir.Inst) {
 	}
 }
 
+// CallDirectly leaves a call as it is: one through a register was asked to be long.
+func (*Machine) CallDirectly(*mir.Inst, mir.Ref, uint32, mir.RegSet) {}
+
 // Pure reports whether an instruction does nothing but define its registers.
 func (*Machine) Pure(in *mir.Inst) bool { return in.IsPure() }
 

@@ -8,6 +8,7 @@ package encode
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	mir "github.com/zrelink/zrelink/machineir"
@@ -105,7 +106,7 @@ func Encode(m Machine, fn *mir.Func, options Options) (*Code, error) {
 		if best != nil {
 			return best.emit()
 		}
-		if reach, ok := err.(*ReachError); !ok || reach.Inst.Find(mir.KindConst) == nil || options.SamePools { //nolint:errorlint // never wrapped
+		if reach, ok := errors.AsType[*ReachError](err); !ok || reach.Inst.Find(mir.KindConst) == nil || options.SamePools {
 			break
 		}
 	}

@@ -119,7 +119,7 @@ func (a *assembler) collectBlock(b *mir.Block, after []mir.RegSet) error {
 				}
 			}
 		}
-		ok := true
+		var ok bool
 		if in.Hint.InSlot && i+1 < len(b.Insts) && a.Delayed(b.Insts[i+1]) {
 			i++
 			ok = a.add(b.Insts[i], b.Insts[i], after[i], false, false) && a.add(in, in, after[i], false, true)

@@ -49,6 +49,9 @@ var (
 	}
 )
 
+// systemCallStub is what glibc's inline system calls go through in Thumb code.
+const systemCallStub = "__libc_do_syscall"
+
 // isHelper reports whether a name belongs to the compiler's runtime, some of whose
 // routines promise their callers more than the ABI does.
 func isHelper(name string) bool {

@@ -3,7 +3,6 @@ package lift
 import (
 	"slices"
 
-	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
@@ -54,9 +53,6 @@ func (s *site) writes(abi *mir.ABI) mir.RegSet {
 	return s.own
 }
 
-// regular reports whether the unit's effect on registers is understood.
-func (u *Unit) regular() bool { return u.Func != nil && u.Irregular == nil }
-
 // Analyze gives every call and return its Reads and Writes, and finds the units
 // that do not follow the ABI.
 func (p *Program) Analyze() {
@@ -100,6 +96,7 @@ func (p *Program) Analyze() {
 		if u.regular() {
 			u.annotate()
 			u.addPrivateArguments()
+			u.shortenCalls()
 		}
 		if u.Func != nil {
 			u.Func.Reserved = u.machine.ABI().Untouchable | u.framePointers()
@@ -107,79 +104,6 @@ func (p *Program) Analyze() {
 			u.findDelayLoops()
 		}
 	})
-}
-
-// survey finds the unit's calls and checks that it follows the ABI.
-func (u *Unit) survey() {
-	if u.Func == nil {
-		return
-	}
-	abi := u.machine.ABI()
-	// A long call names its callee only where it loads the address.
-	for _, ref := range u.Fixups {
-		if ref.Symbol != nil {
-			if u.ReturnsTwice = u.ReturnsTwice || returnsTwice(ref.Symbol.Name); hasOwnConvention(ref.Symbol.Name) {
-				u.demote(hold.Errorf(hold.NoConvention, "it calls %s", ref.Symbol.Name))
-			}
-		}
-	}
-	if hasOwnConvention(u.Name) {
-		u.demote(&hold.Error{Reason: hold.NoConvention})
-	}
-	// A supervisor call overwrites lr if it is made in that mode, and only then is lr saved for it.
-	kept := abi.Link.Set()
-	for _, in := range u.Func.Insts() {
-		if in.Op.Is(mir.Stores) && in.ReadsReg(abi.Link) && abi.HomeBytes == 0 {
-			kept = 0
-		}
-	}
-	for _, in := range u.Func.Insts() {
-		switch {
-		case in.Flow == mir.Call || in.Flow == mir.TailCall:
-			s := site{in, u.identify(in), in.Writes}
-			if u.sites = append(u.sites, s); s.private {
-				u.demote(hold.Errorf(hold.NoConvention, "the call at %#x", in.Origin))
-			}
-			if in.Flow == mir.Call {
-				in.Writes |= abi.Clobbered
-			}
-		case in.Op.Is(mir.System):
-			in.Reads |= abi.Clobbered&^abi.Link.Set()&mir.GeneralRegs | abi.Preserved | abi.SP.Set()
-			in.Writes |= abi.Clobbered &^ kept
-			in.Partial, in.Callee = in.Writes, &mir.Callee{StackArgs: mir.UnknownStackArgs, Results: in.Writes}
-		}
-	}
-	if u.Irregular == nil {
-		trace := u.traceFrame()
-		if trace.irregular != nil && u.framePointers() == 0 {
-			trace = u.cutFalseReturns(trace)
-		}
-		u.Irregular, u.stackArgs = trace.irregular, trace.stackArgs()
-		u.private, u.globals = trace.private, trace.globals
-	}
-}
-
-// followCallees makes a unit irregular if a callee has a convention of its own. An
-// irregular unit's calls and returns read every register.
-func (u *Unit) followCallees() {
-	for _, s := range u.sites {
-		if s.unit != nil && s.unit.private {
-			u.demote(hold.Errorf(hold.NoConvention, "it calls %s", s.unit.Name))
-		}
-	}
-	if u.Func == nil || u.Irregular == nil {
-		return
-	}
-	abi := u.machine.ABI()
-	for _, in := range u.Func.Insts() {
-		switch in.Flow {
-		case mir.Call:
-			in.Reads, in.Partial = ^abi.Link.Set(), ^abi.Link.Set()
-			in.Writes = ^abi.SP.Set()
-		case mir.Return, mir.TailCall, mir.Halt:
-			in.Reads = ^in.Defs() | in.Reads
-		}
-	}
 }
 
 // seedExit sets what callers that cannot be analysed may expect of a unit.
@@ -371,31 +295,12 @@ func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
 	return u.reads != before
 }
 
-// addPrivateArguments keeps what inline assembly may pass outside the ABI: a value
-// that is made just before a call, and that nothing else would read. A static chain
-// may be made anywhere before.
-func (u *Unit) addPrivateArguments() {
-	abi, live := u.machine.ABI(), u.Func.Liveness()
-	var after []mir.RegSet
-	var chain mir.RegSet
-	for _, b := range u.Func.Blocks {
-		after = live.After(b, after)
-		var unread mir.RegSet
-		for i, in := range b.Insts {
-			if in.Flow == mir.Call || in.Flow == mir.TailCall {
-				in.Reads |= unread
-			}
-			if unread &^= in.Defs(); u.machine.Expr(in).Kind != mir.Opaque && in.Writes&after[i] == 0 {
-				unread |= in.Defs() &^ after[i] & mir.GeneralRegs &^ mir.Regs(abi.Args...) &^ mir.Regs(abi.Results...) &^ abi.Linkage
-			}
-			if in.Flow == mir.Onward && !in.Op.Is(mir.System) && (in.Op.Width > 0 || !in.Op.Is(mir.Loads)) && in.Defs()&mir.GeneralRegs == abi.Chain.Set() && in.Writes&after[i] == 0 {
-				chain |= abi.Chain.Set() &^ after[i]
-			}
-		}
-	}
+// shortenCalls spares calls within a section the loading of their callee's address.
+func (u *Unit) shortenCalls() {
 	for _, s := range u.sites {
-		if s.indirect {
-			s.inst.Reads |= chain
+		if to := s.unit; u.program.NeverGrows && s.trusted && to.regular() && to.Section == u.Section {
+			entry := mir.Ref{Symbol: u.Section.Symbol, Addend: int32(to.Start), Resolved: true}
+			u.machine.CallDirectly(s.inst, entry, max(u.End, to.End)-min(u.Start, to.Start), to.reads)
 		}
 	}
 }

@@ -29,6 +29,8 @@ type Input struct {
 	Immovable func(*Section) *hold.Error
 	// Handlers returns the ranges of a unit that have a landing pad.
 	Handlers func(*Unit) []Handler
+	// NeverGrows says that no distance in a section will get longer.
+	NeverGrows bool
 	// Parallel runs do(i) for every i below n.
 	Parallel func(n int, do func(i int))
 }
@@ -124,12 +126,6 @@ const (
 	fromCode                      // its address is taken
 	fromAfar                      // a branch or a symbol leads there
 )
-
-// tableEntry is a word of data that points into a unit.
-type tableEntry struct {
-	section        *object.Section
-	offset, target uint32
-}
 
 // Load lifts an object as far as it can be lifted.
 func Load(input Input) (*Program, error) {

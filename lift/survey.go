@@ -91,7 +91,7 @@ func (t *frameTrace) surveyFrame(keepBases bool) (*frameUse, *hold.Error) {
 		in, sp := b.Insts[index], s.regs[t.abi.SP].n
 		f.bottom = min(f.bottom, sp)
 		uses := in.Uses() & mir.GeneralRegs &^ (in.Reads & (t.abi.Preserved | t.abi.SP.Set()))
-		if in.Op.Is(mir.System) {
+		if in.Callee != nil && in.Callee.ReadsAll {
 			uses = in.Uses() & mir.GeneralRegs &^ (t.abi.FramePointers&t.unoptimizedRegs() | t.abi.SP.Set())
 		}
 		f.exits = f.exits || in.Flow == mir.Return || in.Flow == mir.TailCall

@@ -60,6 +60,9 @@ type Machine interface {
 	// Pin fixes the operands that the allocator cannot choose freely, keeping
 	// clear of the banned registers if it can.
 	Pin(in *mir.Inst, banned mir.RegSet)
+	// CallDirectly makes a call through a register go straight to code so far away in
+	// the same section, if it can and the callee, which reads so much, does not mind.
+	CallDirectly(in *mir.Inst, to mir.Ref, distance uint32, reads mir.RegSet)
 	Jump(to *mir.Block) *mir.Inst
 	Return() *mir.Inst
 	// Access is the load or store of one register.

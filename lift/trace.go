@@ -86,34 +86,6 @@ func (u *Unit) traceFrame() *frameTrace {
 	return t
 }
 
-// cutFalseReturns finds calls that do not return by the stack: without a frame pointer,
-// no compiler lets paths with different frames meet. It cuts their edges if that
-// explains all that a trace found irregular, and returns the trace that then holds.
-func (u *Unit) cutFalseReturns(irregular *frameTrace) *frameTrace {
-	endsInCall := func(b *mir.Block) bool { return b.Last() != nil && b.Last().Flow == mir.Call }
-	t, exits := u.solveFrame(func(from, to *mir.Block) bool {
-		return from.Next != to || !endsInCall(from) || !slices.ContainsFunc(to.Preds, func(b *mir.Block) bool { return !endsInCall(b) && b.ID < to.ID })
-	})
-	cut := map[*mir.Block]*mir.Block{}
-	for _, b := range u.Func.Blocks {
-		if b.Next == nil || !endsInCall(b) {
-			continue
-		}
-		if from, to := exits[b.ID].regs[t.abi.SP], t.entry[b.Next.ID].regs[t.abi.SP]; from.kind == frameAddress && to.kind == frameAddress && from != to {
-			cut[b], b.Next = b.Next, nil
-		}
-	}
-	u.Func.Link()
-	if t = u.traceFrame(); t.irregular == nil {
-		return t
-	}
-	for b, next := range cut {
-		b.Next = next
-	}
-	u.Func.Link()
-	return irregular
-}
-
 // solveFrame follows the edges that it is told to, and returns the state at the end
 // of each block too.
 func (u *Unit) solveFrame(follows func(from, to *mir.Block) bool) (*frameTrace, []machineState) {
@@ -342,58 +314,6 @@ func (t *frameTrace) replay(visit func(b *mir.Block, index int, s *machineState)
 			t.step(&s, b.Insts[i])
 		}
 	}
-}
-
-// check verifies that each exit gives the caller its registers and stack back, and
-// that no callee-saved register is a global variable.
-func (t *frameTrace) check() {
-	fail := func(format string, args ...any) {
-		if t.irregular == nil {
-			t.irregular = hold.Errorf(hold.NoConvention, format, args...)
-		}
-	}
-	t.replay(func(b *mir.Block, index int, s *machineState) {
-		in := b.Insts[index]
-		ft, inFrame := t.transferOf(s, in)
-		pushes := inFrame && ft.BaseArg < 0 && in.Op.Is(mir.Stores)
-		if read := in.Uses() &^ in.Reads & t.abi.Preserved &^ t.saved; read != 0 && !pushes {
-			t.private, t.globals = true, t.globals|read
-			fail("%#x reads a register of its caller", in.Origin)
-		}
-		for r := range (in.Defs() &^ in.Writes & t.abi.Preserved).All() {
-			if s.regs[r] == entryOf(r) && s.savedAt[r] == 0 && !slices.Contains(s.regs[:r], entryOf(r)) && s.regs[t.abi.Link] != entryOf(r) {
-				// A compiler need not save anything for a caller that it never goes back to.
-				if !t.neverExits {
-					t.private, t.globals = true, t.globals|r.Set()
-				}
-				fail("%#x overwrites a register of its caller", in.Origin)
-			}
-		}
-		if s.regs[t.abi.SP].kind != frameAddress {
-			t.unusual = &hold.Error{Reason: hold.DynamicFrame}
-		}
-		if in.Flow != mir.Return && in.Flow != mir.TailCall {
-			return
-		}
-		after, goesTo := *s, s.regs[t.abi.Link]
-		t.step(&after, in)
-		if in.Flow == mir.Return && inFrame {
-			goesTo = after.regs[in.Args[ft.First+ft.Count-1].Reg]
-		} else if in.Flow == mir.Return {
-			goesTo = s.of(&in.Args[slices.IndexFunc(in.Args, func(arg mir.Operand) bool { return arg.IsUse() })])
-		}
-		restored := goesTo == entryOf(t.abi.Link) && after.regs[t.abi.SP] == value{frameAddress, 0}
-		for r := range t.abi.Preserved.All() {
-			restored = restored && after.regs[r] == entryOf(r)
-		}
-		if !restored {
-			t.private = true
-			fail("the exit at %#x does not restore its caller's state", in.Origin)
-		}
-		if after.floats != 0 {
-			t.unusual = hold.Errorf(hold.UnusualFrame, "a floating-point save is not restored")
-		}
-	})
 }
 
 // stackArgs is how much of its caller's frame the function can reach.

@@ -212,7 +212,7 @@ func (v *virtualizer) rename(in *mir.Inst, s *machineState, after mir.RegSet, em
 // onlyOfFrame reports whether a register that an instruction may read holds only
 // what the input's prologue or epilogue left in it.
 func (v *virtualizer) onlyOfFrame(r mir.Reg, held value, in *mir.Inst) bool {
-	if in.Op.Is(mir.System) {
+	if in.Callee != nil && in.Callee.ReadsAll {
 		return held.kind == frameAddress && (v.abi.FramePointers&v.unoptimizedRegs()).Has(r) || held == entryOf(r) && v.abi.Preserved.Has(r)
 	}
 	return held.kind == entryValue && mir.Reg(held.n) != r && v.abi.Preserved.Has(mir.Reg(held.n)) ||

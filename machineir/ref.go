@@ -83,6 +83,8 @@ type Callee struct {
 	// StackArgs is how many bytes above sp the callee may read or write, or
 	// UnknownStackArgs.
 	StackArgs int32
+	// ReadsAll says that it may take operands in the callee-saved registers too.
+	ReadsAll bool
 	// Results is the registers that may carry something back, and Clobbers
 	// all that the callee may write.
 	Results, Clobbers RegSet

@@ -101,7 +101,8 @@ func (c *combiner) field(e mir.Expr) bool {
 	if inner.B.Kind != mir.KindImm || !inner.A.IsVirtual() {
 		return false
 	}
-	k, lsb, width := e.B.Imm, inner.B.Imm, int32(0)
+	var width int32
+	k, lsb := e.B.Imm, inner.B.Imm
 	switch {
 	case e.Kind == mir.And && (inner.Kind == mir.Lshr || inner.Kind == mir.Ashr) && k > 0 && k&(k+1) == 0:
 		width = int32(bits.Len32(uint32(k)))

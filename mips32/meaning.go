@@ -142,6 +142,17 @@ func (m *Machine) Normalize(in *mir.Inst) {
 	}
 }
 
+// CallDirectly makes bal or b of a position-independent call whose callee does not
+// need its own address.
+func (*Machine) CallDirectly(in *mir.Inst, to mir.Ref, distance uint32, reads mir.RegSet) {
+	const reach = 1<<17 - 64
+	direct := map[*mir.Op]*mir.Op{opJALR: opBAL, opJR: opB}[in.Op]
+	if direct != nil && distance < reach && !reads.Has(t9) {
+		to.Type = uint32(elf.R_MIPS_PC16)
+		in.Op, in.Args = direct, []mir.Operand{mir.RefTo(&to)}
+	}
+}
+
 // Pure reports whether an instruction does nothing but define its registers. The
 // GOT is read-only, but for the entries that lazy binding fills in, whose old and
 // new values both work.

@@ -104,7 +104,7 @@ func suits(in, branch *mir.Inst) bool {
 	if branch.Flow == mir.Call && ((in.Uses() | in.Defs()).Has(ra) || in.Defs()&mir.Regs(sp, fp) != 0) {
 		return false
 	}
-	return fitsSlot(in) && in.Defs()&operands&^zero.Set() == 0 && !(in.Op.Is(mir.Effect) && branch.Op.Is(mir.Effect))
+	return fitsSlot(in) && in.Defs()&operands&^zero.Set() == 0 && (!in.Op.Is(mir.Effect) || !branch.Op.Is(mir.Effect))
 }
 
 func (m *Machine) fillFromAbove(b *mir.Block, branch int) {

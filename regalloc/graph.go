@@ -52,24 +52,29 @@ const byteCost = 16
 
 func heatOf(b *mir.Block) int { return [...]int{1, 8, 20, 30}[min(b.Depth, 3)] }
 
+// priceCopies asks the target about the instructions that allocation itself adds.
+func (a *allocator) priceCopies() {
+	r, s, slot := mir.Virtual(0), mir.Virtual(1), mir.Spilled(&mir.Slot{}, 0)
+	shapes := func(dst, src mir.Operand, live mir.RegSet) []mir.Shape {
+		return a.Shapes(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, src}}, live)
+	}
+	a.moves = [2][]mir.Shape{shapes(mir.Def(r), mir.Use(s), 0), shapes(mir.Def(r), mir.Use(s), mir.Flags)}
+	a.loads, a.stores = shapes(mir.Def(r), slot, 0), shapes(slot, mir.Use(r), 0)
+}
+
+// accessible is the registers that can be loaded and stored.
+func (a *allocator) accessible() mir.RegSet { return a.loads[len(a.loads)-1].Allowed[0] }
+
 // build makes the interference graph. Two values that are known to be equal do not
 // interfere, even if both are live.
 func (a *allocator) build() {
 	a.nodes, a.sites, a.users = make([]node, a.fn.Virtuals), a.sites[:0], [mir.FirstState]int{}
-	if a.loads == nil {
-		r, s, slot := mir.Virtual(0), mir.Virtual(1), mir.Spilled(&mir.Slot{}, 0)
-		shapes := func(dst, src mir.Operand, live mir.RegSet) []mir.Shape {
-			return a.Shapes(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, src}}, live)
-		}
-		a.moves = [2][]mir.Shape{shapes(mir.Def(r), mir.Use(s), 0), shapes(mir.Def(r), mir.Use(s), mir.Flags)}
-		a.loads, a.stores = shapes(mir.Def(r), slot, 0), shapes(slot, mir.Use(r), 0)
-	}
 	for i, v := range a.values {
 		allowed := a.Registers
 		if v.fixed {
 			allowed = mir.Reg(v.seed).Set()
 		} else if v.mustAccess {
-			allowed &= a.loads[len(a.loads)-1].Allowed[0]
+			allowed &= a.accessible()
 		}
 		a.nodes[i] = node{at: nowhere, allowed: allowed, legal: allowed, onlyCopied: true}
 	}
@@ -288,79 +293,4 @@ func (a *allocator) addSite(in *mir.Inst, heat int, live mir.RegSet) {
 		}
 	}
 	a.sites = append(a.sites, st)
-}
-
-// coalesce merges the two sides of each tight copy that it can, and reports whether
-// it merged any. Other copies are left to the search, which can change its mind.
-func (a *allocator) coalesce() bool {
-	merged := newPartition(len(a.nodes))
-	heat := map[*mir.Inst]int{}
-	for i := range a.sites {
-		if a.sites[i].copy {
-			heat[a.sites[i].inst] = a.sites[i].heat
-		}
-	}
-	slices.SortStableFunc(a.tight, func(x, y *mir.Inst) int { return heat[y] - heat[x] })
-	for _, in := range a.tight {
-		x, y := merged.find(int32(in.Args[0].Reg.Index())), merged.find(int32(in.Args[1].Reg.Index()))
-		vx, vy := &a.values[x], &a.values[y]
-		both := a.nodes[x].allowed & a.nodes[y].allowed
-		if x == y || vx.fixed || vy.fixed || vx.seed != vy.seed || both == 0 && vx.seed != memory {
-			continue
-		}
-		a.merge(merged, x, y)
-	}
-	return a.rename(merged)
-}
-
-// merge joins two roots of a partition unless they interfere, and reports whether it did.
-func (a *allocator) merge(merged partition, x, y int32) bool {
-	if len(a.nodes[x].neighbors) < len(a.nodes[y].neighbors) {
-		x, y = y, x
-	}
-	large, small := &a.nodes[x], &a.nodes[y]
-	if slices.ContainsFunc(small.neighbors, func(other int32) bool { return merged.find(other) == x }) {
-		return false
-	}
-	merged[y], large.neighbors, large.allowed = x, append(large.neighbors, small.neighbors...), large.allowed&small.allowed
-	a.values[x].stage = min(a.values[x].stage, a.values[y].stage)
-	return true
-}
-
-// rename gives each value the name of its root, and drops the copies that leaves
-// with nothing to do. It reports whether there were any.
-func (a *allocator) rename(merged partition) (changed bool) {
-	for _, b := range a.fn.Blocks {
-		for _, in := range b.Insts {
-			for i := range in.Args {
-				if arg := &in.Args[i]; arg.IsVirtual() && arg.Reg.Index() < len(merged) {
-					arg.Reg = mir.Virtual(int(merged.find(int32(arg.Reg.Index()))))
-				}
-			}
-		}
-		b.Remove(func(in *mir.Inst) bool {
-			idle := isCopy(in) && in.Args[0].Reg == in.Args[1].Reg
-			changed = changed || idle
-			return idle
-		})
-	}
-	return changed
-}
-
-// partition is a union-find forest.
-type partition []int32
-
-func newPartition(size int) partition {
-	p := make(partition, size)
-	for i := range p {
-		p[i] = int32(i)
-	}
-	return p
-}
-
-func (p partition) find(n int32) int32 {
-	for p[n] != n {
-		p[n], n = p[p[n]], p[p[n]]
-	}
-	return n
 }

@@ -206,7 +206,7 @@ func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
 		shape, total, least := &set.all[i], 1, int(mir.FirstState)
 		for j, allowed := range shape.Allowed {
 			if j < len(in.Args) && in.Args[j].IsVirtual() {
-				total, least = total+(allowed&a.Registers).Len(), min(least, allowed.Len())
+				total, least = total+(allowed&a.Registers).Len(), min(least, (allowed&a.accessible()).Len())
 			}
 		}
 		score := least<<8 + total
@@ -216,7 +216,8 @@ func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
 		case shape.Same[0][1] < mir.MaxShapeOperands && homes[shape.Same[0][0]] == homes[shape.Same[0][1]]:
 			score += 1 << 16
 		}
-		if a.Seeded && shape.Fits(&seeds) {
+		// A shape that takes only high registers would leave a stand-in none to load into.
+		if a.Seeded && shape.Fits(&seeds) && least > 0 {
 			score += 4 << 16
 		}
 		if score > best {

@@ -103,6 +103,7 @@ type allocator struct {
 func Allocate(m Machine, fn *mir.Func, options Options) error {
 	a := &allocator{Machine: m, Options: options, fn: fn, shapes: map[*mir.Inst]*shapeSet{}}
 	fn.FindLoops()
+	a.priceCopies()
 	if err := a.lower(); err != nil {
 		return err
 	}

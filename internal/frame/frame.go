@@ -272,7 +272,7 @@ func (l *layout) emit(fn *mir.Func, plan *mir.FramePlan, saves []mir.Save) error
 // value that has no definition is in them.
 func (l *layout) undefined(fn *mir.Func) mir.RegSet {
 	for _, in := range fn.Insts() {
-		if in.Op.Is(mir.System) {
+		if in.Callee != nil && in.Callee.ReadsAll {
 			return 0
 		}
 	}

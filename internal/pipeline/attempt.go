@@ -172,7 +172,7 @@ func (a *attempt) lift() error {
 // after shows and checks the IR after a pass, as far as it is asked to.
 func (a *attempt) after(fn *mir.Func) {
 	if (a.PrintAfter == a.pass || a.PrintAfter == "all") && a.saved == nil {
-		fmt.Fprintf(&a.dump, "; %q (%s) after %s\n%s\n", fn.Name, a.recipe.name, a.pass, fn.Print(a.machine))
+		fmt.Fprintf(&a.dump, "; %q (%s) after %s\n%s\n", fn.Name, a.name, a.pass, fn.Print(a.machine))
 	}
 	if a.CheckIR {
 		if err := fn.Check(); err != nil {
@@ -199,7 +199,7 @@ func (a *attempt) finish(fn *mir.Func) (*candidate, error) {
 	if a.InsertNops > 0 {
 		name := fnv.New64a()
 		fmt.Fprint(name, a.unit.Section.Name, a.unit.Name, a.unit.Start)
-		nops.Insert(a.machine, fn, a.InsertNops, rand.New(rand.NewPCG(a.Seed, name.Sum64()))) //nolint:gosec // it must be repeatable
+		nops.Insert(a.machine, fn, a.InsertNops, rand.New(rand.NewPCG(a.Seed, name.Sum64())))
 	}
 	a.after(fn)
 	a.pass = "encode"

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -220,44 +219,4 @@ func (j *job) selfCalls(c *candidate) int {
 		}
 	}
 	return count
-}
-
-// outcome is the function's line in the report.
-func (j *job) outcome(after uint32) Function {
-	u := j.unit
-	f := Function{Name: u.Name, Section: u.Section.Name, Before: u.End - u.Start, After: after, Tier: "unchanged"}
-	why := j.limit
-	switch c := j.chosen; {
-	case u.Held != nil:
-		f.Tier, why = "held", u.Held
-	case c == nil:
-	case !c.has(newRegisters):
-		f.Tier = "layout"
-	case !c.has(newFrame) || slices.ContainsFunc(c.fn.Frame.Slots, isPinned):
-		f.Tier = "pinned-frame"
-	default:
-		f.Tier, why = "full", nil
-	}
-	if j.saved != nil {
-		// What no other pass accounts for came of new registers and frames, or of
-		// shorter encodings and filled delay slots.
-		f.Saved = maps.Clone(j.saved)
-		rest, name := int(f.Before)-int(f.After), "encode"
-		for _, bytes := range f.Saved {
-			rest -= bytes
-		}
-		if j.chosen.has(newRegisters) {
-			name = "regalloc"
-		}
-		f.Saved[name] = rest
-		maps.DeleteFunc(f.Saved, func(_ string, bytes int) bool { return bytes == 0 })
-	}
-	if why != nil {
-		f.Reason, f.Detail = string(why.Reason), why.Detail
-	}
-	return f
-}
-
-func isPinned(s *mir.Slot) bool {
-	return s.Placement == mir.Pinned || s.Placement == mir.PinnedOutgoing || s.Placement == mir.Local && !s.Private
 }

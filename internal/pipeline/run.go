@@ -3,9 +3,6 @@ package pipeline
 import (
 	"errors"
 	"fmt"
-	"io"
-	"sync"
-	"sync/atomic"
 
 	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/codemap"
@@ -109,37 +106,12 @@ func hasDebugInfo(f *object.File) bool {
 	return false
 }
 
-// parallel runs do(i) for each i below n, starting them in order. A panic comes back
-// on the caller's goroutine.
-func (r *run) parallel(n int, do func(int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	var failure atomic.Pointer[any]
-	work := func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				failure.CompareAndSwap(nil, &cause)
-			}
-		}()
-		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
-			do(i)
-		}
-	}
-	for range min(r.Jobs, n) - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
-	if cause := failure.Load(); cause != nil {
-		panic(*cause)
-	}
-}
-
 // plan lifts and optimises every function, and works out the new file.
 func (r *run) plan() (*relink.Plan, error) {
 	input := lift.Input{
 		File: r.file, Target: r.target, Facts: r.facts, Parallel: r.parallel, Immovable: r.immovable, Handlers: r.handlers,
-		Describes: func(s *object.Section) bool { return s.IsDebug() || unwind.Owns(s) },
+		NeverGrows: r.Level != Om1 && r.InsertNops == 0 && r.banned == 0,
+		Describes:  func(s *object.Section) bool { return s.IsDebug() || unwind.Owns(s) },
 	}
 	for _, m := range r.target.Machines {
 		input.Machines = append(input.Machines, m)
@@ -204,38 +176,6 @@ func (r *run) newJob(u *lift.Unit) *job {
 	return j
 }
 
-// calleesFirst visits each unit after those that it calls, so that it knows which
-// registers their new code overwrites. In a cycle the first one entered goes last.
-func (r *run) calleesFirst(visit func(*lift.Unit)) {
-	var order []*lift.Unit
-	rank, done := map[*lift.Unit]int{}, map[*lift.Unit]chan struct{}{}
-	var enter func(*lift.Unit)
-	enter = func(u *lift.Unit) {
-		if done[u] != nil {
-			return
-		}
-		done[u] = make(chan struct{})
-		for _, callee := range u.Callees {
-			enter(callee)
-		}
-		rank[u], order = len(order), append(order, u)
-	}
-	for _, u := range r.program.Units {
-		enter(u)
-	}
-	r.parallel(len(order), func(i int) {
-		u := order[i]
-		defer close(done[u])
-		u.Bind(func(callee *lift.Unit) bool {
-			if rank[callee] < i {
-				<-done[callee]
-			}
-			return rank[callee] < i
-		})
-		visit(u)
-	})
-}
-
 // Encode returns a unit's new code for an offset, or nil if it has none.
 func (r *run) Encode(u *lift.Unit, start uint32, farCalls bool) (*encode.Code, error) {
 	j := r.jobs[u]
@@ -264,7 +204,7 @@ func (r *run) apply(plan *relink.Plan) (Result, error) {
 		for _, p := range l.Placed {
 			j := r.jobs[p.Unit]
 			f := &codemap.Func{OldStart: p.Start, OldEnd: p.Limit, NewStart: p.NewStart, NewEnd: p.NewEnd}
-			if p.Code != nil && !(j.chosen.options.SamePools && p.NewEnd-p.NewStart == p.End-p.Start) {
+			if p.Code != nil && (!j.chosen.options.SamePools || p.NewEnd-p.NewStart != p.End-p.Start) {
 				f, used = j.describe(j.chosen, p.Code, p.NewStart), used|registersNamed(j.chosen.fn)
 				if r.dwarf != nil && j.chosen.recipe != respell {
 					later = append(later, func() { f.Values = j.values(p.Code) })
@@ -291,22 +231,4 @@ func (r *run) apply(plan *relink.Plan) (Result, error) {
 	}
 	plan.MoveSymbols()
 	return r.result(sizes)
-}
-
-func (r *run) result(sizes map[*lift.Unit]uint32) (Result, error) {
-	var result Result
-	for _, u := range r.program.Units {
-		j := r.jobs[u]
-		after, moved := sizes[u]
-		if !moved {
-			after = u.End - u.Start
-		}
-		result.Functions, result.Warnings = append(result.Functions, j.outcome(after)), append(result.Warnings, j.warnings...)
-		if j.dump.Len() > 0 && r.Dump != nil {
-			if _, err := io.WriteString(r.Dump, j.dump.String()); err != nil {
-				return Result{}, err
-			}
-		}
-	}
-	return result, nil
 }

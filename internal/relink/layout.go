@@ -102,7 +102,7 @@ func layOut(s *lift.Section, source Source, options Options, farCalls bool) (*La
 
 // place finds where a unit starts, and encodes it for there.
 func (l *Layout) place(i int, source Source, farCalls bool) (Placed, error) {
-	u, sectionAlign := l.Units[i], max(l.Section.Align, 1)
+	u, sectionAlign := l.Units[i], max(l.Align, 1)
 	if u.Glued {
 		before := &l.Placed[i-1]
 		return Placed{Unit: u, NewStart: before.NewStart + u.Start - before.Start}, nil

@@ -223,7 +223,7 @@ func (f *fde) parse(cies map[uint32]*cie) error {
 	default:
 		f.steps, f.err = f.cie.evaluate(r, f.length)
 	}
-	return nil
+	return nil //nolint:nilerr // the entry's own fault holds only its function
 }
 
 func (t *Tables) claimFrames(tab *table) {

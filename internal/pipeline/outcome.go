@@ -1,0 +1,68 @@
+package pipeline
+
+import (
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/zrelink/zrelink/lift"
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// outcome is the function's line in the report.
+func (j *job) outcome(after uint32) Function {
+	u := j.unit
+	f := Function{Name: u.Name, Section: u.Section.Name, Before: u.End - u.Start, After: after, Tier: "unchanged"}
+	why := j.limit
+	switch c := j.chosen; {
+	case u.Held != nil:
+		f.Tier, why = "held", u.Held
+	case c == nil:
+	case !c.has(newRegisters):
+		f.Tier = "layout"
+	case !c.has(newFrame) || slices.ContainsFunc(c.fn.Frame.Slots, isPinned):
+		f.Tier = "pinned-frame"
+	default:
+		f.Tier, why = "full", nil
+	}
+	if j.saved != nil {
+		// What no other pass accounts for came of new registers and frames, or of
+		// shorter encodings and filled delay slots.
+		f.Saved = maps.Clone(j.saved)
+		rest, name := int(f.Before)-int(f.After), "encode"
+		for _, bytes := range f.Saved {
+			rest -= bytes
+		}
+		if j.chosen.has(newRegisters) {
+			name = "regalloc"
+		}
+		f.Saved[name] = rest
+		maps.DeleteFunc(f.Saved, func(_ string, bytes int) bool { return bytes == 0 })
+	}
+	if why != nil {
+		f.Reason, f.Detail = string(why.Reason), why.Detail
+	}
+	return f
+}
+
+func isPinned(s *mir.Slot) bool {
+	return s.Placement == mir.Pinned || s.Placement == mir.PinnedOutgoing || s.Placement == mir.Local && !s.Private
+}
+
+func (r *run) result(sizes map[*lift.Unit]uint32) (Result, error) {
+	var result Result
+	for _, u := range r.program.Units {
+		j := r.jobs[u]
+		after, moved := sizes[u]
+		if !moved {
+			after = u.End - u.Start
+		}
+		result.Functions, result.Warnings = append(result.Functions, j.outcome(after)), append(result.Warnings, j.warnings...)
+		if j.dump.Len() > 0 && r.Dump != nil {
+			if _, err := io.WriteString(r.Dump, j.dump.String()); err != nil {
+				return Result{}, err
+			}
+		}
+	}
+	return result, nil
+}

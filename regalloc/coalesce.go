@@ -1,0 +1,82 @@
+package regalloc
+
+import (
+	"slices"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// coalesce merges the two sides of each tight copy that it can, and reports whether
+// it merged any. Other copies are left to the search, which can change its mind.
+func (a *allocator) coalesce() bool {
+	merged := newPartition(len(a.nodes))
+	heat := map[*mir.Inst]int{}
+	for i := range a.sites {
+		if a.sites[i].copy {
+			heat[a.sites[i].inst] = a.sites[i].heat
+		}
+	}
+	slices.SortStableFunc(a.tight, func(x, y *mir.Inst) int { return heat[y] - heat[x] })
+	for _, in := range a.tight {
+		x, y := merged.find(int32(in.Args[0].Reg.Index())), merged.find(int32(in.Args[1].Reg.Index()))
+		vx, vy := &a.values[x], &a.values[y]
+		both := a.nodes[x].allowed & a.nodes[y].allowed
+		if x == y || vx.fixed || vy.fixed || vx.seed != vy.seed || both == 0 && vx.seed != memory {
+			continue
+		}
+		a.merge(merged, x, y)
+	}
+	return a.rename(merged)
+}
+
+// merge joins two roots of a partition unless they interfere, and reports whether it did.
+func (a *allocator) merge(merged partition, x, y int32) bool {
+	if len(a.nodes[x].neighbors) < len(a.nodes[y].neighbors) {
+		x, y = y, x
+	}
+	large, small := &a.nodes[x], &a.nodes[y]
+	if slices.ContainsFunc(small.neighbors, func(other int32) bool { return merged.find(other) == x }) {
+		return false
+	}
+	merged[y], large.neighbors, large.allowed = x, append(large.neighbors, small.neighbors...), large.allowed&small.allowed
+	a.values[x].stage = min(a.values[x].stage, a.values[y].stage)
+	return true
+}
+
+// rename gives each value the name of its root, and drops the copies that leaves
+// with nothing to do. It reports whether there were any.
+func (a *allocator) rename(merged partition) (changed bool) {
+	for _, b := range a.fn.Blocks {
+		for _, in := range b.Insts {
+			for i := range in.Args {
+				if arg := &in.Args[i]; arg.IsVirtual() && arg.Reg.Index() < len(merged) {
+					arg.Reg = mir.Virtual(int(merged.find(int32(arg.Reg.Index()))))
+				}
+			}
+		}
+		b.Remove(func(in *mir.Inst) bool {
+			idle := isCopy(in) && in.Args[0].Reg == in.Args[1].Reg
+			changed = changed || idle
+			return idle
+		})
+	}
+	return changed
+}
+
+// partition is a union-find forest.
+type partition []int32
+
+func newPartition(size int) partition {
+	p := make(partition, size)
+	for i := range p {
+		p[i] = int32(i)
+	}
+	return p
+}
+
+func (p partition) find(n int32) int32 {
+	for p[n] != n {
+		p[n], n = p[p[n]], p[p[n]]
+	}
+	return n
+}
