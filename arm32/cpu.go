@@ -104,8 +104,8 @@ func withExtensions(set features, tags buildattr.Values) features {
 	}
 	add(tags[tagThumbISAUse] != 0, hasThumb)
 	add(tags[tagDSPExtension] != 0, hasDSP)
-	add(tags[tagFPArch] != 0, hasVFP)
-	add(tags[tagFPArch] >= fpArchV8, hasV8) // a Cortex-M7 has vsel and vrint
+	add(tags[tagFPArch] != 0 || tags[tagMVEArch] != 0, hasVFP) // MVE has the registers, and the moves
+	add(tags[tagFPArch] >= fpArchV8, hasV8)                    // a Cortex-M7 has vsel and vrint
 	add(tags[tagAdvancedSIMDArch] != 0, hasNEON|hasVFP)
 	add(tags[tagDivUse] == divExtension, hasThumbDiv)
 	add(tags[tagDivUse] == divExtension && set&hasA32 != 0, hasARMDiv)

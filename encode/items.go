@@ -17,6 +17,8 @@ type item struct {
 	site         mir.Site
 	// placeful says that the instruction's encoding depends on where things are.
 	placeful bool
+	// skips says that it only branches past its longer half, so distance is not its trouble.
+	skips bool
 	// entry is the copy of its constant that the instruction reads.
 	entry *item
 	// glued says that nothing may come between this and the item before, and

@@ -78,7 +78,7 @@ func (a *assembler) splice(replaced map[*item][]*item) {
 
 // lengthen returns the items that replace a branch that cannot reach, or nil.
 func (a *assembler) lengthen(it *item) []*item {
-	if it.site.Guarded || it.inst.Find(mir.KindBlock) == nil {
+	if it.site.Guarded || it.skips || it.inst.Find(mir.KindBlock) == nil {
 		return nil
 	}
 	past := &mir.Block{}
@@ -91,6 +91,7 @@ func (a *assembler) lengthen(it *item) []*item {
 		}
 		made := a.instItem(in, it.serves, live)
 		made.glued = it.glued || run != nil
+		made.skips = in.Find(mir.KindBlock) != nil && in.Find(mir.KindBlock).Block() == past
 		a.firstSize(made)
 		run = append(run, made)
 	}

@@ -111,6 +111,12 @@ func (o *Operand) IsPrivate(size int32) bool {
 	}))
 }
 
+// Publish makes size bytes at a slot operand no longer private.
+func (o *Operand) Publish(size int32) {
+	s := o.Slot()
+	s.Private, s.Scalars = false, slices.DeleteFunc(slices.Clone(s.Scalars), Extent{o.Imm, o.Imm + size}.Overlaps)
+}
+
 // AddSlot adds a slot to the frame.
 func (f *Frame) AddSlot(s Slot) *Slot {
 	s.ID = len(f.Slots)

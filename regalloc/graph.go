@@ -242,7 +242,7 @@ func (s *scan) define(in *mir.Inst, n int32) {
 		s.holds[n] = s.fresh
 	}
 	for _, other := range s.live {
-		if s.nodes[other].length++; s.holds[other] != s.holds[n] && in.Op != mir.Undef {
+		if s.nodes[other].length++; s.holds[other] != s.holds[n] {
 			s.interfere(n, other)
 		}
 	}

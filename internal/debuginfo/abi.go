@@ -45,7 +45,8 @@ func (abi ABI) result(s shape, cxx bool) (regs int, hiddenPointer bool) {
 		}
 		return s.words(), false
 	case kindComplex:
-		return min(s.words(), maxResultRegs), true
+		// Clang gives each part a register, however small it is.
+		return min(max(s.words(), 2), maxResultRegs), true
 	case kindAggregate:
 		if !abi.MIPS {
 			// A class that is not trivial to copy returns in memory at any size.

@@ -209,8 +209,9 @@ func (n *numbering) step(c *contents, in *mir.Inst, result number) {
 	} else if word != nil && !data.Def {
 		c.spoil(word.Slot(), word.Imm, 4)
 	}
-	// An instruction that is shorter if it may set the flags had better be let to.
-	wantsFlags := c.compared[0] != 0 && in.Flow == mir.Onward && in.Op != mir.Entry && n.Size(in, 0) != n.Size(in, mir.Flags)
+	// An instruction that is shorter if it may set the flags had better be let to, and
+	// a test may have to become a compare.
+	wantsFlags := c.compared[0] != 0 && (in.Flow == mir.Test || in.Flow == mir.Onward && in.Op != mir.Entry && n.Size(in, 0) != n.Size(in, mir.Flags))
 	if n.forget(c, in.Defs()); wantsFlags {
 		n.forget(c, mir.Flags)
 	}

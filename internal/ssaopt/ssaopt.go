@@ -39,7 +39,8 @@ func liveAfterEach(fn *mir.Func, blocks []*mir.Block, visit func(b *mir.Block, a
 	}
 }
 
-// Rebase gives a base register to each frame access that cannot use sp.
+// Rebase gives a base register to each frame access that cannot use sp. What such an
+// access reaches is no longer private, as later passes cannot see where it goes.
 func Rebase(m Machine, fn *mir.Func) {
 	for _, b := range fn.Blocks {
 		needs := func(in *mir.Inst) bool {
@@ -50,6 +51,7 @@ func Rebase(m Machine, fn *mir.Func) {
 				emit(in)
 				return
 			}
+			in.Args[in.Op.Base].Publish(int32(in.Op.Width))
 			for _, made := range m.Rebase(in, fn.NewReg) {
 				emit(made)
 			}
