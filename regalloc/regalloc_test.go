@@ -123,3 +123,36 @@ func TestConstantCompared(t *testing.T) {
 		})
 	}
 }
+
+// Two phis that take one value on one edge may not merge if, on another, one of them
+// is undefined: that would end the other's life early.
+func TestUndefinedPhiOperand(t *testing.T) {
+	irtext.Thumb1.Each(t, "fresh", func(t *testing.T, m target.Machine) {
+		fn := irtext.Func(t, m, `slot0: size 4
+b0:
+	entry ; =%0@r0, =%1@r1
+	cmp %0, 0 [writes Z]
+	b.eq b2 [jump]
+	next b1
+b1:
+	ldr =%2, %0, 0
+	ldr =%3, %0, 4
+	str %3, %0, 8
+	undef =%4
+	next b3
+b2:
+	next b3
+b3:
+	phi =%5, %2, %1
+	phi =%6, %4, %1
+	str %5, %0, 0
+	str %6, %0, 4
+	bx lr [return]`)
+		if err := regalloc.Allocate(m, fn, regalloc.Options{Registers: allRegisters(m), MostSaved: math.MaxInt32}); err != nil {
+			t.Fatal(err)
+		}
+		if loads := fn.Blocks[1].Insts; loads[0].Args[0].Reg == loads[1].Args[0].Reg {
+			t.Errorf("the second load overwrites the first:\n%s", fn.Print(m))
+		}
+	})
+}

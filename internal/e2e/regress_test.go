@@ -57,8 +57,10 @@ func TestRegressPrograms(t *testing.T) {
 		{"kept_across_tls.c", toolchain.Thumb1, gcc, "-O2 -g -fno-pie -marm", ""},
 		{"counter_in_t9.c", toolchain.MIPSEL, gcc, "-Os -g", `^addiu t9,t9,-1$`},
 		{"pushed_scratch.c", toolchain.Thumb2, gcc, "-O2", ""},
+		{"small_complex.c", toolchain.MIPS, clang, "-O0 -g", ""},
 
 		// Callees that are not what they seem.
+		{"inline_call.c", toolchain.Thumb2, gcc, "-O2", ""},
 		{"setjmp_by_register.c", toolchain.Thumb2, gcc, "-O2 -mlong-calls -fno-pie", ""},
 		{"weak_alias.c", toolchain.Thumb2, gcc, "-O1 -g", ""},
 		{"outlined.c", toolchain.M4, clang, "-Oz", ""},
@@ -73,6 +75,7 @@ func TestRegressPrograms(t *testing.T) {
 		{"conditional_alloca.c", toolchain.Thumb2, gcc, "-O1", ""},
 		{"calls_without_saves.c", toolchain.A32, clang, "-O1 -fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables", ""},
 		{"spilled_frame_address.c", toolchain.M0, gcc, "-O0 -g", ""},
+		{"byte_of_word.c", toolchain.M0, gcc, "-O0 -g", ""},
 		{"large_arguments.cc", toolchain.MIPS, gcc, "-Os", ""},
 		{"large_arguments.cc", toolchain.MIPSEL, clang, "-Os -fPIE", ""},
 		{"mixed_calls.cc", toolchain.Thumb2, gcc, "-O2 -std=gnu++11", ""},
