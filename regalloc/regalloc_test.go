@@ -127,7 +127,7 @@ func TestConstantCompared(t *testing.T) {
 // Two phis that take one value on one edge may not merge if, on another, one of them
 // is undefined: that would end the other's life early.
 func TestUndefinedPhiOperand(t *testing.T) {
-	irtext.Thumb1.Each(t, "fresh", func(t *testing.T, m target.Machine) {
+	irtext.Thumb1.Each(t, "spill all", func(t *testing.T, m target.Machine) {
 		fn := irtext.Func(t, m, `slot0: size 4
 b0:
 	entry ; =%0@r0, =%1@r1
@@ -148,11 +148,18 @@ b3:
 	str %5, %0, 0
 	str %6, %0, 4
 	bx lr [return]`)
-		if err := regalloc.Allocate(m, fn, regalloc.Options{Registers: allRegisters(m), MostSaved: math.MaxInt32}); err != nil {
+		for _, in := range fn.Insts() {
+			if len(in.Args) > 0 && in.Args[0].Def {
+				in.Args[0].Home = mir.InReg(mir.Reg(in.Args[0].Reg.Index()))
+			}
+		}
+		options := regalloc.Options{Registers: allRegisters(m), MostSaved: math.MaxInt32, Seeded: true, SpillAll: true}
+		if err := regalloc.Allocate(m, fn, options); err != nil {
 			t.Fatal(err)
 		}
-		if loads := fn.Blocks[1].Insts; loads[0].Args[0].Reg == loads[1].Args[0].Reg {
-			t.Errorf("the second load overwrites the first:\n%s", fn.Print(m))
+		spills := slices.DeleteFunc(slices.Clone(fn.Blocks[1].Insts), func(in *mir.Inst) bool { return in.Args[0].Kind != mir.KindSpill })
+		if spills[0].Args[0].Slot() == spills[1].Args[0].Slot() {
+			t.Errorf("the second load's spill overwrites the first's:\n%s", fn.Print(m))
 		}
 	})
 }
