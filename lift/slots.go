@@ -281,7 +281,7 @@ func (m *slotMap) makeIncoming() {
 		e.Start = area.Start
 	}
 	m.incoming = m.addSlot(e, mir.Incoming, func(c mir.Extent) bool {
-		forwarded := c.End > m.abi.HomeBytes && (m.forwarded == mir.UnknownStackArgs || c.Start < m.forwarded)
+		forwarded := c.End > 0 && (m.forwarded == mir.UnknownStackArgs || c.Start < m.forwarded)
 		return m.private(c) && !forwarded
 	})
 }
@@ -297,8 +297,9 @@ func (m *slotMap) makeBody() {
 		return !m.private(mir.Extent{Start: c.Start + m.incoming.Origin, End: c.End + m.incoming.Origin})
 	})
 	arguments := mir.Extent{Start: m.bottom, End: m.locals}
-	// Stack arguments may be made through a pointer, but home slots never are.
-	glued := m.locals > m.bottom+m.abi.HomeBytes && (slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.locals }) ||
+	// Stack arguments may be made through a pointer. What looks like home slots may be
+	// locals, as Clang leaves none for the local functions that it calls.
+	glued := m.locals > m.bottom && (slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.locals }) ||
 		slices.ContainsFunc(m.accesses, func(a access) bool { return a.byRegister && a.Overlaps(arguments) }))
 	hull, clusters := mir.Extent{Start: top, End: m.bottom}, m.clusters(mir.Extent{Start: m.bottom, End: top})
 	include := func(e mir.Extent) { hull = mir.Extent{Start: min(hull.Start, e.Start), End: max(hull.End, e.End)} }

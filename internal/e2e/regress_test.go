@@ -76,6 +76,7 @@ func TestRegressPrograms(t *testing.T) {
 		{"calls_without_saves.c", toolchain.A32, clang, "-O1 -fomit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables", ""},
 		{"spilled_frame_address.c", toolchain.M0, gcc, "-O0 -g", ""},
 		{"byte_of_word.c", toolchain.M0, gcc, "-O0 -g", ""},
+		{"no_home_slots.c", toolchain.MIPSEL, clang, "-Os", `^addiu \w+,sp,4$`},
 		{"large_arguments.cc", toolchain.MIPS, gcc, "-Os", ""},
 		{"large_arguments.cc", toolchain.MIPSEL, clang, "-Os -fPIE", ""},
 		{"mixed_calls.cc", toolchain.Thumb2, gcc, "-O2 -std=gnu++11", ""},
