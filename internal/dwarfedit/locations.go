@@ -45,6 +45,11 @@ func (l *locator) reset(s *scope, m meaning) {
 func (l *locator) fromList(s *scope, old []dwarfobj.Location, m meaning) []dwarfobj.Location {
 	l.reset(s, m)
 	for _, entry := range old {
+		// In an inlined call GDB looks for entry values in the wrong frame, and shows
+		// whatever is in a register there.
+		if s.inlined && entry.Expr.HasEntryValue() {
+			continue
+		}
 		l.cover(entry, func(f *function) pointIndex { return f.byState })
 	}
 	return l.list

@@ -16,6 +16,8 @@ type scope struct {
 	// altered says that the function's values or frame are not as they were,
 	// and newFrame that its frame is not.
 	altered, newFrame bool
+	// inlined says that the scope is inside an inlined call.
+	inlined bool
 
 	// call is set inside a call site in code that did more than move.
 	call   *call
@@ -33,7 +35,7 @@ func (r *rewriter) enter(outer *scope, e *dwarfobj.Entry, code []dwarfobj.Range)
 		return &inner
 	case len(code) > 0 && e.Parent != nil:
 		inner := *outer
-		inner.code = code
+		inner.code, inner.inlined = code, outer.inlined || e.Tag == dwarf.TagInlinedSubroutine
 		return &inner
 	}
 	return outer
@@ -71,7 +73,12 @@ func (r *rewriter) findCall(site *dwarfobj.Entry) (*function, *call) {
 		return nil, nil
 	}
 	f := l.funcAt(at.Offset)
-	return f, f.callHolding(at.Offset)
+	// A debugger finds a site only by its exact return address, and GCC's is sometimes
+	// that of the delay slot. Mending it would add frames to backtraces.
+	if found := f.callHolding(at.Offset); found != nil && (!ok || found.oldReturn == at.Offset+1) {
+		return f, found
+	}
+	return f, nil
 }
 
 // findBoundScopes returns the scope of each array whose bounds are computed in a

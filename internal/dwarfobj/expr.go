@@ -274,3 +274,14 @@ func (r *Reader) op(depth int) Op {
 	}
 	return op
 }
+
+// HasEntryValue reports whether the expression asks what a register held on entry.
+func (x Expr) HasEntryValue() bool {
+	const entryValue, gnuEntryValue = 0xa3, 0xf3
+	for _, op := range x {
+		if op.Code == entryValue || op.Code == gnuEntryValue {
+			return true
+		}
+	}
+	return false
+}
