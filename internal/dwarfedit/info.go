@@ -21,6 +21,10 @@ import (
 
 // Info is the debug information of an object as it was before any change.
 type Info struct {
+	// IsSaveSlot, if set, tells whether the input kept one of the caller's
+	// registers at an offset from the frame address, at an old offset in s.
+	IsSaveSlot func(s *object.Section, at uint32, fromCFA int64) bool
+
 	file *object.File
 	// described holds the code sections that debug information refers to.
 	described map[*object.Section]bool

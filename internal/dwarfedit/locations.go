@@ -50,9 +50,20 @@ func (l *locator) fromList(s *scope, old []dwarfobj.Location, m meaning) []dwarf
 		if s.inlined && entry.Expr.HasEntryValue() {
 			continue
 		}
+		if l.r.namesSaveSlot(s, entry.Start(), entry.Expr) {
+			continue
+		}
 		l.cover(entry, func(f *function) pointIndex { return f.byState })
 	}
 	return l.list
+}
+
+// namesSaveSlot reports whether x is the address at which the function saved a
+// register of its caller. GCC's offsets on ARM are sometimes off in that way, and
+// what such a slot holds changes with the caller's allocation.
+func (r *rewriter) namesSaveSlot(s *scope, at dwarfobj.Place, x dwarfobj.Expr) bool {
+	return r.IsSaveSlot != nil && s.frame.old.Kind == dwarfobj.FrameBaseCFA && x.Is(dwarfobj.OpFbreg) &&
+		r.IsSaveSlot(at.Section, at.Offset, x[0].Args[0])
 }
 
 // fromSingle returns the list that says what one expression said of a whole

@@ -56,9 +56,9 @@ func (r *rewriter) functionScope(e *dwarfobj.Entry, code []dwarfobj.Range) *scop
 	return s
 }
 
-// findCall returns the function that a call site is in, unless that has at most
-// moved, and the call, unless that is gone.
-func (r *rewriter) findCall(site *dwarfobj.Entry) (*function, *call) {
+// placeOfCall returns an old place inside a call, and whether that is the byte
+// before a stated return address.
+func placeOfCall(site *dwarfobj.Entry) (dwarfobj.Place, bool) {
 	at, ok := site.Place(dwarf.AttrCallReturnPC)
 	if !ok {
 		at, ok = site.Place(dwarf.AttrLowpc)
@@ -68,6 +68,13 @@ func (r *rewriter) findCall(site *dwarfobj.Entry) (*function, *call) {
 	} else {
 		at, _ = site.Place(dwarf.AttrCallPC)
 	}
+	return at, ok
+}
+
+// findCall returns the function that a call site is in, unless that has at most
+// moved, and the call, unless that is gone.
+func (r *rewriter) findCall(site *dwarfobj.Entry) (*function, *call) {
+	at, ok := placeOfCall(site)
 	l := r.layouts[at.Section]
 	if l == nil || l.funcAt(at.Offset).onlyMoved() {
 		return nil, nil

@@ -126,7 +126,7 @@ func (w *unitWriter) nextSurvivor(e *dwarfobj.Entry, s *scope) *dwarfobj.Entry {
 			if f, call := w.findCall(e); f != nil && call == nil {
 				continue
 			}
-		case s.call != nil && !w.keepsArgument(e, s):
+		case e.Parent != nil && e.Parent.IsCallSite() && !w.keepsArgument(e, s):
 			continue
 		}
 		return e
@@ -139,10 +139,18 @@ func (w *unitWriter) keepsArgument(e *dwarfobj.Entry, s *scope) bool {
 	if a == nil {
 		a = e.Attr(dwarfobj.AttrGNUCallSiteValue)
 	}
-	if a == nil || !a.IsExpr() || !s.altered {
+	if a == nil || !a.IsExpr() {
 		return true
 	}
 	x, _ := w.unit.Expr(a)
+	if len(x) > 1 && x[1].Code == dwarfobj.OpDeref {
+		if at, _ := placeOfCall(e.Parent); w.namesSaveSlot(s, at, x[:1]) {
+			return false
+		}
+	}
+	if s.call == nil || !s.altered {
+		return true
+	}
 	_, ok := w.locator.atCall(s, x)
 	return ok
 }

@@ -93,6 +93,7 @@ func (r *run) readDebugInfo() {
 			r.facts = debuginfo.Read(r.file, r.target.DebugABI())
 		case i == 1 && !r.StripDebug && hasDebugInfo(r.file):
 			r.dwarf = dwarfedit.Parse(r.file)
+			r.dwarf.IsSaveSlot = r.tables.IsSaveSlot
 		}
 	})
 }

@@ -140,3 +140,26 @@ func summary(d unwind.Description) string {
 	note(d.HasFramePointer, "fp="+strconv.Itoa(int(d.FramePointer)))
 	return strings.Join(words, " ")
 }
+
+func TestIsSaveSlot(t *testing.T) {
+	f := assemble(t, toolchain.A32, `.cfi_startproc; push {r0, r4, lr}; .cfi_def_cfa_offset 12
+		.cfi_offset r0, -12; .cfi_offset r4, -8; .cfi_offset lr, -4; nop; .cfi_endproc; nop`)
+	tables := unwind.Parse(f)
+	tests := []struct {
+		name    string
+		at      uint32
+		fromCFA int64
+		want    bool
+	}{
+		{"before the push", 0, -8, false},
+		{"saved register", 4, -8, true},
+		{"room for a local", 4, -12, false},
+		{"stack argument", 4, 0, false},
+		{"past the entry", 8, -8, false},
+	}
+	for _, test := range tests {
+		if got := tables.IsSaveSlot(section(f, ".text"), test.at, test.fromCFA); got != test.want {
+			t.Errorf("%s: got %v, want %v", test.name, got, test.want)
+		}
+	}
+}
