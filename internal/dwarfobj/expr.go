@@ -52,9 +52,11 @@ const (
 	OpCallFrameCFA Opcode = 0x9c
 	OpBitPiece     Opcode = 0x9d
 	OpStackValue   Opcode = 0x9f
+	opEntryValue   Opcode = 0xa3
 	OpRegvalType   Opcode = 0xa5
 	OpDerefType    Opcode = 0xa6
 	OpGNUUninit    Opcode = 0xf0
+	opGNUEntry     Opcode = 0xf3
 	OpGNURegval    Opcode = 0xf5
 	OpGNUDerefType Opcode = 0xf6
 	// OpLabel takes no bytes. It marks the target of the branches that share its argument.
@@ -126,17 +128,17 @@ var operands = func() (table [OpLabel + 1][2]Operand) {
 	set(OpBitPiece, OperandULEB, OperandULEB)
 	set(0x9e, OperandBlock) // implicit_value
 	set(OpStackValue)
-	set(0xa0, OperandEntry, OperandSLEB)     // implicit_pointer
-	span(0xa1, 0xa2, OperandULEB)            // addrx, constx
-	set(0xa3, OperandExpr)                   // entry_value
+	set(0xa0, OperandEntry, OperandSLEB) // implicit_pointer
+	span(0xa1, 0xa2, OperandULEB)        // addrx, constx
+	set(opEntryValue, OperandExpr)
 	set(0xa4, OperandType, OperandShortData) // const_type
 	set(OpRegvalType, OperandULEB, OperandType)
 	span(OpDerefType, 0xa7, OperandByte, OperandType) // and xderef_type
 	span(0xa8, 0xa9, OperandType)                     // convert, reinterpret
 	set(0xe0)                                         // GNU_push_tls_address
 	set(OpGNUUninit)
-	set(0xf2, OperandEntry, OperandSLEB)     // GNU_implicit_pointer
-	set(0xf3, OperandExpr)                   // GNU_entry_value
+	set(0xf2, OperandEntry, OperandSLEB) // GNU_implicit_pointer
+	set(opGNUEntry, OperandExpr)
 	set(0xf4, OperandType, OperandShortData) // GNU_const_type
 	set(OpGNURegval, OperandULEB, OperandType)
 	set(OpGNUDerefType, OperandByte, OperandType)
@@ -277,11 +279,5 @@ func (r *Reader) op(depth int) Op {
 
 // HasEntryValue reports whether the expression asks what a register held on entry.
 func (x Expr) HasEntryValue() bool {
-	const entryValue, gnuEntryValue = 0xa3, 0xf3
-	for _, op := range x {
-		if op.Code == entryValue || op.Code == gnuEntryValue {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(x, func(op Op) bool { return op.Code == opEntryValue || op.Code == opGNUEntry })
 }

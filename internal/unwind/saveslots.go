@@ -2,7 +2,6 @@ package unwind
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/zrelink/zrelink/object"
 )
@@ -15,15 +14,12 @@ const firstPreserved = 4
 // caller's registers at an offset from the frame address, at an old offset in s.
 // Rewrite does not change the answer.
 func (t *Tables) IsSaveSlot(s *object.Section, at uint32, fromCFA int64) bool {
-	for _, c := range t.claims[s] {
-		f, ok := c.entry.(*fde)
-		if !ok || f.err != nil || at < c.start || at-c.start >= c.length {
-			continue
+	for c := range t.claimsOn(s, at, at+1) {
+		if f, ok := c.entry.(*fde); ok {
+			return slices.ContainsFunc(f.rowAt(at).rules, func(r rule) bool {
+				return r.kind == atOffset && r.reg >= firstPreserved && r.value == fromCFA
+			})
 		}
-		next := sort.Search(len(f.steps), func(i int) bool { return f.steps[i].at > at-c.start })
-		return next > 0 && slices.ContainsFunc(f.steps[next-1].row.rules, func(r rule) bool {
-			return r.kind == atOffset && r.reg >= firstPreserved && r.value == fromCFA
-		})
 	}
 	return false
 }
