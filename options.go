@@ -25,12 +25,18 @@ const (
 	O1 Level = "O1"
 	// O2 also allocates registers and lays out frames anew.
 	O2 Level = "O2"
+	// Os also merges tails and identical code, and fits calls to local functions.
+	Os Level = "Os"
+	// Oz also outlines repeated code, which costs some speed.
+	Oz Level = "Oz"
 	// Om1 keeps every value in a frame slot. It makes code larger, and serves
 	// to test the allocator and the legalizer.
 	Om1 Level = "Om1"
 )
 
-var pipelineLevels = map[Level]pipeline.Level{O0: pipeline.O0, O1: pipeline.O1, O2: pipeline.O2, Om1: pipeline.Om1}
+var pipelineLevels = map[Level]pipeline.Level{
+	O0: pipeline.O0, O1: pipeline.O1, O2: pipeline.O2, Os: pipeline.Os, Oz: pipeline.Oz, Om1: pipeline.Om1,
+}
 
 // Options controls [Optimize]. The zero value optimises everything at [O2].
 type Options struct {
@@ -51,6 +57,10 @@ type Options struct {
 	KeepFramePointer bool
 	// MeasurePasses fills in how many bytes each pass saved, which takes longer.
 	MeasurePasses bool
+	// NoVerify skips the check of each rewritten function against the original.
+	NoVerify bool
+	// EmitProof adds a section to the output, with what a later check needs.
+	EmitProof bool
 	// Strict makes Optimize fail if there is any warning.
 	Strict bool
 
@@ -58,6 +68,12 @@ type Options struct {
 	// sections and objects. A function is rewritten if it matches no Skip and,
 	// unless there is none, some Only.
 	Only, Skip []string
+	// Hot and NoShare are patterns of the same kind. A Hot function stays at [O2],
+	// and one that matches NoShare shares no code with another.
+	Hot, NoShare []string
+	// Keep has patterns for the symbols of a whole program that something outside
+	// it uses.
+	Keep []string
 	// MaxFuncs, if set, stops the rewriting after that many functions.
 	MaxFuncs *int
 	// DisabledPasses holds names from [Passes].
@@ -66,6 +82,8 @@ type Options struct {
 	PrintAfter string
 	Dump       io.Writer
 
+	// Progress, if set, is told how much of the work is done, from any goroutine.
+	Progress func(done, total int64)
 	// Jobs is how many cores to use, or 0 for all. It never affects the output.
 	Jobs int
 }
@@ -86,7 +104,7 @@ func (o *Options) Check() error {
 	_, knownLevel := pipelineLevels[o.level()]
 	switch {
 	case !knownLevel:
-		return invalid("unknown level %q; the levels are O0, O1, O2 and Om1", o.Level)
+		return invalid("unknown level %q; the levels are O0, O1, O2, Os, Oz and Om1", o.Level)
 	case o.InsertNops < 0 || o.InsertNops > 100:
 		return invalid("the share of nops is %d, not a percentage from 0 to 100", o.InsertNops)
 	case o.MaxFuncs != nil && *o.MaxFuncs < 0:
@@ -94,7 +112,7 @@ func (o *Options) Check() error {
 	case o.Jobs < 0:
 		return invalid("the number of jobs is negative")
 	}
-	for _, pattern := range slices.Concat(o.Only, o.Skip) {
+	for _, pattern := range slices.Concat(o.Only, o.Skip, o.Hot, o.NoShare, o.Keep) {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return invalid("malformed pattern %q", pattern)
 		}
@@ -115,7 +133,7 @@ func (o *Options) Check() error {
 // reports want and builds do not.
 const checkIRVariable = "ZRELINK_CHECK_IR"
 
-// config leaves out Select, which differs between objects.
+// config leaves out the choices of functions, which need the objects' names.
 func (o *Options) config() pipeline.Config {
 	disabled := map[string]bool{}
 	for _, name := range o.DisabledPasses {
@@ -133,6 +151,9 @@ func (o *Options) config() pipeline.Config {
 		StripDebug:       o.StripDebug,
 		IgnoreDebugInfo:  o.IgnoreDebugInfo,
 		KeepFramePointer: o.KeepFramePointer,
+		NoVerify:         o.NoVerify,
+		EmitProof:        o.EmitProof,
+		Progress:         o.Progress,
 		MeasurePasses:    o.MeasurePasses,
 		CheckIR:          os.Getenv(checkIRVariable) != "",
 	}

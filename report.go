@@ -23,7 +23,11 @@ type Totals struct {
 	Rewritten int   `json:"rewritten"`
 	Held      int   `json:"held"`
 	HeldBytes int64 `json:"held_bytes"`
-	Warnings  int   `json:"warnings"`
+	// ProvedBytes is the input size of the rewritten functions that were checked, and
+	// FallenBackBytes that of the functions whose smallest version failed the check.
+	ProvedBytes     int64 `json:"proved_bytes"`
+	FallenBackBytes int64 `json:"fallen_back_bytes"`
+	Warnings        int   `json:"warnings"`
 }
 
 // ObjectReport is the part of a report about one object.
@@ -52,6 +56,10 @@ type FunctionReport struct {
 	Detail string `json:"detail,omitempty"`
 	// Saved is the bytes saved by each pass, if Options.MeasurePasses is set.
 	Saved map[string]int `json:"saved,omitempty"`
+	// Proved says that the new code was shown to do what the old did. FellBack says
+	// why a smaller version was given up, if one was.
+	Proved   bool   `json:"proved,omitempty"`
+	FellBack string `json:"fell_back,omitempty"`
 }
 
 // Tier is how much of a function was rewritten.
@@ -77,6 +85,7 @@ func (r *ObjectReport) record(result pipeline.Result) {
 		r.Functions = append(r.Functions, FunctionReport{
 			Name: f.Name, Section: f.Section, Before: int64(f.Before), After: int64(f.After),
 			Tier: Tier(f.Tier), Reason: f.Reason, Detail: f.Detail, Saved: f.Saved,
+			Proved: f.Proved, FellBack: f.Unproved,
 		})
 	}
 }
@@ -89,6 +98,12 @@ func newReport(level Level, objects []ObjectReport) *Report {
 		sum.Functions += len(o.Functions)
 		sum.Warnings += len(o.Warnings)
 		for _, f := range o.Functions {
+			if f.Proved {
+				sum.ProvedBytes += f.Before
+			}
+			if f.FellBack != "" {
+				sum.FallenBackBytes += f.Before
+			}
 			if f.Tier == TierHeld {
 				sum.Held++
 				sum.HeldBytes += f.Before

@@ -14,13 +14,7 @@ type selection struct {
 }
 
 func (s *selection) picks(function, section, object string) bool {
-	matches := func(pattern string) bool {
-		return slices.ContainsFunc([]string{function, section, object}, func(name string) bool {
-			matched, _ := path.Match(pattern, name) // Options.Check has seen the pattern
-			return matched
-		})
-	}
-	if slices.ContainsFunc(s.skip, matches) || len(s.only) > 0 && !slices.ContainsFunc(s.only, matches) {
+	if anyMatch(s.skip, function, section, object) || len(s.only) > 0 && !anyMatch(s.only, function, section, object) {
 		return false
 	}
 	if s.limit == nil {
@@ -28,4 +22,13 @@ func (s *selection) picks(function, section, object string) bool {
 	}
 	s.picked++
 	return s.picked <= *s.limit
+}
+
+func anyMatch(patterns []string, names ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			matched, _ := path.Match(pattern, name) // Options.Check has seen the pattern
+			return matched
+		})
+	})
 }

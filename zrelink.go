@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zrelink/zrelink/elfout"
+	"github.com/zrelink/zrelink/internal/linkage"
 	"github.com/zrelink/zrelink/internal/pipeline"
 	"github.com/zrelink/zrelink/object"
 )
@@ -29,25 +30,17 @@ func Optimize(input []byte, opts Options) ([]byte, *Report, error) {
 	if err := opts.Check(); err != nil {
 		return nil, nil, err
 	}
-	o := optimizer{
-		name:      cmp.Or(opts.Name, "input"),
-		config:    opts.config(),
-		selection: selection{only: opts.Only, skip: opts.Skip, limit: opts.MaxFuncs},
-	}
+	o := newOptimizer(opts)
 	rewrite := o.rewriteLoneObject
 	if object.IsArchive(input) {
 		rewrite = o.rewriteArchive
+	} else if isImage(input) {
+		rewrite = o.rewriteImage
 	}
 	output, objects, err := rewrite(input)
-	if usage, ok := errors.AsType[pipeline.UsageError](err); ok {
-		return nil, nil, fmt.Errorf("%w: %w", ErrOptions, usage)
-	}
+	report, err := o.conclude(objects, err)
 	if err != nil {
-		return nil, nil, err
-	}
-	report := newReport(opts.level(), objects)
-	if opts.Strict && report.Totals.Warnings > 0 {
-		return nil, report, fmt.Errorf("%s: warnings count as errors in strict mode", o.name)
+		return nil, report, err
 	}
 	return output, report, nil
 }
@@ -57,6 +50,29 @@ type optimizer struct {
 	name      string
 	config    pipeline.Config
 	selection selection
+	options   Options
+}
+
+func newOptimizer(opts Options) *optimizer {
+	return &optimizer{
+		name: cmp.Or(opts.Name, "input"), options: opts, config: opts.config(),
+		selection: selection{only: opts.Only, skip: opts.Skip, limit: opts.MaxFuncs},
+	}
+}
+
+// conclude turns the outcome of the work into a report and the caller's error.
+func (o *optimizer) conclude(objects []ObjectReport, err error) (*Report, error) {
+	if usage, ok := errors.AsType[pipeline.UsageError](err); ok {
+		return nil, fmt.Errorf("%w: %w", ErrOptions, usage)
+	}
+	if err != nil {
+		return nil, err
+	}
+	report := newReport(o.options.level(), objects)
+	if o.options.Strict && report.Totals.Warnings > 0 {
+		return report, fmt.Errorf("%s: warnings count as errors in strict mode", o.name)
+	}
+	return report, nil
 }
 
 func (o *optimizer) rewriteLoneObject(input []byte) ([]byte, []ObjectReport, error) {
@@ -108,11 +124,7 @@ func (o *optimizer) rewriteArchive(input []byte) ([]byte, []ObjectReport, error)
 
 // rewriteObject replaces the data and definitions of m, and fills in report.
 func (o *optimizer) rewriteObject(m *object.Member, report *ObjectReport) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error in %s: %v", panicSite(), cause)
-		}
-	}()
+	defer catchPanic(&err)
 	f, err := object.Parse(m.Data)
 	if errors.Is(err, object.ErrLTO) {
 		report.PassedThrough = err.Error()
@@ -121,23 +133,59 @@ func (o *optimizer) rewriteObject(m *object.Member, report *ObjectReport) (err e
 	if err != nil {
 		return err
 	}
-	cfg := o.config
-	cfg.Select = func(function, section string) bool { return o.selection.picks(function, section, m.Name) }
-
-	report.CodeBefore = codeBytes(f)
-	result, err := pipeline.Run(f, cfg)
-	if err != nil {
+	if err := o.rewriteProgram([]part{{f, m.Name, report}}, nil); err != nil {
 		return err
 	}
-	if cfg.StripDebug {
-		f.RemoveSections((*object.Section).IsDebug)
-	}
-	report.CodeAfter = codeBytes(f)
-	report.record(result)
-
 	m.Definitions = f.Definitions()
 	m.Data, err = elfout.Object(f)
 	return err
+}
+
+// part is one object of a program.
+type part struct {
+	file *object.File
+	// name is what patterns match: its file's or member's name, with no folder.
+	name   string
+	report *ObjectReport
+}
+
+// rewriteProgram changes the parts' files in place, and fills in their reports. The
+// view is nil for an object on its own.
+func (o *optimizer) rewriteProgram(parts []part, view *linkage.View) (err error) {
+	defer catchPanic(&err)
+	files, names := make([]*object.File, len(parts)), map[*object.File]string{}
+	for i, p := range parts {
+		files[i], names[p.file], p.report.CodeBefore = p.file, p.name, codeBytes(p.file, view)
+	}
+	matching := func(patterns []string) func(*object.File, string, string) bool {
+		return func(f *object.File, function, section string) bool {
+			return anyMatch(patterns, function, section, names[f])
+		}
+	}
+	cfg := o.config
+	cfg.Hot, cfg.NoShare = matching(o.options.Hot), matching(o.options.NoShare)
+	cfg.Select = func(f *object.File, function, section string) bool {
+		return o.selection.picks(function, section, names[f])
+	}
+	results, err := pipeline.Run(files, view, cfg)
+	if err != nil {
+		return err
+	}
+	for i, p := range parts {
+		if cfg.StripDebug {
+			p.file.RemoveSections((*object.Section).IsDebug)
+		}
+		p.report.CodeAfter = codeBytes(p.file, view)
+		p.report.record(results[i])
+	}
+	return nil
+}
+
+// catchPanic, when deferred, turns a panic into an error.
+func catchPanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("internal error in %s: %v", panicSite(), cause)
+	}
 }
 
 // panicSite names the code that panicked. Only a deferred function may call it.
@@ -153,9 +201,10 @@ func panicSite() string {
 	}
 }
 
-func codeBytes(f *object.File) (total int64) {
+// codeBytes leaves out what the link discards.
+func codeBytes(f *object.File, view *linkage.View) (total int64) {
 	for _, s := range f.Sections {
-		if s.Flags&elf.SHF_EXECINSTR != 0 {
+		if s.Flags&elf.SHF_EXECINSTR != 0 && (view == nil || view.Output[s] != "") {
 			total += int64(len(s.Data))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/linkage"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/machineir"
 	"github.com/zrelink/zrelink/object"
@@ -29,6 +30,8 @@ type Input struct {
 	Immovable func(*Section) *hold.Error
 	// Handlers returns the ranges of a unit that have a landing pad.
 	Handlers func(*Unit) []Handler
+	// View is what the link shows, or nil for an object on its own.
+	View *linkage.View
 	// NeverGrows says that no distance in a section will get longer.
 	NeverGrows bool
 	// Parallel runs do(i) for every i below n.

@@ -28,7 +28,7 @@ func (c *command) flags() *pflag.FlagSet {
 	set.SetOutput(io.Discard)
 	set.SortFlags = false
 	set.StringVarP(&c.outputPath, "output", "o", "", "write the result to `OUT`, which may be IN")
-	set.StringVarP(&c.level, "level", "O", "2", "optimise at `LEVEL`: 0, 1, 2 (default) or m1")
+	set.StringVarP(&c.level, "level", "O", "2", "optimise at `LEVEL`: 0, 1, 2 (default), s, z or m1")
 	set.StringSliceVar(&o.FixedRegs, "fixed-reg", nil, "keep the output from using `REG` (repeatable)")
 	set.BoolVar(&o.KeepFramePointer, "keep-frame-pointer", false, "keep the frame pointer where there is one")
 	set.BoolVar(&o.StripDebug, "strip-debug", false, "drop debug sections")
@@ -37,6 +37,11 @@ func (c *command) flags() *pflag.FlagSet {
 	set.Uint64Var(&o.Seed, "seed", 0, "choose the places of those nops by seed `N`")
 	set.StringArrayVar(&o.Only, "only", nil, "rewrite only what matches `GLOB` (repeatable)")
 	set.StringArrayVar(&o.Skip, "skip", nil, "leave alone what matches `GLOB` (repeatable)")
+	set.StringArrayVar(&o.Hot, "hot", nil, "keep what matches `GLOB` at -O2 (repeatable)")
+	set.StringArrayVar(&o.NoShare, "no-share", nil, "share no code of what matches `GLOB` (repeatable)")
+	set.StringArrayVar(&o.Keep, "keep", nil, "in a whole program, keep symbols that match `GLOB` for outside use")
+	set.BoolVar(&o.NoVerify, "no-verify", false, "do not check the new code against the old")
+	set.BoolVar(&o.EmitProof, "emit-proof", false, "add the section that zrelink verify reads")
 	set.IntVar(&c.maxFuncs, "max-funcs", 0, "rewrite only the first `N` functions, to bisect")
 	set.StringSliceVar(&o.DisabledPasses, "disable-pass", nil, "do not run `PASS` (repeatable)")
 	set.StringVar(&o.PrintAfter, "print-after", "", "print the IR after `PASS`, or after all")
@@ -64,11 +69,7 @@ func parseCommand(args []string) (*command, error) {
 	if c.help || c.version {
 		return c, nil
 	}
-	c.options.Level = zrelink.Level("O" + c.level)
-	if set.Changed("max-funcs") {
-		c.options.MaxFuncs = &c.maxFuncs
-	}
-	if err := c.options.Check(); err != nil {
+	if err := c.settleOptions(set); err != nil {
 		return nil, err
 	}
 	c.options.Name = set.Arg(0)
@@ -85,9 +86,18 @@ func parseCommand(args []string) (*command, error) {
 	return c, nil
 }
 
-const helpFormat = `Usage: zrelink [flags] IN -o OUT
+// settleOptions completes and checks the options, once the flags are parsed.
+func (c *command) settleOptions(set *pflag.FlagSet) error {
+	c.options.Level = zrelink.Level("O" + c.level)
+	if set.Changed("max-funcs") {
+		c.options.MaxFuncs = &c.maxFuncs
+	}
+	return c.options.Check()
+}
 
-Makes an ARM32 or MIPS32 ELF object, or an ar archive of them, smaller.
+const helpFormat = `Usage: zrelink [flags] IN -o OUT
+%s
+Makes an ARM32 or MIPS32 ELF object, archive or firmware image smaller.
 Flags may come anywhere, and @FILE stands for the arguments in FILE.
 
 Examples:
@@ -100,6 +110,8 @@ Levels:
   -O0   lift and re-encode, which gives the same code
   -O1   keep registers and frames; fold, narrow and shorten branches
   -O2   also allocate registers and lay out frames anew
+  -Os   also merge tails and identical code, and fit calls to local functions
+  -Oz   also outline repeated code, which costs some speed
   -Om1  keep every value in a frame slot: larger, for testing
 
 Flags:
@@ -113,8 +125,17 @@ The exit status is 0 on success, 1 on failure and 2 on bad usage.
 `
 
 func helpText() string {
+	var others strings.Builder
+	for _, sub := range subcommands() {
+		fmt.Fprintf(&others, "       zrelink %-29s %s\n", sub.name+" "+sub.synopsis, sub.summary)
+	}
+	return fmt.Sprintf(helpFormat, &others, flagsHelp(new(command).flags()), strings.Join(zrelink.Passes(), "\n  "))
+}
+
+// flagsHelp has a line for each flag.
+func flagsHelp(set *pflag.FlagSet) string {
 	var flags strings.Builder
-	new(command).flags().VisitAll(func(f *pflag.Flag) {
+	set.VisitAll(func(f *pflag.Flag) {
 		short, long := "", "--"+f.Name
 		if f.Shorthand != "" {
 			short = "-" + f.Shorthand + ","
@@ -125,5 +146,5 @@ func helpText() string {
 		}
 		fmt.Fprintf(&flags, "  %-3s %-22s %s\n", short, long, usage)
 	})
-	return fmt.Sprintf(helpFormat, &flags, strings.Join(zrelink.Passes(), "\n  "))
+	return flags.String()
 }

@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/zrelink/zrelink"
 )
@@ -22,6 +23,7 @@ const (
 	exitSuccess = 0
 	exitFailure = 1
 	exitUsage   = 2
+	exitBudget  = 3
 )
 
 func main() {
@@ -32,22 +34,67 @@ func main() {
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }
 
+// subcommand is what the first argument may name, in place of a rewrite.
+type subcommand struct {
+	name string
+	// synopsis is its arguments, and summary a few words for the help.
+	synopsis, summary string
+	// run gets the arguments after the name, as they were given.
+	run func(args []string, stdout, stderr io.Writer) error
+}
+
+func subcommands() []subcommand {
+	return slices.Concat(linkCommands(), verifyCommands(), reportCommands())
+}
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+// exitError ends the program with a status, after a message unless that is empty.
+type exitError struct {
+	status  int
+	message string
+}
+
+func (e exitError) Error() string { return e.message }
+
 func run(args []string, stdout, stderr io.Writer) int {
-	cmd, err := parseCommand(args)
-	badUsage := err != nil
-	if err == nil {
-		err = cmd.execute(stdout, stderr)
+	do, help := rewrite, "zrelink --help"
+	for _, sub := range subcommands() {
+		if len(args) > 0 && args[0] == sub.name {
+			do, args, help = sub.run, args[1:], "zrelink "+sub.name+" --help"
+			break
+		}
 	}
+	err := do(args, stdout, stderr)
+	exit, isExit := errors.AsType[exitError](err)
+	_, badUsage := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
 		return exitSuccess
+	case isExit:
+		if exit.message != "" {
+			printLine(stderr, "zrelink: %s", exit.message)
+		}
+		return exit.status
 	case badUsage || errors.Is(err, zrelink.ErrOptions):
-		printLine(stderr, "zrelink: %v (see zrelink --help)", err)
+		printLine(stderr, "zrelink: %v (see %s)", err, help)
 		return exitUsage
 	default:
 		printLine(stderr, "zrelink: %v", err)
 		return exitFailure
 	}
+}
+
+// rewrite is the command that has no name.
+func rewrite(args []string, stdout, stderr io.Writer) error {
+	c, err := parseCommand(args)
+	if err != nil {
+		return usageError{err}
+	}
+	return c.execute(stdout, stderr)
 }
 
 func (c *command) execute(stdout, stderr io.Writer) error {
@@ -63,16 +110,31 @@ func (c *command) execute(stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	c.options.Dump = stderr
-	c.options.MeasurePasses = c.reportPath != ""
+	finished := c.start(stderr)
 	output, report, err := zrelink.Optimize(input, c.options)
+	finished()
 	if report != nil {
 		printWarnings(stderr, report)
 	}
 	if err != nil {
 		return err
 	}
-	if err := c.save(output, report); err != nil {
+	return c.finish(report, stdout, stderr, outputFile{c.outputPath, output})
+}
+
+// start completes the options, and returns what to call when the work is over.
+func (c *command) start(stderr io.Writer) (finished func()) {
+	c.options.Dump, c.options.MeasurePasses = stderr, c.reportPath != ""
+	if c.quiet {
+		return func() {}
+	}
+	c.options.Progress, finished = showProgress(stderr)
+	return finished
+}
+
+// finish writes the report and the outputs, and prints the summary.
+func (c *command) finish(report *zrelink.Report, stdout, stderr io.Writer, outputs ...outputFile) error {
+	if err := c.save(report, outputs); err != nil {
 		return err
 	}
 	if !c.quiet {
@@ -85,8 +147,8 @@ func (c *command) execute(stdout, stderr io.Writer) error {
 	return nil
 }
 
-// save writes the output last, so that no failure follows its replacement.
-func (c *command) save(output []byte, report *zrelink.Report) error {
+// save writes the outputs last, so that no failure follows their replacement.
+func (c *command) save(report *zrelink.Report, outputs []outputFile) error {
 	var files []outputFile
 	if c.reportPath != "" {
 		text, err := json.MarshalIndent(report, "", "  ")
@@ -95,7 +157,7 @@ func (c *command) save(output []byte, report *zrelink.Report) error {
 		}
 		files = append(files, outputFile{c.reportPath, append(text, '\n')})
 	}
-	return writeFiles(append(files, outputFile{c.outputPath, output}))
+	return writeFiles(append(files, outputs...))
 }
 
 func version() string {

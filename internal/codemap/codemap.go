@@ -14,7 +14,7 @@ import (
 	"github.com/zrelink/zrelink/object"
 )
 
-// Map holds the sections whose code changed. Others are absent.
+// Map holds the sections whose code changed, and those that are new. Others are absent.
 type Map map[*object.Section]*Section
 
 // Section is the old and new layout of one code section.
@@ -23,12 +23,34 @@ type Section struct {
 	// Funcs is in ascending order, old and new alike, and the old ranges tile
 	// the section: each takes in the padding that followed it.
 	Funcs []*Func
+	// Routines is the shared code, in ascending order. It lies between the Funcs' new
+	// ranges, or in a new section that has no Funcs.
+	Routines []*Routine
+}
+
+// Routine is code that several places share, and that the input did not have.
+type Routine struct {
+	// Symbol names it, and has its final value.
+	Symbol           *object.Symbol
+	NewStart, NewEnd uint32
+	// Model is one of the sections that it was taken from. The Origin of each span is
+	// an old offset in that, and all lie in one function.
+	Model *object.Section
+	Spans []Span
+	// Frame and the spans' Unwind describe it whole. A routine that is called starts
+	// with no frame. One that is jumped to starts with its users' frame, and ends it.
+	Frame Frame
+	// Calls says that it has a call which comes back to it, so that exceptions pass
+	// through. None of its users then has a handler or a cleanup.
+	Calls bool
 }
 
 // Func is one function, or several that could not be told apart.
 type Func struct {
 	OldStart, OldEnd uint32
 	NewStart, NewEnd uint32
+	// Gone says that the function was removed. Its new range is empty.
+	Gone bool
 	// Spans tiles the new range in ascending order. It is nil if the function
 	// only moved, with every byte keeping its distance from the start.
 	Spans []Span
@@ -70,6 +92,11 @@ const (
 	Prologue
 	Epilogue
 	Data
+	// Detour calls a Routine that comes back without calling anything. It has the Origin
+	// and State of the first instruction that it stands for, and on MIPS a delay slot.
+	// A call of a Routine that ends by jumping to a function is a Call, with the Origin
+	// of the call that it stands for.
+	Detour
 )
 
 // Frame is a frame that was laid out anew. It is addressed from sp, which does
@@ -101,8 +128,9 @@ type Unwind struct {
 	ReturnIn uint8
 }
 
-// Moment is the time just before a span executes or, for a Call span, while its
-// callee runs. The input's state is then that after the old call's delay slot.
+// Moment is the time just before a span executes or, for a Call or a Detour, while its
+// callee runs. The input's state is then that after the old call's delay slot, or for a
+// Detour that at its State.
 type Moment struct {
 	Span     int
 	InCallee bool

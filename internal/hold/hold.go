@@ -22,6 +22,7 @@ const (
 	UnwindTables  Reason = "unwind tables"
 	DebugInfo     Reason = "debug information"
 	CannotEncode  Reason = "cannot be encoded"
+	NotProved     Reason = "not proved"
 	InternalError Reason = "internal error"
 )
 

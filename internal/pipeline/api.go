@@ -1,8 +1,12 @@
-// Package pipeline takes each function of one object from its bytes, through
-// the passes, and back to bytes.
+// Package pipeline takes each function of an object, or of a whole link, from its
+// bytes, through the passes, and back to bytes.
 package pipeline
 
-import "io"
+import (
+	"io"
+
+	"github.com/zrelink/zrelink/object"
+)
 
 // Level chooses the passes.
 type Level int
@@ -12,8 +16,13 @@ const (
 	O0 Level = iota
 	O1
 	O2
+	Os
+	Oz
 	Om1
 )
+
+// mergesCode reports whether calls may be added, removed and merged.
+func (l Level) mergesCode() bool { return l == Os || l == Oz }
 
 // Config says what Run is to do.
 type Config struct {
@@ -24,7 +33,16 @@ type Config struct {
 	Seed       uint64
 	// Select picks the functions to rewrite; nil picks all. It is called once
 	// per function, in file order, from one goroutine.
-	Select func(function, section string) bool
+	Select func(f *object.File, function, section string) bool
+	// Hot picks the functions that stay at O2, and NoShare those whose code stays
+	// their own. Either may be nil.
+	Hot, NoShare func(f *object.File, function, section string) bool
+	// NoVerify skips the check of new code against old, and EmitProof adds a
+	// section with what that check needs.
+	NoVerify, EmitProof bool
+	// Progress, if set, is told how many bytes of code have been dealt with, of how
+	// many. It is called from any goroutine.
+	Progress func(done, total int64)
 	// Disabled holds names of passes.
 	Disabled map[string]bool
 	// PrintAfter is the pass, or "all", after which the IR goes to Dump.
@@ -43,7 +61,7 @@ type Config struct {
 	CheckIR bool
 }
 
-// Result says what Run did.
+// Result says what Run did to one object.
 type Result struct {
 	Functions []Function
 	Warnings  []string
@@ -60,8 +78,21 @@ type Function struct {
 	Reason, Detail string
 	// Saved is bytes by pass.
 	Saved map[string]int
+	// Proved says that its new code was shown to do what the old did. Unproved says
+	// why its smallest version was given up, if it was.
+	Proved   bool
+	Unproved string
 }
 
 // UsageError is a fault in the Config, such as an unknown register name. Run
 // returns it by value.
 type UsageError struct{ error }
+
+// FileError is a fault in one of the objects of a link.
+type FileError struct {
+	File *object.File
+	Err  error
+}
+
+func (e *FileError) Error() string { return e.Err.Error() }
+func (e *FileError) Unwrap() error { return e.Err }

@@ -18,11 +18,26 @@ import (
 
 // job is the work on one function.
 type job struct {
-	*run
+	*module
 	unit    *lift.Unit
 	machine target.Machine
 	// unwinds says that the function has unwind data in flash.
 	unwinds bool
+	// hot says that it stays at O2.
+	hot bool
+	// gone says that nothing needs the function any more, so that it is removed.
+	gone bool
+	// size is what it takes in the new file.
+	size uint32
+	// stale says that its code is to be chosen, for the first time or again. basis is
+	// what its calls overwrote when that was last done.
+	stale bool
+	basis []mir.RegSet
+	// refused holds the recipes, by their features, whose code was not proved.
+	refused map[feature]bool
+	// proved says that the chosen code was, and unproved why the first choice was not.
+	proved   bool
+	unproved string
 	// waived says that the result may be larger and deeper than the input.
 	waived bool
 	// chosen is the code that the function will have, or nil if it keeps its own.
@@ -48,6 +63,36 @@ func (j *job) trace() string {
 	return "\n" + string(debug.Stack())
 }
 
+// mergesCode reports whether the function's calls may be added, removed and merged.
+func (j *job) mergesCode() bool { return j.Level.mergesCode() && !j.hot }
+
+// refresh chooses the function's code, unless an earlier choice still stands.
+func (j *job) refresh() {
+	if j.gone {
+		return
+	}
+	var basis []mir.RegSet
+	if j.unit.Func != nil {
+		for _, in := range j.unit.Func.Insts() {
+			if in.Callee != nil {
+				basis = append(basis, in.Callee.Clobbers)
+			}
+		}
+	}
+	if j.stale || j.chosen != nil && !slices.Equal(basis, j.basis) {
+		j.stale, j.basis, j.chosen, j.proved, j.warnings = false, basis, nil, false, nil
+		j.work()
+	}
+}
+
+// fallBack gives up the function's code, which was not proved, for a simpler version.
+func (j *job) fallBack(why string) {
+	if j.refused == nil {
+		j.refused, j.unproved = map[feature]bool{}, why
+	}
+	j.refused[j.chosen.features], j.stale = true, true
+}
+
 // work chooses the function's code.
 func (j *job) work() {
 	u := j.unit
@@ -64,6 +109,9 @@ func (j *job) work() {
 		j.warn("still uses a fixed register (%v)", firstOf(u.Held, j.limit))
 	case u.Raw == nil && j.banned != 0:
 		j.warn("may use a fixed register (%v)", u.Held)
+	}
+	if j.waived && j.unproved != "" {
+		j.warn("fell back, as it was not proved (%s)", j.unproved)
 	}
 	if j.chosen != nil && j.MeasurePasses && j.chosen.recipe != respell {
 		again := j.chosen.again
@@ -86,80 +134,12 @@ func firstOf(a, b *hold.Error) *hold.Error {
 	return b
 }
 
-// search tries the recipes that the level and the function allow.
-func (j *job) search(mustChange bool) {
-	u, plain := j.unit, layout
-	if j.Level == O0 {
-		plain = respell
-	}
-	if j.limit = firstOf(u.Irregular, j.limit); j.limit == nil && u.ReturnsTwice {
-		j.limit = &hold.Error{Reason: hold.ReturnsTwice}
-	}
-	switch {
-	case j.limit != nil, j.Level < O2 && !mustChange:
-		j.consider(plain)
-	case j.KeepFramePointer && u.HasFramePointer():
-		j.limit = &hold.Error{Reason: hold.FramePointer}
-		j.consider(recolor)
-		j.consider(plain)
-	case j.Level == Om1:
-		_ = j.consider(inMemory) || j.consider(recolor) || j.consider(plain)
-	default:
-		j.searchFully(plain)
-	}
-	if j.chosen != nil && j.chosen.has(newFrame) {
-		j.limit = nil
-	}
-}
-
-// searchFully starts afresh, and unless that shows the input to have been far from
-// good, also tries to improve on it.
-func (j *job) searchFully(plain recipe) {
-	size := int(j.unit.End - j.unit.Start)
-	if j.consider(rebuild) && j.chosen.bytes < size*3/4 {
-		j.consider(rebuildCSE)
-		return
-	}
-	if j.consider(refine) {
-		j.limit = nil
-	}
-	gained := func() bool { return j.chosen != nil && j.chosen.bytes < size }
-	if !gained() || j.unit.IsShrinkWrapped() {
-		j.consider(recolor)
-	}
-	if !gained() {
-		j.consider(plain)
-	}
-}
-
-// consider tries a recipe, keeps its result if it is the smallest yet, and reports
-// whether there was one. After a fault it tries nothing more.
-func (j *job) consider(r recipe) bool {
-	if j.unit.Held != nil {
-		return false
-	}
-	c, err := j.try(r)
-	if err == nil {
-		if j.chosen == nil || c.bytes < j.chosen.bytes {
-			j.chosen = c
-		}
-		return true
-	}
-	if j.PrintAfter != "" {
-		fmt.Fprintf(&j.dump, "; %q (%s) failed: %v\n\n", j.unit.Name, r.name, err)
-	}
-	if j.failure = reasonFor(err); j.failure.Reason == hold.InternalError {
-		j.chosen, j.unit.Held = nil, j.failure
-	} else if r.has(newFrame) {
-		j.limit = j.failure
-	}
-	return false
-}
-
 // choose settles on the smallest result, or on the input.
 func (j *job) choose(mustChange bool) {
 	u := j.unit
 	switch j.search(mustChange); {
+	case j.chosen == nil && j.unproved != "":
+		j.limit = &hold.Error{Reason: hold.NotProved}
 	case j.chosen == nil && mustChange:
 		u.Hold(firstOf(j.limit, j.failure))
 	case j.chosen == nil && (j.waived || j.Level == O0):

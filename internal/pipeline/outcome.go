@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zrelink/zrelink/lift"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // outcome is the function's line in the report.
-func (j *job) outcome(after uint32) Function {
+func (j *job) outcome() Function {
 	u := j.unit
-	f := Function{Name: u.Name, Section: u.Section.Name, Before: u.End - u.Start, After: after, Tier: "unchanged"}
+	f := Function{Name: u.Name, Section: u.Section.Name, Before: u.End - u.Start, After: j.size, Tier: "unchanged"}
+	f.Proved, f.Unproved = j.proved, j.unproved
 	why := j.limit
 	switch c := j.chosen; {
 	case u.Held != nil:
@@ -49,20 +49,19 @@ func isPinned(s *mir.Slot) bool {
 	return s.Placement == mir.Pinned || s.Placement == mir.PinnedOutgoing || s.Placement == mir.Local && !s.Private
 }
 
-func (r *run) result(sizes map[*lift.Unit]uint32) (Result, error) {
-	var result Result
-	for _, u := range r.program.Units {
-		j := r.jobs[u]
-		after, moved := sizes[u]
-		if !moved {
-			after = u.End - u.Start
-		}
-		result.Functions, result.Warnings = append(result.Functions, j.outcome(after)), append(result.Warnings, j.warnings...)
-		if j.dump.Len() > 0 && r.Dump != nil {
-			if _, err := io.WriteString(r.Dump, j.dump.String()); err != nil {
-				return Result{}, err
+func (r *run) results() ([]Result, error) {
+	results := make([]Result, len(r.modules))
+	for i, o := range r.modules {
+		result := &results[i]
+		for _, u := range o.program.Units {
+			j := r.jobs[u]
+			result.Functions, result.Warnings = append(result.Functions, j.outcome()), append(result.Warnings, j.warnings...)
+			if j.dump.Len() > 0 && r.Dump != nil {
+				if _, err := io.WriteString(r.Dump, j.dump.String()); err != nil {
+					return nil, &FileError{o.file, err}
+				}
 			}
 		}
 	}
-	return result, nil
+	return results, nil
 }

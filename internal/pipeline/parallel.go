@@ -49,7 +49,7 @@ func (r *run) calleesFirst(visit func(*lift.Unit)) {
 		}
 		rank[u], order = len(order), append(order, u)
 	}
-	for _, u := range r.program.Units {
+	for _, u := range r.units {
 		enter(u)
 	}
 	r.parallel(len(order), func(i int) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/encode"
-	"github.com/zrelink/zrelink/internal/listing"
 	"github.com/zrelink/zrelink/lift"
 	mir "github.com/zrelink/zrelink/machineir"
 	"github.com/zrelink/zrelink/object"
@@ -151,70 +150,4 @@ func (plan *Plan) symbolValue(sym *object.Symbol) uint32 {
 	}
 	offset := plan.program.SymbolOffset(sym)
 	return sym.Value - offset + l.Remap(offset)
-}
-
-// Apply gives the sections their new contents. Symbols keep their old values until
-// MoveSymbols, so that whatever describes the code can still be read.
-func (plan *Plan) Apply() {
-	plan.values = map[*object.Symbol][2]uint32{}
-	for _, sym := range plan.program.File.Symbols {
-		if l := plan.bySection[sym.Section]; l != nil && sym.Type != elf.STT_SECTION {
-			value, offset := plan.symbolValue(sym), plan.program.SymbolOffset(sym)
-			plan.values[sym] = [2]uint32{value, l.sizeOf(offset, sym.Size)}
-		}
-	}
-	for s, next := range plan.contents {
-		s.Data, s.Relocs, s.Align = next.Data, next.Relocs, next.Align
-	}
-	plan.program.File.Symbols = append(plan.program.File.Symbols, plan.added...)
-}
-
-// sizeOf is the new size of a symbol.
-func (l *Layout) sizeOf(offset, size uint32) uint32 {
-	if size == 0 {
-		return 0
-	}
-	start, last := l.Remap(offset), &l.Placed[l.index[l.UnitAt(offset+size-1)]]
-	if end := offset + size; end < last.End && l.Remap(end) > start {
-		return l.Remap(end) - start
-	}
-	return last.NewEnd - min(start, last.NewEnd)
-}
-
-// MoveSymbols gives symbols their new values and sizes, and the changed sections new
-// mapping symbols.
-func (plan *Plan) MoveSymbols() {
-	f := plan.program.File
-	f.Symbols = slices.DeleteFunc(f.Symbols, func(sym *object.Symbol) bool {
-		next, moves := plan.values[sym]
-		if !moves {
-			return false
-		}
-		_, mapping := plan.program.Target.Mode(sym)
-		sym.Value, sym.Size = next[0], next[1]
-		return mapping
-	})
-	for _, l := range plan.Layouts {
-		last := listing.Foreign
-		mark := func(offset uint32, mode listing.Mode) {
-			if name := plan.target.MappingSymbol(mode); mode != last && name != "" {
-				f.Symbols, last = append(f.Symbols, &object.Symbol{Name: name, Value: offset, Section: l.Section.Section}), mode
-			}
-		}
-		for _, p := range l.Placed {
-			if p.Code == nil {
-				for offset, mode := range l.ModeChanges(p.Range) {
-					mark(offset-p.Start+p.NewStart, mode)
-				}
-				continue
-			}
-			for _, span := range p.Code.Spans {
-				if span.Inst == nil {
-					mark(span.Offset, listing.Data)
-				} else {
-					mark(span.Offset, p.Mode)
-				}
-			}
-		}
-	}
 }

@@ -1,0 +1,80 @@
+package pipeline
+
+import (
+	"fmt"
+
+	"github.com/zrelink/zrelink/internal/hold"
+)
+
+// search tries the recipes that the level and the function allow.
+func (j *job) search(mustChange bool) {
+	u, plain := j.unit, layout
+	if j.Level == O0 {
+		plain = respell
+	}
+	if j.limit = firstOf(u.Irregular, j.limit); j.limit == nil && u.ReturnsTwice {
+		j.limit = &hold.Error{Reason: hold.ReturnsTwice}
+	}
+	switch {
+	case j.limit != nil, j.Level < O2 && !mustChange:
+		j.consider(plain)
+	case j.KeepFramePointer && u.HasFramePointer():
+		j.limit = &hold.Error{Reason: hold.FramePointer}
+		j.consider(recolor)
+		j.consider(plain)
+	case j.Level == Om1:
+		_ = j.consider(inMemory) || j.consider(recolor) || j.consider(plain)
+	default:
+		j.searchFully(plain)
+	}
+	if j.chosen != nil && j.chosen.has(newFrame) {
+		j.limit = nil
+	}
+}
+
+// searchFully starts afresh, and unless that shows the input to have been far from
+// good, also tries to improve on it.
+func (j *job) searchFully(plain recipe) {
+	size := int(j.unit.End - j.unit.Start)
+	if j.consider(rebuild) && j.chosen.bytes < size*3/4 {
+		j.consider(rebuildCSE)
+		return
+	}
+	if j.consider(refine) {
+		j.limit = nil
+	}
+	gained := func() bool { return j.chosen != nil && j.chosen.bytes < size }
+	if !gained() || j.unit.IsShrinkWrapped() {
+		j.consider(recolor)
+	}
+	if !gained() {
+		j.consider(plain)
+	}
+}
+
+// consider tries a recipe, keeps its result if it is the smallest yet, and reports
+// whether there was one. After a fault it tries nothing more.
+func (j *job) consider(r recipe) bool {
+	if j.unit.Held != nil {
+		return false
+	}
+	if j.refused[r.features] {
+		return false
+	}
+	c, err := j.try(r)
+	if err == nil {
+		if j.chosen == nil || c.bytes < j.chosen.bytes {
+			j.chosen = c
+		}
+		return true
+	}
+	if j.PrintAfter != "" {
+		fmt.Fprintf(&j.dump, "; %q (%s) failed: %v\n\n", j.unit.Name, r.name, err)
+	}
+	if j.failure = reasonFor(err); j.failure.Reason == hold.InternalError {
+		j.chosen, j.unit.Held = nil, j.failure
+	} else if r.has(newFrame) {
+		j.limit = j.failure
+	}
+	return false
+}
