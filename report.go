@@ -77,6 +77,8 @@ const (
 	TierUnchanged Tier = "unchanged"
 	// TierHeld keeps its bytes.
 	TierHeld Tier = "held"
+	// TierRemoved is no longer needed: it was unused, inlined, or the same as another.
+	TierRemoved Tier = "removed"
 )
 
 func (r *ObjectReport) record(result pipeline.Result) {

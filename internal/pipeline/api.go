@@ -72,7 +72,7 @@ type Function struct {
 	Name, Section string
 	Before, After uint32
 	// Tier is "full", "pinned-frame", "layout", "unchanged" (lifted, but
-	// nothing smaller was found) or "held".
+	// nothing smaller was found), "held" or "removed".
 	Tier string
 	// Reason, from a fixed list, and Detail say why Tier is not "full".
 	Reason, Detail string

@@ -16,14 +16,14 @@ func (o *module) apply() error {
 		moved := s.OldSize != s.NewSize
 		for _, p := range l.Placed {
 			j := o.jobs[p.Unit]
-			f := &codemap.Func{OldStart: p.Start, OldEnd: p.Limit, NewStart: p.NewStart, NewEnd: p.NewEnd}
+			f := &codemap.Func{OldStart: p.Start, OldEnd: p.Limit, NewStart: p.NewStart, NewEnd: p.NewEnd, Gone: p.Gone}
 			if p.Code != nil && (!j.chosen.options.SamePools || p.NewEnd-p.NewStart != p.End-p.Start) {
 				f, used = j.describe(j.chosen, p.Code, p.NewStart), used|registersNamed(j.chosen.fn)
 				if o.dwarf != nil && j.chosen.recipe != respell {
 					later = append(later, func() { f.Values = j.values(p.Code) })
 				}
 			}
-			moved = moved || f.Spans != nil || p.NewStart != p.Start
+			moved = moved || f.Gone || f.Spans != nil || p.NewStart != p.Start
 			s.Funcs, j.size = append(s.Funcs, f), p.NewEnd-p.NewStart
 		}
 		if moved {

@@ -27,6 +27,9 @@ type job struct {
 	hot bool
 	// gone says that nothing needs the function any more, so that it is removed.
 	gone bool
+	// twin is a function with the same code, which this one has become a name for if it
+	// is gone, and else a branch to.
+	twin *job
 	// size is what it takes in the new file.
 	size uint32
 	// stale says that its code is to be chosen, for the first time or again. basis is

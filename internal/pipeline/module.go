@@ -160,7 +160,7 @@ func (o *module) relink() (err error) {
 // Encode returns a unit's new code for an offset, or nil if it has none.
 func (o *module) Encode(u *lift.Unit, start uint32, farCalls bool) (*encode.Code, error) {
 	j := o.jobs[u]
-	if j.chosen == nil {
+	if j.chosen == nil || j.gone {
 		return nil, nil
 	}
 	options := j.chosen.options
@@ -170,6 +170,18 @@ func (o *module) Encode(u *lift.Unit, start uint32, farCalls bool) (*encode.Code
 	options.Start, options.FarCalls = start, farCalls
 	return encode.Encode(j.machine, j.chosen.fn, options)
 }
+
+// Gone reports whether a unit is removed, and which takes its place.
+func (o *module) Gone(u *lift.Unit) (bool, *lift.Unit) {
+	j := o.jobs[u]
+	if j.gone && j.twin != nil {
+		return true, j.twin.unit
+	}
+	return j.gone, nil
+}
+
+// Routines is the shared code that lies in this object.
+func (o *module) Routines() []*relink.Routine { return nil }
 
 // Fill pads the code after a unit.
 func (o *module) Fill(u *lift.Unit, gap []byte) { o.jobs[u].machine.Fill(gap) }

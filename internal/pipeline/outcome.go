@@ -15,6 +15,8 @@ func (j *job) outcome() Function {
 	f.Proved, f.Unproved = j.proved, j.unproved
 	why := j.limit
 	switch c := j.chosen; {
+	case j.gone && j.size == 0:
+		f.Tier, why = "removed", nil
 	case u.Held != nil:
 		f.Tier, why = "held", u.Held
 	case c == nil:
@@ -25,7 +27,7 @@ func (j *job) outcome() Function {
 	default:
 		f.Tier, why = "full", nil
 	}
-	if j.saved != nil {
+	if j.saved != nil && j.chosen != nil {
 		// What no other pass accounts for came of new registers and frames, or of
 		// shorter encodings and filled delay slots.
 		f.Saved = maps.Clone(j.saved)

@@ -29,6 +29,26 @@ type Source interface {
 	Encode(u *lift.Unit, start uint32, farCalls bool) (*encode.Code, error)
 	// Fill pads the code after a unit.
 	Fill(u *lift.Unit, gap []byte)
+	// Gone reports whether a unit is to be removed, and the unit of the same file that
+	// takes its place, if one does.
+	Gone(u *lift.Unit) (gone bool, twin *lift.Unit)
+	// Routines is the shared code, in the order in which it is to lie.
+	Routines() []*Routine
+}
+
+// Routine is code that the input did not have. References name it by its Symbol.
+type Routine struct {
+	// Symbol gets its section, value and size from the layout.
+	Symbol *object.Symbol
+	// Model is a unit in the same instruction set. The routine follows it, unless Alone
+	// is set: then it is in that new section.
+	Model  *lift.Unit
+	Alone  *object.Section
+	Encode func(start uint32, farCalls bool) (*encode.Code, error)
+
+	// Start and Code are set by the layout.
+	Start uint32
+	Code  *encode.Code
 }
 
 // SectionError says that a section cannot be put together as asked.
@@ -45,16 +65,20 @@ type Placed struct {
 	NewStart, NewEnd uint32
 	// Code is nil if the unit kept its bytes.
 	Code *encode.Code
+	Gone bool
+	// Twin is what references to a unit that is gone lead to, if anything.
+	Twin *lift.Unit
 }
 
 // Layout is the new form of a section.
 type Layout struct {
 	*lift.Section
-	Placed []Placed
-	data   []byte
-	align  uint32
-	fixups []encode.Fixup
-	index  map[*lift.Unit]int
+	Placed   []Placed
+	Routines []*Routine
+	data     []byte
+	align    uint32
+	fixups   []encode.Fixup
+	index    map[*lift.Unit]int
 }
 
 // Size is the section's new size.
@@ -68,8 +92,9 @@ func alignUp(offset, align uint32) uint32 { return (offset + align - 1) &^ (alig
 // inPhase is the first offset from one on that is as aligned as an old one was.
 func inPhase(offset, old, align uint32) uint32 { return offset + (old-offset)&(align-1) }
 
-// layOut places a section's units, or returns nil if none has new code.
-func layOut(s *lift.Section, source Source, options Options, farCalls bool) (*Layout, error) {
+// layOut places a section's units and the routines that follow each, or returns nil if
+// nothing changes.
+func layOut(s *lift.Section, source Source, following map[*lift.Unit][]*Routine, options Options, farCalls bool) (*Layout, error) {
 	l := &Layout{Section: s, align: max(s.Align, 1), index: map[*lift.Unit]int{}}
 	changed := false
 	for i, u := range s.Units {
@@ -78,15 +103,21 @@ func layOut(s *lift.Section, source Source, options Options, farCalls bool) (*La
 			return nil, fmt.Errorf("%s: %w", u.Name, err)
 		}
 		l.pad(p.NewStart, source)
-		if changed = changed || p.Code != nil; p.Code != nil {
-			l.data, l.align = append(l.data, p.Code.Bytes...), max(l.align, p.Code.Align)
-			l.fixups = append(l.fixups, p.Code.Fixups...)
-		} else {
+		switch {
+		case p.Gone:
+		case p.Code != nil:
+			l.add(p.Code)
+		default:
 			l.data = append(l.data, s.Data[u.Start:u.End]...)
 			l.fixups = append(l.fixups, keptFixups(u, p.NewStart)...)
 		}
 		p.NewEnd, l.index[u] = l.Size(), i
-		l.Placed = append(l.Placed, p)
+		l.Placed, changed = append(l.Placed, p), changed || p.Gone || p.Code != nil || following[u] != nil
+		for _, r := range following[u] {
+			if err := l.addRoutine(r, source, farCalls); err != nil {
+				return nil, err
+			}
+		}
 	}
 	// Padding at the end is no saving if the linker would only put it back.
 	if old := uint32(len(s.Data)); old%l.align == 0 && l.align > 4 {
@@ -100,9 +131,33 @@ func layOut(s *lift.Section, source Source, options Options, farCalls bool) (*La
 	return l, nil
 }
 
+func (l *Layout) add(code *encode.Code) {
+	l.data, l.fixups, l.align = append(l.data, code.Bytes...), append(l.fixups, code.Fixups...), max(l.align, code.Align)
+}
+
+func (l *Layout) addRoutine(r *Routine, source Source, farCalls bool) (err error) {
+	align, modeBit := uint32(4), uint32(0)
+	if r.Model.Mode == listing.Compact {
+		align, modeBit = 2, 1
+	}
+	r.Start, l.align = alignUp(l.Size(), align), max(l.align, align)
+	l.pad(r.Start, source)
+	if r.Code, err = r.Encode(r.Start, farCalls); err != nil {
+		return fmt.Errorf("%s: %w", r.Symbol.Name, err)
+	}
+	l.add(r.Code)
+	l.Routines = append(l.Routines, r)
+	r.Symbol.Section, r.Symbol.Value, r.Symbol.Size = l.Section.Section, r.Start|modeBit, uint32(len(r.Code.Bytes))
+	return nil
+}
+
 // place finds where a unit starts, and encodes it for there.
 func (l *Layout) place(i int, source Source, farCalls bool) (Placed, error) {
 	u, sectionAlign := l.Units[i], max(l.Align, 1)
+	// What lies between units that keep their distance has to stay.
+	if gone, twin := source.Gone(u); gone && !u.Glued && (i+1 == len(l.Units) || !l.Units[i+1].Glued) {
+		return Placed{Unit: u, NewStart: l.Size(), Gone: true, Twin: twin}, nil
+	}
 	if u.Glued {
 		before := &l.Placed[i-1]
 		return Placed{Unit: u, NewStart: before.NewStart + u.Start - before.Start}, nil
@@ -133,7 +188,7 @@ func (l *Layout) pad(to uint32, source Source) {
 		return
 	}
 	l.data = append(l.data, make([]byte, to-from)...)
-	if last := l.Placed[len(l.Placed)-1]; last.Limit-last.End == to-from {
+	if last := l.Placed[len(l.Placed)-1]; last.Limit-last.End == to-from && last.NewEnd == from {
 		copy(l.data[from:], l.Data[last.End:last.Limit])
 	} else {
 		source.Fill(last.Unit, l.data[from:])
@@ -158,9 +213,9 @@ func (l *Layout) Remap(old uint32) uint32 {
 	if old == uint32(len(l.Data)) {
 		return l.Size()
 	}
-	p := &l.Placed[l.index[l.UnitAt(old)]]
+	p := l.placed(l.UnitAt(old))
 	switch {
-	case old >= p.End:
+	case old >= p.End || p.Gone:
 		return p.NewEnd
 	case p.Code == nil || old == p.Start:
 		return p.NewStart + old - p.Start
@@ -176,3 +231,5 @@ func (l *Layout) Remap(old uint32) uint32 {
 	}
 	return nearest
 }
+
+func (l *Layout) placed(u *lift.Unit) *Placed { return &l.Placed[l.index[u]] }

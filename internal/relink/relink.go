@@ -28,8 +28,13 @@ type Plan struct {
 	contents map[*object.Section]*object.Section
 	// added is the symbols that new code needs and the file lacks.
 	added []*object.Symbol
-	// values holds the new value and size of each symbol that moves.
-	values map[*object.Symbol][2]uint32
+	// sections is those that it lacks.
+	sections []*object.Section
+	// named holds the symbols that references have asked for, by what they asked.
+	named    map[object.Symbol]*object.Symbol
+	routines map[*object.Symbol]*Routine
+	// moved holds the new form of each symbol that changes, or nil for one that goes.
+	moved map[*object.Symbol]*object.Symbol
 }
 
 // Prepare lays out the sections and resolves all references. Its error is a
@@ -53,8 +58,12 @@ func Prepare(p *lift.Program, t Target, source Source, options Options) (*Plan, 
 func (plan *Plan) prepare(source Source, options Options, farCalls map[*object.Section]bool) *SectionError {
 	p := plan.program
 	fixups := map[*object.Section][]encode.Fixup{}
+	following, alone, failure := plan.sortRoutines(source)
+	if failure != nil {
+		return failure
+	}
 	for _, s := range p.Sections {
-		l, err := layOut(s, source, options, farCalls[s.Section])
+		l, err := layOut(s, source, following, options, farCalls[s.Section])
 		if err != nil {
 			return &SectionError{s.Section, err}
 		}
@@ -66,7 +75,10 @@ func (plan *Plan) prepare(source Source, options Options, farCalls map[*object.S
 			fixups[s.Section] = append(fixups[s.Section], keptFixups(u, u.Start)...)
 		}
 	}
-	for _, s := range p.File.Sections {
+	for _, l := range alone {
+		plan.Layouts, plan.bySection[l.Section.Section], fixups[l.Section.Section] = append(plan.Layouts, l), l, l.fixups
+	}
+	for _, s := range slices.Concat(p.File.Sections, plan.sections) {
 		list, isCode := fixups[s]
 		for _, ref := range p.Refs[s] {
 			if !isCode {
@@ -77,13 +89,35 @@ func (plan *Plan) prepare(source Source, options Options, farCalls map[*object.S
 			return &SectionError{s, err}
 		}
 	}
+	plan.placeSymbols()
 	return nil
+}
+
+// sortRoutines finds the routines that follow each unit, and lays out those that have
+// sections of their own.
+func (plan *Plan) sortRoutines(source Source) (following map[*lift.Unit][]*Routine, alone []*Layout, failure *SectionError) {
+	following, plan.routines = map[*lift.Unit][]*Routine{}, map[*object.Symbol]*Routine{}
+	for _, r := range source.Routines() {
+		if plan.routines[r.Symbol], plan.added = r, append(plan.added, r.Symbol); r.Alone == nil {
+			following[r.Model] = append(following[r.Model], r)
+			continue
+		}
+		l := &Layout{Section: &lift.Section{Section: r.Alone}}
+		if err := l.addRoutine(r, source, true); err != nil {
+			return nil, nil, &SectionError{r.Model.Section.Section, err}
+		}
+		alone, plan.sections = append(alone, l), append(plan.sections, r.Alone)
+	}
+	return following, alone, nil
 }
 
 // resolve works out a section's new bytes and relocations, if they change.
 func (plan *Plan) resolve(s *object.Section, fixups []encode.Fixup) error {
 	l := plan.bySection[s]
-	if l == nil && !slices.ContainsFunc(fixups, func(f encode.Fixup) bool { return plan.addend(&f.Ref) != f.Addend }) {
+	if l == nil && !slices.ContainsFunc(fixups, func(f encode.Fixup) bool {
+		next, ok := plan.follow(f.Ref)
+		return !ok || next != f.Ref
+	}) {
 		return nil
 	}
 	next := *s
@@ -96,8 +130,11 @@ func (plan *Plan) resolve(s *object.Section, fixups []encode.Fixup) error {
 	for _, f := range fixups {
 		if f.Own {
 			f.Symbol = plan.symbol(object.Symbol{Type: elf.STT_SECTION, Section: s})
+		} else if next, ok := plan.follow(f.Ref); ok {
+			f.Ref = next
+			f.Addend += f.Skew
 		} else {
-			f.Addend = plan.addend(&f.Ref) + f.Skew
+			continue // only what is itself unused refers to removed code
 		}
 		if f.Resolved {
 			if err := plan.target.Resolve(next.Data, f.Offset, f.Type, f.Addend-int32(f.Offset)); err != nil {
@@ -116,31 +153,69 @@ func (plan *Plan) resolve(s *object.Section, fixups []encode.Fixup) error {
 
 // symbol finds the file's symbol for a section or of a global name, or adds one.
 func (plan *Plan) symbol(want object.Symbol) *object.Symbol {
-	for _, list := range [][]*object.Symbol{plan.added, plan.program.File.Symbols} {
-		if i := slices.IndexFunc(list, func(sym *object.Symbol) bool {
-			if want.Type == elf.STT_SECTION {
-				return sym.Type == want.Type && sym.Section == want.Section
+	key := func(sym *object.Symbol) object.Symbol {
+		if sym.Type == elf.STT_SECTION {
+			return object.Symbol{Section: sym.Section}
+		}
+		return object.Symbol{Name: sym.Name}
+	}
+	if plan.named == nil {
+		plan.named = map[object.Symbol]*object.Symbol{}
+		for _, sym := range slices.Backward(slices.Concat(plan.added, plan.program.File.Symbols)) {
+			if sym.Type == elf.STT_SECTION || sym.Bind != elf.STB_LOCAL {
+				plan.named[key(sym)] = sym
 			}
-			return sym.Name == want.Name && sym.Bind != elf.STB_LOCAL
-		}); i >= 0 {
-			return list[i]
 		}
 	}
-	plan.added = append(plan.added, &want)
-	return &want
+	if plan.named[key(&want)] == nil {
+		plan.named[key(&want)], plan.added = &want, append(plan.added, &want)
+	}
+	return plan.named[key(&want)]
 }
 
-// addend is a reference's addend in terms of the new layout.
-func (plan *Plan) addend(ref *mir.Ref) int32 {
+// follow restates a reference in terms of the new layout. It fails if what that names
+// is removed with nothing in its place.
+func (plan *Plan) follow(ref mir.Ref) (mir.Ref, bool) {
+	if r := plan.routines[ref.Symbol]; r != nil {
+		if ref.Resolved {
+			ref.Addend = int32(r.Start)
+		}
+		return ref, true
+	}
 	if ref.Symbol == nil || plan.bySection[ref.Symbol.Section] == nil {
-		return ref.Addend
+		return ref, true
 	}
-	u, offset := plan.program.Locate(ref)
-	if u == nil || !plan.program.NamesPlace(ref) {
-		return ref.Addend
+	l, sym := plan.bySection[ref.Symbol.Section], ref.Symbol
+	if sym.Type != elf.STT_SECTION {
+		if p := l.placed(l.UnitAt(plan.program.SymbolOffset(sym))); p.Gone && ref.Addend == 0 || p.Gone && p.Twin == nil {
+			return ref, p.Twin != nil || sym.Bind != elf.STB_LOCAL
+		}
 	}
-	moved := plan.bySection[ref.Symbol.Section].Remap(offset) - offset
-	return ref.Addend + int32(moved-(plan.symbolValue(ref.Symbol)-ref.Symbol.Value))
+	u, offset := plan.program.Locate(&ref)
+	if u == nil || u.Section != l.Section || !plan.program.NamesPlace(&ref) {
+		return ref, true
+	}
+	switch p := l.placed(u); {
+	case p.Twin != nil:
+		section, start := plan.startOf(p.Twin)
+		if section != sym.Section {
+			ref.Symbol = plan.symbol(object.Symbol{Type: elf.STT_SECTION, Section: section})
+		}
+		ref.Addend += int32(start - offset)
+	case p.Gone && offset < p.End:
+		return ref, false
+	default:
+		ref.Addend += int32(l.Remap(offset) - offset - (plan.symbolValue(sym) - sym.Value))
+	}
+	return ref, true
+}
+
+// startOf is where a unit starts in the new layout.
+func (plan *Plan) startOf(u *lift.Unit) (*object.Section, uint32) {
+	if l := plan.bySection[u.Section.Section]; l != nil {
+		return u.Section.Section, l.placed(u).NewStart
+	}
+	return u.Section.Section, u.Start
 }
 
 func (plan *Plan) symbolValue(sym *object.Symbol) uint32 {
