@@ -8,6 +8,8 @@
 package codemap
 
 import (
+	"cmp"
+	"slices"
 	"sort"
 
 	mir "github.com/zrelink/zrelink/machineir"
@@ -38,10 +40,12 @@ type Routine struct {
 	Model *object.Section
 	Spans []Span
 	// Frame and the spans' Unwind describe it whole. A routine that is called starts
-	// with no frame. One that is jumped to starts with its users' frame, and ends it.
+	// with no frame, and Saves leaves out what it stores on its caller's behalf. One that
+	// is jumped to starts with its users' frame, and ends it.
 	Frame Frame
 	// Calls says that it has a call which comes back to it, so that exceptions pass
-	// through. None of its users then has a handler or a cleanup.
+	// through. None of its users then has a handler or a cleanup, and all can unwind
+	// or none.
 	Calls bool
 }
 
@@ -61,7 +65,28 @@ type Func struct {
 	// is the one that the input had at the span's State.
 	Frame *Frame
 	// Values is nil if every value is where the input had it at the span's State.
+	// A function with a Detour has Values.
 	Values Values
+	// Merged maps the Origin of an instruction that now serves several paths to the old
+	// offsets of the copies that it replaced.
+	Merged map[uint32][]uint32
+	// Fitted says that the function no longer follows the ABI, so that a debugger can
+	// neither call it nor tell its result.
+	Fitted bool
+	// Unpassed has a bit for each register that no longer brings the argument that it did.
+	Unpassed uint32
+}
+
+// Vanished reports whether the function has no code left: it is Gone, or only falls
+// through into the next.
+func (f *Func) Vanished() bool { return f.Gone || f.Spans != nil && f.NewStart == f.NewEnd }
+
+// Origin is an old offset in the function that the routine is modelled on.
+func (r *Routine) Origin() uint32 {
+	if len(r.Spans) == 0 {
+		return 0
+	}
+	return r.Spans[0].Origin
 }
 
 // Span is one new instruction, or a run of data or padding.
@@ -76,6 +101,9 @@ type Span struct {
 	// before this span. It differs from Origin only around a delay slot.
 	State uint32
 	Role  Role
+	// BecameTail marks a Call that is a tail call and was not one in the input, such as
+	// the branch to a twin. One that falls through has a Size of 0.
+	BecameTail bool
 	// Unwind is the state of a new Frame just before this span executes.
 	Unwind Unwind
 }
@@ -86,7 +114,7 @@ type Role uint8
 // The roles. Prologue and Epilogue occur only in a new Frame.
 const (
 	Body Role = iota
-	// Call is a call or a tail call. It is the only Call span with its Origin.
+	// Call is a call or a tail call. Only inlined code has several with one Origin.
 	// On MIPS the next span is its delay slot.
 	Call
 	Prologue
@@ -95,7 +123,8 @@ const (
 	// Detour calls a Routine that comes back without calling anything. It has the Origin
 	// and State of the first instruction that it stands for, and on MIPS a delay slot.
 	// A call of a Routine that ends by jumping to a function is a Call, with the Origin
-	// of the call that it stands for.
+	// of the call that it stands for. If the slot's Unwind has ReturnIn, it gives the
+	// state in which the routine starts.
 	Detour
 )
 
@@ -124,7 +153,7 @@ type Unwind struct {
 	// that value is in the register itself.
 	Saved uint64
 	// ReturnIn, if not 0, is 1 more than the register that holds the return
-	// address in place of the link register.
+	// address in place of the link register. This also counts with a kept frame.
 	ReturnIn uint8
 }
 
@@ -155,4 +184,26 @@ type Values interface {
 func (s *Section) FuncAt(old uint32) *Func {
 	i := sort.Search(len(s.Funcs), func(i int) bool { return s.Funcs[i].OldEnd > old })
 	return s.Funcs[min(i, len(s.Funcs)-1)]
+}
+
+// Piece is a function or a routine in the new layout.
+type Piece struct {
+	Start, End uint32
+	Func       *Func
+	Routine    *Routine
+}
+
+// Pieces returns the section's new code in ascending order, less what has vanished.
+func (s *Section) Pieces() []Piece {
+	pieces := make([]Piece, 0, len(s.Funcs)+len(s.Routines))
+	for _, f := range s.Funcs {
+		if !f.Vanished() {
+			pieces = append(pieces, Piece{Start: f.NewStart, End: f.NewEnd, Func: f})
+		}
+	}
+	for _, r := range s.Routines {
+		pieces = append(pieces, Piece{Start: r.NewStart, End: r.NewEnd, Routine: r})
+	}
+	slices.SortStableFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Start, b.Start) })
+	return pieces
 }

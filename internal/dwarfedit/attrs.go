@@ -20,6 +20,9 @@ func isDropped(name dwarf.Attr) bool {
 func (w *unitWriter) attrs(e *dwarfobj.Entry, s *scope, oldCode []dwarfobj.Range) {
 	code := w.newRanges(oldCode)
 	hasExtent := e.Attr(dwarf.AttrHighpc) != nil || e.Attr(dwarf.AttrRanges) != nil
+	if e.Parent == nil {
+		code = w.withRoutines(w.unit, code)
+	}
 	if e.Parent == nil && !hasExtent {
 		base, _ := e.Place(dwarf.AttrLowpc)
 		w.setBase(w.newAddress(base))
@@ -27,7 +30,8 @@ func (w *unitWriter) attrs(e *dwarfobj.Entry, s *scope, oldCode []dwarfobj.Range
 	extentDone := false
 	for i := range e.Attrs {
 		switch a := &e.Attrs[i]; {
-		case isDropped(a.Name):
+		case isDropped(a.Name), s.gone && describesCode(a.Name):
+		case a.Name == dwarf.AttrCalling && s.fitted && e.Tag == dwarf.TagSubprogram:
 		case hasExtent && (a.Name == dwarf.AttrLowpc || a.Name == dwarf.AttrHighpc || a.Name == dwarf.AttrRanges):
 			if !extentDone {
 				w.extent(e, oldCode, code)
@@ -47,13 +51,30 @@ func (w *unitWriter) attrs(e *dwarfobj.Entry, s *scope, oldCode []dwarfobj.Range
 			old, _ := w.unit.RangeList(a)
 			w.offset(a.Name, w.ranges.rangeList(w.newRanges(old)))
 		case a.IsLocationList():
-			w.locationList(e, a.Name, w.locator.fromList(s, w.locationLists[a], meaningOf(e, a.Name)))
+			old := w.keptLocations(e, s, w.locationLists[a])
+			w.locationList(e, a.Name, w.locator.fromList(s, old, meaningOf(e, a.Name)))
 		case a.IsExpr():
 			w.singleExpr(e, a, s)
 		default:
 			w.copyAttr(a)
 		}
 	}
+	switch {
+	case e.Tag == dwarf.TagSubprogram && s.fitted && !s.gone:
+		const noCall = 3 // DW_CC_nocall
+		w.declare(dwarf.AttrCalling, dwarfobj.FormData1).bytes(noCall)
+	case e.IsCallSite() && s.site != nil && s.site.call.becameTail && !isTailSite(e):
+		w.markTail(e.Tag)
+	}
+}
+
+// describesCode reports whether an attribute means nothing in a function that has none.
+func describesCode(name dwarf.Attr) bool {
+	switch name {
+	case dwarf.AttrLowpc, dwarf.AttrHighpc, dwarf.AttrRanges, dwarf.AttrEntrypc, dwarfobj.AttrGNUEntryView, dwarf.AttrFrameBase:
+		return true
+	}
+	return false
 }
 
 func (w *unitWriter) setBase(base dwarfobj.Place) {
@@ -63,6 +84,9 @@ func (w *unitWriter) setBase(base dwarfobj.Place) {
 // extent writes the code that an entry covers.
 func (w *unitWriter) extent(e *dwarfobj.Entry, old, code []dwarfobj.Range) {
 	isRoot, high := e.Parent == nil, e.Attr(dwarf.AttrHighpc)
+	if len(code) == 0 && w.allGone(old) {
+		return
+	}
 	if len(code) == 0 && len(old) > 0 {
 		// With no addresses at all, a debugger would hoist a block's variables.
 		at := w.newAddress(old[0].Start())
@@ -80,6 +104,11 @@ func (w *unitWriter) extent(e *dwarfobj.Entry, old, code []dwarfobj.Range) {
 	if isRoot {
 		w.setBase(only.Start())
 	}
+	w.bounds(only)
+}
+
+// bounds writes an extent that is one range.
+func (w *unitWriter) bounds(only dwarfobj.Range) {
 	w.declare(dwarf.AttrLowpc, dwarfobj.FormAddr).pointer(only.Start())
 	if w.unit.Version >= 4 {
 		w.declare(dwarf.AttrHighpc, dwarfobj.FormData4).fixed(4, uint64(only.End-only.Begin))
@@ -97,13 +126,13 @@ func (w *unitWriter) address(e *dwarfobj.Entry, a *dwarfobj.Attr, s *scope, code
 	case l == nil:
 		w.copyAttr(a)
 		return
-	case isReturn && s.call != nil:
-		at.Offset = s.call.newReturn
+	case isReturn && s.site != nil:
+		at.Offset = s.site.call.newReturn
 	case isReturn:
 		// A call that never returns may end its function.
 		at.Offset = w.newAddress(dwarfobj.Place{Section: at.Section, Offset: at.Offset - 1}).Offset + 1
-	case a.Name == dwarf.AttrCallPC && s.call != nil:
-		at.Offset = s.call.begin
+	case a.Name == dwarf.AttrCallPC && s.site != nil:
+		at.Offset = s.site.call.begin
 	case a.Name == dwarf.AttrEntrypc || a.Name == dwarf.AttrLowpc || a.Name == dwarf.AttrCallPC:
 		at = w.entryPoint(at, code)
 	default:
@@ -154,6 +183,8 @@ func (w *unitWriter) singleExpr(e *dwarfobj.Entry, a *dwarfobj.Attr, s *scope) {
 	x, _ := w.unit.Expr(a)
 	isLocation := a.Name == dwarf.AttrLocation
 	switch {
+	case w.isLost(s, x), isLocation && isUnpassed(e, s, x):
+	case s.site != nil && s.site.bare && (readsMachine(x) || x.HasEntryValue()): // the target may differ by path
 	case !w.altered || !readsMachine(x) || a.Name == dwarf.AttrFrameBase:
 		w.expr(a.Name, x)
 	case len(s.code) == 0:
@@ -164,7 +195,7 @@ func (w *unitWriter) singleExpr(e *dwarfobj.Entry, a *dwarfobj.Attr, s *scope) {
 		}
 	case !s.altered || e.Parent.IsCallSite() && isLocation: // arguments are passed where they were
 		w.expr(a.Name, x)
-	case s.call != nil:
+	case s.site != nil:
 		isClobbered := a.Name == dwarf.AttrCallTargetClobbered || a.Name == dwarfobj.AttrGNUCallSiteTargetClobbered
 		if x, ok := w.locator.atCall(s, x); ok && !isClobbered {
 			w.expr(a.Name, x)

@@ -149,6 +149,8 @@ func (b *buffer) word(w dwarfobj.Word) {
 	// A symbol follows its code, and may bring the Thumb bit or be preempted.
 	isNamed := w.Value == 0 && (symbol.Type == elf.STT_FUNC || symbol.Type == elf.STT_OBJECT)
 	switch role := roleOf(target.Section); {
+	case r.namesGone(w):
+		b.fixed(4, 0) // as a linker marks the address of what it discards
 	case role == roleUnits:
 		b.reference(sectionOffset, r.data.UnitAt(target), r.data.EntryAt(target))
 	case role == roleLines:

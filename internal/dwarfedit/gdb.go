@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
 )
 
 // This file holds what must be known of GDB for it to show a rewritten program
@@ -69,12 +68,6 @@ func (r *rewriter) markUnoptimizedUnits() {
 	if !r.altered {
 		return
 	}
-	sequences := map[*object.Section][]sequence{}
-	for _, t := range r.lineTables {
-		for _, s := range t.sequences {
-			sequences[s.Section] = append(sequences[s.Section], s)
-		}
-	}
 	for _, u := range r.data.Units {
 		if !u.FromGCC() || slices.ContainsFunc(u.Entries, hasLocationList) {
 			continue
@@ -85,7 +78,7 @@ func (r *rewriter) markUnoptimizedUnits() {
 				continue
 			}
 			if ranges, _ := e.Ranges(); len(ranges) > 0 {
-				markSecondRow(sequences[ranges[0].Section], ranges[0])
+				r.markSecondRow(ranges[0])
 			}
 		}
 	}
@@ -97,15 +90,17 @@ func hasLocationList(e *dwarfobj.Entry) bool {
 }
 
 // markSecondRow marks the end of a function's prologue, unless that is done.
-func markSecondRow(sequences []sequence, code dwarfobj.Range) {
-	for _, s := range sequences {
-		from := func(address uint32) int {
-			return sort.Search(len(s.rows), func(i int) bool { return s.rows[i].address >= address })
-		}
-		rows := s.rows[from(code.Begin):from(code.End)]
-		if len(rows) > 1 && !slices.ContainsFunc(rows, func(r row) bool { return r.has(prologueEnd) }) {
-			rows[1].flags |= prologueEnd
-		}
+func (r *rewriter) markSecondRow(code dwarfobj.Range) {
+	s, ok := r.sequences.at(code.Start())
+	if !ok {
+		return
+	}
+	from := func(address uint32) int {
+		return sort.Search(len(s.rows), func(i int) bool { return s.rows[i].address >= address })
+	}
+	rows := s.rows[from(code.Begin):from(code.End)]
+	if len(rows) > 1 && !slices.ContainsFunc(rows, func(r row) bool { return r.has(prologueEnd) }) {
+		rows[1].flags |= prologueEnd
 	}
 }
 

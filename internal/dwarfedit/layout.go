@@ -19,12 +19,16 @@ type layout struct {
 // function is a codemap.Func with its spans prepared for look-up.
 type function struct {
 	*codemap.Func
-	// previousEnd is where the function before this one now ends.
+	// previousEnd is where the function or routine before this one now ends.
 	previousEnd uint32
+	// altered says that its values or its frame are not as they were.
+	altered bool
 	// points tiles the new code. It is empty if the function only moved.
 	points            []point
 	byOrigin, byState pointIndex
 	calls             []call // by origin
+	// standIns holds the offsets of the calls that standIn made up.
+	standIns map[uint32]bool
 }
 
 // point is a run of new bytes about which debug information says one thing.
@@ -46,24 +50,21 @@ type point struct {
 	rowsFrom, firstView uint32
 }
 
+func (p *point) inOldCallee() bool { return p.inCallee && p.role == codemap.Call }
+
 func (p *point) moment() codemap.Moment { return codemap.Moment{Span: p.span, InCallee: p.inCallee} }
-
-// call is the old and new place of a call.
-type call struct {
-	span              int
-	origin, oldReturn uint32
-	begin, newReturn  uint32
-}
-
-func isAltered(f *codemap.Func) bool { return f.Frame != nil || f.Values != nil }
 
 func newLayout(c *cpu, s *object.Section, changed *codemap.Section) *layout {
 	l := &layout{funcs: make([]*function, len(changed.Funcs))}
+	routines, end := changed.Routines, uint32(0)
 	for i, f := range changed.Funcs {
-		l.funcs[i] = &function{Func: f}
-		if i > 0 {
-			l.funcs[i].previousEnd = changed.Funcs[i-1].NewEnd
+		if l.funcs[i] = (&function{Func: f}); f.Vanished() {
+			continue
 		}
+		for ; len(routines) > 0 && routines[0].NewStart < f.NewStart; routines = routines[1:] {
+			end = routines[0].NewEnd
+		}
+		l.funcs[i].previousEnd, l.funcs[i].altered, end = end, f.Frame != nil || f.Values != nil, f.NewEnd
 		l.funcs[i].findPoints(c, s)
 	}
 	return l
@@ -71,28 +72,50 @@ func newLayout(c *cpu, s *object.Section, changed *codemap.Section) *layout {
 
 func (f *function) findPoints(c *cpu, s *object.Section) {
 	f.points = make([]point, 0, len(f.Spans)*9/8)
+	var fallsThrough []uint32
 	for i := 0; i < len(f.Spans); i++ {
 		switch span := f.Spans[i]; {
+		case span.Size == 0 && span.BecameTail:
+			fallsThrough = append(fallsThrough, span.Origin)
 		case span.Size == 0:
 		case span.Role == codemap.Data && len(f.points) > 0:
 			f.points[len(f.points)-1].end = span.New + span.Size
 		case span.Role == codemap.Call:
 			f.addPoint(i, span.Origin)
-			site := call{span: i, origin: span.Origin, oldReturn: c.oldReturn(s, span.Origin), begin: span.New}
+			site := call{
+				span: i, origin: span.Origin, oldReturn: c.oldReturn(s, span.Origin), begin: span.New,
+				becameTail: span.BecameTail, merged: len(f.Merged[span.Origin]) > 0,
+			}
+			f.altered = f.altered || span.BecameTail
 			if c.delaySlots && i+1 < len(f.Spans) && f.Spans[i+1].Size > 0 {
 				// A backtrace takes its line and scope from the slot, so the
 				// slot keeps those of the old one, whatever now fills it.
 				i++
 				f.addPoint(i, span.Origin+4)
 			}
-			f.finishCall(site)
+			site.newReturn = f.splitCall(site.span, site.oldReturn-1)
+			f.calls = append(f.calls, site)
+		case span.Role == codemap.Detour:
+			f.addPoint(i, span.Origin)
+			detour := i
+			if c.delaySlots && i+1 < len(f.Spans) && f.Spans[i+1].Size > 0 {
+				i++
+				f.addPoint(i, span.Origin)
+			}
+			f.splitCall(detour, span.State)
 		default:
 			f.addPoint(i, span.Origin)
 		}
 	}
 	f.byOrigin = indexPoints(f.points, func(p *point) uint32 { return p.origin })
 	f.byState = indexPoints(f.points, func(p *point) uint32 { return p.state })
-	slices.SortFunc(f.calls, func(a, b call) int { return cmp.Compare(a.origin, b.origin) })
+	for _, origin := range fallsThrough {
+		if site := f.standIn(origin); site != nil {
+			site.origin, site.oldReturn, site.becameTail, site.merged = origin, c.oldReturn(s, origin), true, true
+			f.calls, f.altered = append(f.calls, *site), true
+		}
+	}
+	slices.SortStableFunc(f.calls, func(a, b call) int { return cmp.Compare(a.origin, b.origin) })
 }
 
 func (f *function) addPoint(span int, origin uint32) {
@@ -100,19 +123,32 @@ func (f *function) addPoint(span int, origin uint32) {
 	f.points = append(f.points, point{begin: s.New, end: s.New + s.Size, origin: origin, state: s.State, span: span, role: s.Role})
 }
 
-// finishCall records the call that the last point ends, and splits off its last byte.
-func (f *function) finishCall(site call) {
+// splitCall makes a point of the last byte of the call that the last point ends, and
+// returns its end.
+func (f *function) splitCall(span int, state uint32) uint32 {
 	last := &f.points[len(f.points)-1]
-	site.newReturn = last.end
-	f.calls = append(f.calls, site)
+	end := last.end
 	last.end--
 	f.points = append(f.points, point{
-		begin: last.end, end: site.newReturn, origin: last.origin, state: site.oldReturn - 1,
-		span: site.span, role: codemap.Call, inCallee: true,
+		begin: last.end, end: end, origin: last.origin, state: state, span: span, role: f.Spans[span].Role, inCallee: true,
 	})
+	return end
 }
 
-func (f *function) onlyMoved() bool { return len(f.points) == 0 }
+func (f *function) onlyMoved() bool { return len(f.points) == 0 && !f.Vanished() }
+
+// otherStates returns the old offsets that a point stands for as well as its own state.
+func (f *function) otherStates(p *point) []uint32 {
+	origin := f.Spans[p.span].Origin
+	if !p.inCallee {
+		return f.Merged[p.state]
+	}
+	others := slices.Clone(f.Merged[origin])
+	for i := range others {
+		others[i] += p.state - origin
+	}
+	return others
+}
 
 // shift maps an offset in a function that only moved.
 func (f *function) shift(old uint32) uint32 {
@@ -128,13 +164,14 @@ func (f *function) adjoins(end, begin uint32) bool {
 	return end == begin || begin == f.NewStart && end == f.previousEnd
 }
 
-// callHolding returns the call that took in the old offset, or nil.
-func (f *function) callHolding(old uint32) *call {
-	i := sort.Search(len(f.calls), func(i int) bool { return f.calls[i].oldReturn > old })
-	if i == len(f.calls) || f.calls[i].origin > old {
-		return nil
+// callsHolding returns the calls that came from the one that took in the old offset.
+func (f *function) callsHolding(old uint32) []call {
+	first := sort.Search(len(f.calls), func(i int) bool { return f.calls[i].oldReturn > old })
+	end := first
+	for end < len(f.calls) && f.calls[end].origin <= old {
+		end++
 	}
-	return &f.calls[i]
+	return f.calls[first:end]
 }
 
 // view maps a view number at an old offset to one at the start of a point.

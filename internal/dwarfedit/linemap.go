@@ -58,7 +58,7 @@ func (m *lineMapper) follow(old sequence, l *layout) []sequence {
 	for f, part := range l.parts(old.Range) {
 		if f.onlyMoved() {
 			m.shift(f, part)
-		} else {
+		} else if !f.Vanished() {
 			m.rebuild(f, part)
 		}
 	}
@@ -137,7 +137,7 @@ func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
 	var rows []row
 	for n := 0; n < len(points); {
 		first, g := points[n], &groups[groupOf[n]]
-		hasCall := f.points[first].inCallee
+		hasCall := f.points[first].inOldCallee()
 		// Take the run of points for which one set of rows will do.
 		last := first
 		for n++; n < len(points) && points[n] == last+1 && &groups[groupOf[n]] == g; n++ {
@@ -145,7 +145,7 @@ func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
 				break
 			}
 			last++
-			hasCall = hasCall || f.points[last].inCallee
+			hasCall = hasCall || f.points[last].inOldCallee()
 		}
 		p := &f.points[first]
 		m.cover(f, p.begin, f.points[last].end)

@@ -11,6 +11,8 @@ type lineTable struct {
 	header    dwarfobj.Reader
 	encoding  lineEncoding
 	sequences []sequence
+	// added holds the sequences of routines, at their new addresses.
+	added []sequence
 }
 
 // lineEncoding is the part of a header that gives opcodes their meaning.

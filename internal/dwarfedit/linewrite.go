@@ -14,6 +14,9 @@ func (r *rewriter) writeLineTables() {
 				w.sequence(s)
 			}
 		}
+		for _, s := range t.added {
+			w.sequence(s)
+		}
 		w.endLength(start, 4)
 	}
 }

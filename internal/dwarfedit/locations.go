@@ -29,6 +29,8 @@ type locator struct {
 	translator
 	meaning meaning
 	points  []int
+	// old is the list being translated, if it is one.
+	old []dwarfobj.Location
 
 	list []dwarfobj.Location
 	// usual is the first answer outside prologues and epilogues, and varies is
@@ -39,11 +41,13 @@ type locator struct {
 
 func (l *locator) reset(s *scope, m meaning) {
 	l.frame, l.meaning, l.list, l.usual, l.varies = s.frame, m, l.list[:0], nil, false
+	l.old = nil
 }
 
 // fromList returns the new form of a location list.
 func (l *locator) fromList(s *scope, old []dwarfobj.Location, m meaning) []dwarfobj.Location {
 	l.reset(s, m)
+	l.old = old
 	for _, entry := range old {
 		// In an inlined call GDB looks for entry values in the wrong frame, and shows
 		// whatever is in a register there.
@@ -82,17 +86,20 @@ func (l *locator) fromSingle(s *scope, x dwarfobj.Expr, m meaning) (list []dwarf
 // atCall returns what a value becomes while the callee of the scope's call runs.
 func (l *locator) atCall(s *scope, x dwarfobj.Expr) (dwarfobj.Expr, bool) {
 	l.reset(s, meaning{kind: asValue})
-	return l.at(s.caller, codemap.Moment{Span: s.call.span, InCallee: true}, x)
+	return l.at(s.site.caller, codemap.Moment{Span: s.site.call.span, InCallee: true}, x)
 }
 
 func (l *locator) isAffected(f *function, x dwarfobj.Expr) bool {
-	return l.meaning.kind != asIs && (isAltered(f.Func) || !l.frame.unchanged()) && readsMachine(x)
+	return l.meaning.kind != asIs && (f.altered || !l.frame.unchanged()) && readsMachine(x)
 }
 
 // at translates an expression for one moment. The result lasts until the next call.
 func (l *locator) at(f *function, when codemap.Moment, x dwarfobj.Expr) (dwarfobj.Expr, bool) {
 	if !l.isAffected(f, x) {
 		return x, true
+	}
+	if f.hasLeft(when) {
+		return nil, false
 	}
 	l.fn, l.when, l.out = f, when, l.out[:0]
 	var ok bool
@@ -147,8 +154,11 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location) {
 	previous := noPoint
 	for _, i := range l.points {
 		p := &f.points[i]
-		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue
+		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue && !f.hasLeft(p.moment())
 		x, ok := l.at(f, p.moment(), old.Expr)
+		if ok && f.Merged != nil && l.old != nil {
+			ok = holdsAt(l.old, old, f.otherStates(p))
+		}
 		if !ok {
 			l.varies = l.varies || inBody
 			continue

@@ -24,6 +24,8 @@ func (i *Info) Rewrite(m codemap.Map) error {
 	if i.problem != nil {
 		return fmt.Errorf("code changed, but its debug information cannot: %w", i.problem)
 	}
+	r.indexSequences()
+	r.adoptRoutines(m)
 	r.markUnoptimizedUnits()
 	r.writeLineTables() // first, since units need their offsets and views
 	r.writeUnits()
@@ -40,9 +42,14 @@ type rewriter struct {
 	layouts map[*object.Section]*layout
 	// altered says that some function's values or frame are not as they were.
 	altered bool
+	// removed says that some function has no code left.
+	removed   bool
+	sequences rangeIndex[tableSequence]
+	routines  map[*dwarfobj.Unit][]routine
 	// marked holds the units whose producer gets dwarfobj.RewrittenMark.
 	marked map[*dwarfobj.Unit]bool
 
+	named          map[string]*object.Section
 	buffers        map[*object.Section]*buffer
 	sectionSymbols map[*object.Section]*object.Symbol
 	placed         map[*dwarfobj.Unit]*placement
@@ -61,6 +68,9 @@ func newRewriter(i *Info, m codemap.Map) *rewriter {
 		Info:           i,
 		cpu:            newCPU(i),
 		layouts:        map[*object.Section]*layout{},
+		sequences:      rangeIndex[tableSequence]{},
+		routines:       map[*dwarfobj.Unit][]routine{},
+		named:          map[string]*object.Section{},
 		marked:         map[*dwarfobj.Unit]bool{},
 		buffers:        map[*object.Section]*buffer{},
 		sectionSymbols: map[*object.Section]*object.Symbol{},
@@ -69,7 +79,14 @@ func newRewriter(i *Info, m codemap.Map) *rewriter {
 	for s, changed := range m {
 		if i.described[s] && len(changed.Funcs) > 0 {
 			r.layouts[s] = newLayout(&r.cpu, s, changed)
-			r.altered = r.altered || slices.ContainsFunc(changed.Funcs, isAltered)
+			for _, f := range r.layouts[s].funcs {
+				r.altered, r.removed = r.altered || f.altered, r.removed || f.Vanished()
+			}
+		}
+	}
+	for _, s := range slices.Backward(i.file.Sections) {
+		if s.Group == nil && roleOf(s) != roleNone {
+			r.named[s.Name] = s
 		}
 	}
 	for _, s := range i.file.Symbols {
@@ -91,13 +108,11 @@ func (r *rewriter) bufferFor(s *object.Section) *buffer {
 // sectionNamed returns the debug section of that name that is in no group,
 // making it after the pattern of another if there is none.
 func (r *rewriter) sectionNamed(name string, pattern *object.Section) *object.Section {
-	for _, s := range r.file.Sections {
-		if s.Name == name && s.Group == nil && roleOf(s) != roleNone {
-			return s
-		}
+	if s := r.named[name]; s != nil {
+		return s
 	}
 	s := &object.Section{Name: name, Type: pattern.Type, Align: 1, ExplicitAddends: pattern.ExplicitAddends}
-	r.file.Sections = append(r.file.Sections, s)
+	r.file.Sections, r.named[name] = append(r.file.Sections, s), s
 	return s
 }
 

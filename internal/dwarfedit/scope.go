@@ -19,19 +19,22 @@ type scope struct {
 	// inlined says that the scope is inside an inlined call.
 	inlined bool
 
-	// call is set inside a call site in code that did more than move.
-	call   *call
-	caller *function
+	// gone says that the function was removed. The rest is as in codemap.Func.
+	gone, fitted bool
+	unpassed     uint32
+
+	// site is set inside a call site in code that did more than move.
+	site *site
 }
 
 // enter returns the scope of an entry that covers some old code, or none.
-func (r *rewriter) enter(outer *scope, e *dwarfobj.Entry, code []dwarfobj.Range) *scope {
+func (w *unitWriter) enter(outer *scope, e *dwarfobj.Entry, code []dwarfobj.Range) *scope {
 	switch {
 	case e.Tag == dwarf.TagSubprogram:
-		return r.functionScope(e, code)
+		return w.functionScope(e, code)
 	case e.IsCallSite():
 		inner := *outer
-		inner.caller, inner.call = r.findCall(e)
+		inner.site = w.sites[e]
 		return &inner
 	case len(code) > 0 && e.Parent != nil:
 		inner := *outer
@@ -42,11 +45,12 @@ func (r *rewriter) enter(outer *scope, e *dwarfobj.Entry, code []dwarfobj.Range)
 }
 
 func (r *rewriter) functionScope(e *dwarfobj.Entry, code []dwarfobj.Range) *scope {
-	s := &scope{code: code, frame: frameBases{old: e.FrameBase()}}
+	s := &scope{code: code, frame: frameBases{old: e.FrameBase()}, gone: r.allGone(code)}
 	for _, whole := range code {
 		if l := r.layouts[whole.Section]; l != nil {
 			for f := range l.parts(whole) {
-				s.altered = s.altered || isAltered(f.Func)
+				s.altered = s.altered || f.altered
+				s.fitted, s.unpassed = s.fitted || f.Fitted || f.Unpassed != 0, s.unpassed|f.Unpassed
 				s.newFrame = s.newFrame || f.Frame != nil
 			}
 		}
@@ -56,51 +60,19 @@ func (r *rewriter) functionScope(e *dwarfobj.Entry, code []dwarfobj.Range) *scop
 	return s
 }
 
-// placeOfCall returns an old place inside a call, and whether that is the byte
-// before a stated return address.
-func placeOfCall(site *dwarfobj.Entry) (dwarfobj.Place, bool) {
-	at, ok := site.Place(dwarf.AttrCallReturnPC)
-	if !ok {
-		at, ok = site.Place(dwarf.AttrLowpc)
-	}
-	if ok {
-		at.Offset--
-	} else {
-		at, _ = site.Place(dwarf.AttrCallPC)
-	}
-	return at, ok
-}
-
-// findCall returns the function that a call site is in, unless that has at most
-// moved, and the call, unless that is gone.
-func (r *rewriter) findCall(site *dwarfobj.Entry) (*function, *call) {
-	at, ok := placeOfCall(site)
-	l := r.layouts[at.Section]
-	if l == nil || l.funcAt(at.Offset).onlyMoved() {
-		return nil, nil
-	}
-	f := l.funcAt(at.Offset)
-	// A debugger finds a site only by its exact return address, and GCC's is sometimes
-	// that of the delay slot. Mending it would add frames to backtraces.
-	if found := f.callHolding(at.Offset); found != nil && (!ok || found.oldReturn == at.Offset+1) {
-		return f, found
-	}
-	return f, nil
-}
-
 // findBoundScopes returns the scope of each array whose bounds are computed in a
 // function but which is described outside it, as GCC does with those of variable
 // length. That is the scope of a variable that has the array in its type.
-func (r *rewriter) findBoundScopes(u *dwarfobj.Unit) map[*dwarfobj.Entry]*scope {
+func (w *unitWriter) findBoundScopes() map[*dwarfobj.Entry]*scope {
 	const maxTypeDepth = 16
-	if !r.altered || !slices.ContainsFunc(u.Entries, hasComputedBound) {
+	if !w.altered || !slices.ContainsFunc(w.unit.Entries, hasComputedBound) {
 		return nil
 	}
 	scopes := map[*dwarfobj.Entry]*scope{}
 	var visit func(e *dwarfobj.Entry, outer *scope)
 	visit = func(e *dwarfobj.Entry, outer *scope) {
 		code, _ := e.Ranges()
-		s := r.enter(outer, e, code)
+		s := w.enter(outer, e, code)
 		if len(s.code) > 0 && (e.Tag == dwarf.TagVariable || e.Tag == dwarf.TagFormalParameter) {
 			for t, depth := e.Type(), 0; t != nil && depth < maxTypeDepth; t, depth = t.Type(), depth+1 {
 				if t.Tag == dwarf.TagArrayType && scopes[t] == nil {
@@ -112,7 +84,7 @@ func (r *rewriter) findBoundScopes(u *dwarfobj.Unit) map[*dwarfobj.Entry]*scope 
 			visit(child, s)
 		}
 	}
-	visit(u.Root(), &scope{})
+	visit(w.unit.Root(), &scope{})
 	return scopes
 }
 

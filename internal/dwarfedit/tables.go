@@ -48,7 +48,7 @@ func (r *rewriter) writeAranges() {
 		b.reference(sectionOffset, set.unit, nil)
 		b.bytes(dwarfobj.AddressSize, 0)
 		b.fixed(arangesPadding, 0)
-		for _, code := range r.newRanges(set.ranges) {
+		for _, code := range r.withRoutines(set.unit, r.newRanges(set.ranges)) {
 			b.pointer(code.Start())
 			b.fixed(4, uint64(code.End-code.Begin))
 		}

@@ -36,7 +36,7 @@ const (
 )
 
 // readsMachine reports whether an expression depends on registers or the frame.
-// What is inside DW_OP_entry_value does not count: calls pass values as they did.
+// What is inside DW_OP_entry_value does not count: call sites answer for that.
 func readsMachine(x dwarfobj.Expr) bool {
 	return slices.ContainsFunc(x, func(op dwarfobj.Op) bool {
 		switch op.Code {

@@ -36,6 +36,7 @@ type unitWriter struct {
 	abbrevs           *abbrevTable
 	ranges, locations listWriter
 	locator           locator
+	sites             map[*dwarfobj.Entry]*site
 	boundScopes       map[*dwarfobj.Entry]*scope
 	// abbrev is the abbreviation of the entry being written, so far.
 	abbrev []byte
@@ -49,15 +50,16 @@ func (r *rewriter) writeUnits() {
 			tables[s] = &abbrevTable{out: r.bufferFor(s), codes: map[string]uint64{}}
 		}
 		w := unitWriter{
-			rewriter:    r,
-			unit:        u,
-			out:         r.bufferFor(u.Start.Section),
-			abbrevs:     tables[s],
-			ranges:      listWriter{r: r, unit: u},
-			locations:   listWriter{r: r, unit: u, locations: true},
-			locator:     locator{r: r, translator: translator{cpu: &r.cpu, unit: u}},
-			boundScopes: r.findBoundScopes(u),
+			rewriter:  r,
+			unit:      u,
+			out:       r.bufferFor(u.Start.Section),
+			abbrevs:   tables[s],
+			ranges:    listWriter{r: r, unit: u},
+			locations: listWriter{r: r, unit: u, locations: true},
+			locator:   locator{r: r, translator: translator{cpu: &r.cpu, unit: u}},
+			sites:     r.findSites(u),
 		}
+		w.boundScopes = w.findBoundScopes()
 		w.write()
 	}
 	for _, t := range tables {
@@ -98,24 +100,47 @@ func (w *unitWriter) entry(e *dwarfobj.Entry, outer *scope) {
 		s = w.boundScopes[e]
 	}
 	child := w.nextSurvivor(e.Child, s)
-
-	start := w.out.len()
-	w.placement.entries[e.Index] = start - w.placement.start
-	w.abbrev = append(binary.AppendUvarint(w.abbrev[:0], uint64(e.Tag)), 0)
-	if child != nil {
-		w.abbrev[len(w.abbrev)-1] = 1
+	var routines []routine
+	var tails []dwarfobj.Place
+	if e.Parent == nil {
+		routines = w.routines[w.unit]
+	} else if e.Tag == dwarf.TagSubprogram && s.altered && listsTailCalls(e) {
+		tails = w.undescribedTails(code)
 	}
-	w.attrs(e, s, code)
-	w.out.insertULEB(start, w.abbrevs.code(w.abbrev))
+	hasChildren := child != nil || len(routines)+len(tails) > 0
 
-	if child == nil {
+	start := w.begin(e.Tag, hasChildren)
+	w.placement.entries[e.Index] = start - w.placement.start
+	w.attrs(e, s, code)
+	w.finish(start)
+
+	if !hasChildren {
 		return
 	}
 	for ; child != nil; child = w.nextSurvivor(child.Next, s) {
 		w.entry(child, s)
 	}
+	for _, rt := range routines {
+		w.routine(rt)
+	}
+	for _, tail := range tails {
+		w.tailSite(tail)
+	}
 	w.out.bytes(0)
 }
+
+// begin starts an entry. Its attributes come next, and then finish.
+func (w *unitWriter) begin(tag dwarf.Tag, hasChildren bool) (start uint32) {
+	w.abbrev = append(binary.AppendUvarint(w.abbrev[:0], uint64(tag)), 0)
+	if hasChildren {
+		w.abbrev[len(w.abbrev)-1] = 1
+	}
+	return w.out.len()
+}
+
+func (w *unitWriter) finish(start uint32) { w.out.insertULEB(start, w.abbrevs.code(w.abbrev)) }
+
+func (w *unitWriter) flag(name dwarf.Attr) { w.declare(name, dwarfobj.FormFlag).bytes(1) }
 
 // nextSurvivor skips the siblings that have nothing true left to say: a call
 // that is gone, and an argument whose value can no longer be computed.
@@ -123,7 +148,7 @@ func (w *unitWriter) nextSurvivor(e *dwarfobj.Entry, s *scope) *dwarfobj.Entry {
 	for ; e != nil; e = e.Next {
 		switch {
 		case e.IsCallSite():
-			if f, call := w.findCall(e); f != nil && call == nil {
+			if site := w.sites[e]; site != nil && site.call == nil {
 				continue
 			}
 		case e.Parent != nil && e.Parent.IsCallSite() && !w.keepsArgument(e, s):
@@ -132,27 +157,6 @@ func (w *unitWriter) nextSurvivor(e *dwarfobj.Entry, s *scope) *dwarfobj.Entry {
 		return e
 	}
 	return nil
-}
-
-func (w *unitWriter) keepsArgument(e *dwarfobj.Entry, s *scope) bool {
-	a := e.Attr(dwarf.AttrCallValue)
-	if a == nil {
-		a = e.Attr(dwarfobj.AttrGNUCallSiteValue)
-	}
-	if a == nil || !a.IsExpr() {
-		return true
-	}
-	x, _ := w.unit.Expr(a)
-	if len(x) > 1 && x[1].Code == dwarfobj.OpDeref {
-		if at, _ := placeOfCall(e.Parent); w.namesSaveSlot(s, at, x[:1]) {
-			return false
-		}
-	}
-	if s.call == nil || !s.altered {
-		return true
-	}
-	_, ok := w.locator.atCall(s, x)
-	return ok
 }
 
 // declare adds an attribute to the entry. Its value is to be written next.

@@ -52,6 +52,7 @@ const (
 	OpCallFrameCFA Opcode = 0x9c
 	OpBitPiece     Opcode = 0x9d
 	OpStackValue   Opcode = 0x9f
+	OpAddrx        Opcode = 0xa1
 	opEntryValue   Opcode = 0xa3
 	OpRegvalType   Opcode = 0xa5
 	OpDerefType    Opcode = 0xa6
@@ -129,7 +130,7 @@ var operands = func() (table [OpLabel + 1][2]Operand) {
 	set(0x9e, OperandBlock) // implicit_value
 	set(OpStackValue)
 	set(0xa0, OperandEntry, OperandSLEB) // implicit_pointer
-	span(0xa1, 0xa2, OperandULEB)        // addrx, constx
+	span(OpAddrx, 0xa2, OperandULEB)     // addrx, constx
 	set(opEntryValue, OperandExpr)
 	set(0xa4, OperandType, OperandShortData) // const_type
 	set(OpRegvalType, OperandULEB, OperandType)
@@ -162,6 +163,19 @@ func NewOp(code Opcode, args ...int64) Op {
 // Is reports whether the expression consists of just these operations.
 func (x Expr) Is(codes ...Opcode) bool {
 	return slices.EqualFunc(x, codes, func(op Op, code Opcode) bool { return op.Code == code })
+}
+
+// Equal reports whether two expressions say the same, wherever they were read from.
+func (x Expr) Equal(y Expr) bool {
+	return slices.EqualFunc(x, y, func(a, b Op) bool {
+		return a.Code == b.Code && a.Args == b.Args && (a.Payload == b.Payload || a.Payload.equal(b.Payload))
+	})
+}
+
+func (p *Payload) equal(q *Payload) bool {
+	a, b := p.Word.Reloc, q.Word.Reloc
+	sameSymbol := a == b || a != nil && b != nil && a.Symbol == b.Symbol
+	return sameSymbol && p.Word.Value == q.Word.Value && slices.Equal(p.Bytes, q.Bytes) && p.Inner.Equal(q.Inner)
 }
 
 // CutPiece splits off the first piece of a location. The operation that ends

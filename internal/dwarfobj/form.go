@@ -61,6 +61,8 @@ const (
 	AttrGNUCallSiteDataValue       dwarf.Attr = 0x2112
 	AttrGNUCallSiteTarget          dwarf.Attr = 0x2113
 	AttrGNUCallSiteTargetClobbered dwarf.Attr = 0x2114
+	AttrGNUTailCall                dwarf.Attr = 0x2115
+	AttrGNUAllTailCallSites        dwarf.Attr = 0x2116
 	AttrGNUAllCallSites            dwarf.Attr = 0x2117
 	AttrGNUDwoName                 dwarf.Attr = 0x2130
 	AttrGNULocviews                dwarf.Attr = 0x2137

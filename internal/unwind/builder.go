@@ -23,6 +23,11 @@ func (b *builder) pos() uint32 { return uint32(len(b.data)) }
 // copy appends a range of the old table with its relocations.
 func (b *builder) copy(start, end uint32) {
 	b.moves = append(b.moves, move{start, b.pos(), end - start})
+	b.duplicate(start, end)
+}
+
+// duplicate is copy for bytes whose place in the new table is elsewhere.
+func (b *builder) duplicate(start, end uint32) {
 	for _, r := range b.old.refsIn(start, end) {
 		r.Offset += b.pos() - start
 		b.refs = append(b.refs, r)
@@ -44,8 +49,11 @@ func (b *builder) alignLike(offset uint32) {
 	b.bytes(make([]byte, (offset-b.pos())%wordSize))
 }
 
-// relocate adds a relocation that needs no further correction.
-func (b *builder) relocate(r object.Reloc) { b.refs = append(b.refs, ref{Reloc: r}) }
+// pointer appends a relocated word that needs no further correction.
+func (b *builder) pointer(kind uint32, sym *object.Symbol, addend uint32) {
+	b.refs = append(b.refs, ref{Reloc: object.Reloc{Offset: b.pos(), Type: kind, Symbol: sym, Addend: int32(addend)}})
+	b.word(0)
+}
 
 // newOffset returns where an old offset went. One inside a piece that was
 // replaced or dropped goes to the end of what was kept before it.

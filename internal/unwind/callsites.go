@@ -49,7 +49,7 @@ func (l *lsda) siteAt(old uint32) int {
 type run struct {
 	start, end uint32
 	site       int
-	calls      bool
+	calls      bool // it has a call from which an exception can come back
 }
 
 func (l *lsda) runs(fn *codemap.Func) []run {
@@ -67,23 +67,36 @@ func (l *lsda) runs(fn *codemap.Func) []run {
 		}
 		last := &runs[len(runs)-1]
 		last.end = span.New + span.Size - fn.NewStart
-		last.calls = last.calls || span.Role == codemap.Call
+		last.calls = last.calls || span.Role == codemap.Call && !span.BecameTail
 	}
 	return runs
 }
 
 // inCallSlot reports whether a span is the delay slot of a call.
 func (a abi) inCallSlot(spans []codemap.Span, i int) bool {
-	return a.mips && i > 0 && spans[i-1].Role == codemap.Call
+	return a.mips && i > 0 && spans[i-1].Role == codemap.Call && spans[i-1].Size > 0
+}
+
+// inDetourSlot reports whether a span is the delay slot of a call of a routine.
+func (a abi) inDetourSlot(spans []codemap.Span, i int) bool {
+	return a.mips && i > 0 && spans[i-1].Role == codemap.Detour
 }
 
 // onlyCallsThrow reports whether every site has a call to account for it. One
 // that has none is there for a trap, as with -fnon-call-exceptions.
-func (l *lsda) onlyCallsThrow(runs []run) bool {
+func (l *lsda) onlyCallsThrow(fn *codemap.Func) bool {
 	calls := make([]bool, len(l.sites))
-	for _, r := range runs {
-		if r.calls && r.site != noSite {
-			calls[r.site] = true
+	note := func(origin uint32) {
+		if site := l.siteAt(origin); site != noSite {
+			calls[site] = true
+		}
+	}
+	for _, span := range fn.Spans {
+		if span.Role == codemap.Call {
+			note(span.Origin)
+			for _, other := range fn.Merged[span.Origin] {
+				note(other)
+			}
 		}
 	}
 	return !slices.Contains(calls, false)
@@ -92,7 +105,7 @@ func (l *lsda) onlyCallsThrow(runs []run) bool {
 // sitesFor returns the call-site table of the rewritten function.
 func (l *lsda) sitesFor(fn *codemap.Func) ([]site, error) {
 	runs := l.runs(fn)
-	if l.onlyCallsThrow(runs) {
+	if l.onlyCallsThrow(fn) {
 		// What cannot throw needs no entry, and does not keep two apart.
 		runs = slices.DeleteFunc(runs, func(r run) bool { return !r.calls })
 	}

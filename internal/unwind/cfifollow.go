@@ -94,16 +94,23 @@ func (f *fde) rowAt(old uint32) *row {
 func (f *fde) keptSteps(fn *codemap.Func) []step {
 	var steps []step
 	for i, span := range fn.Spans {
-		if span.Role == codemap.Data {
+		if span.Role == codemap.Data || span.Size == 0 {
 			continue
 		}
 		r := f.rowAt(span.State)
-		if f.table.inCallSlot(fn.Spans, i) {
+		if f.table.inCallSlot(fn.Spans, i) && !fn.Spans[i-1].BecameTail {
 			// The callee unwinds by the slot's row, whatever now fills the slot.
 			// A row that has not saved the return address is a tail call's.
 			if old := f.rowAt(fn.Spans[i-1].Origin + wordSize); old.rule(f.cie.returnColumn).kind != unspecified {
 				r = old
 			}
+		} else if f.table.inDetourSlot(fn.Spans, i) && span.Origin == span.State && span.Unwind.ReturnIn == 0 {
+			if after := f.rowAt(span.Origin + wordSize); after.cfa == r.cfa {
+				r = after // the slot may save a register that the routine then overwrites
+			}
+		}
+		if in := span.Unwind.ReturnIn; in != 0 {
+			r = new(r.with(f.returnIn(in)))
 		}
 		steps = appendStep(steps, span.New-fn.NewStart, r)
 	}
@@ -115,7 +122,9 @@ func (f *fde) newSteps(fn *codemap.Func) []step {
 	states := make([]codemap.Unwind, len(fn.Spans))
 	for i, span := range fn.Spans {
 		states[i] = span.Unwind
-		if f.table.inCallSlot(fn.Spans, i) && span.Role == codemap.Prologue && i+1 < len(fn.Spans) {
+		// A routine that builds the frame has more done when it returns than the slot did.
+		inSlot := f.table.inCallSlot(fn.Spans, i) || f.table.inDetourSlot(fn.Spans, i) && span.Unwind.ReturnIn == 0
+		if inSlot && span.Role == codemap.Prologue && i+1 < len(fn.Spans) {
 			states[i] = fn.Spans[i+1].Unwind // the callee runs after the slot
 		}
 	}
@@ -125,7 +134,7 @@ func (f *fde) newSteps(fn *codemap.Func) []step {
 	var steps []step
 	var last codemap.Unwind
 	for i, span := range fn.Spans {
-		if span.Role != codemap.Data && (steps == nil || states[i] != last) {
+		if span.Role != codemap.Data && span.Size > 0 && (steps == nil || states[i] != last) {
 			last = states[i]
 			steps = appendStep(steps, span.New-fn.NewStart, f.newRow(fn.Frame, last))
 		}
@@ -140,7 +149,7 @@ func postponeChanges(fn *codemap.Func, states []codemap.Unwind) {
 	reloading := false
 	for i := 1; i < len(states); i++ {
 		last, span := states[i-1], fn.Spans[i]
-		if states[i].Depth != last.Depth || last.Depth == 0 {
+		if states[i].Depth != last.Depth || last.Depth == 0 || states[i].ReturnIn != last.ReturnIn {
 			reloading = false
 			continue
 		}
@@ -154,11 +163,15 @@ func postponeChanges(fn *codemap.Func, states []codemap.Unwind) {
 	}
 }
 
+func (f *fde) returnIn(holder uint8) rule {
+	return rule{reg: f.cie.returnColumn, kind: inRegister, value: int64(holder - 1)}
+}
+
 func (f *fde) newRow(frame *codemap.Frame, state codemap.Unwind) *row {
 	r := *f.cie.initial
-	r.cfa.offset = int64(state.Depth)
+	r.cfa = cfaRule{defined: true, reg: f.table.stackPointer(), offset: int64(int32(state.Depth))}
 	if state.ReturnIn != 0 {
-		r = r.with(rule{reg: f.cie.returnColumn, kind: inRegister, value: int64(state.ReturnIn - 1)})
+		r = r.with(f.returnIn(state.ReturnIn))
 	}
 	for i, s := range frame.Saves {
 		if state.Saved>>i&1 == 0 {

@@ -21,6 +21,9 @@ type Description struct {
 	KeepFrame bool
 	// Unwinds says that the function has a run-time entry other than CANTUNWIND.
 	Unwinds bool
+	// Handles says that a personality routine looks at exceptions that pass through: the
+	// function may catch them, clean up or end the program. Its calls must stay in it.
+	Handles bool
 	// FramePointer is the DWARF number of a register other than sp from which
 	// the tables find the frame somewhere in the function, if HasFramePointer.
 	FramePointer    uint16
@@ -60,6 +63,7 @@ type traits struct {
 	obstacle        string
 	keepFrame       bool
 	unwinds         bool
+	handles         bool
 	framePointer    uint16
 	hasFramePointer bool
 }
@@ -137,6 +141,7 @@ func (t *Tables) Describe(s *object.Section, start, end uint32) Description {
 		sum.obstacle = cmp.Or(sum.obstacle, obstacle)
 		sum.keepFrame = sum.keepFrame || c.keepFrame || shared
 		sum.unwinds = sum.unwinds || c.unwinds
+		d.Handles = d.Handles || c.handles
 		if c.hasFramePointer {
 			sum.basedOn(c.framePointer)
 		}
@@ -157,7 +162,7 @@ const Unencodable = 1 << 28
 // would grow if it were rewritten as fn says. Where alignment makes that depend
 // on other functions it errs upwards. It is safe for concurrent use.
 func (t *Tables) Growth(s *object.Section, fn *codemap.Func) int {
-	if fn.Spans == nil {
+	if fn.Spans == nil || fn.Vanished() {
 		return 0
 	}
 	total := 0

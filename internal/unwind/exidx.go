@@ -2,14 +2,11 @@ package unwind
 
 import (
 	"cmp"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/object"
 )
 
 // An entry of .ARM.exidx is two words: the address from which it holds, and
@@ -22,9 +19,10 @@ const (
 )
 
 type indexEntry struct {
-	table  *table
+	table  *table // nil for a new entry
 	offset uint32
 	code   place
+	covers uint32 // the distance to the next entry's code
 	// One of these says how to unwind.
 	cantUnwind bool
 	inline     []byte
@@ -34,6 +32,11 @@ type indexEntry struct {
 	// newOpcodes is valid if reframed.
 	newOpcodes []byte
 	reframed   bool
+	gone       bool
+	// movedTo is where a new entry starts in the output, or one whose own function is gone.
+	movedTo *place
+	// before and after are the new entries around this one.
+	before, after []*indexEntry
 }
 
 func (t *table) parseIndex() error {
@@ -64,41 +67,44 @@ func (t *table) parseIndex() error {
 // claimIndexed makes the claims of index entries, each of which holds up to the
 // next one in its code section.
 func (t *Tables) claimIndexed() {
-	bySection := map[*object.Section][]*indexEntry{}
 	for _, tab := range t.tables {
-		if tab.frozen == nil {
-			for _, e := range tab.index {
-				bySection[e.code.section] = append(bySection[e.code.section], e)
-			}
+		if tab.frozen != nil || tab.format != armIndex {
+			continue
+		}
+		if len(tab.index) == 0 {
+			t.emptyIndexes[tab.section.Link] = tab
+		}
+		for _, e := range tab.index {
+			s := e.code.section
+			t.indexed[s], t.hasOpcodes[s] = append(t.indexed[s], e), t.hasOpcodes[s] || !e.cantUnwind
 		}
 	}
-	for s, entries := range bySection {
+	for s, entries := range t.indexed {
 		slices.SortStableFunc(entries, func(a, b *indexEntry) int { return cmp.Compare(a.code.offset, b.code.offset) })
 		for i, e := range entries {
 			end := uint32(len(s.Data))
 			if i+1 < len(entries) {
 				end = entries[i+1].code.offset
 			}
-			if end > e.code.offset { // or else its function is empty
-				t.claimIndexEntry(e, end-e.code.offset)
+			if e.covers = end - e.code.offset; e.covers > 0 { // or else its function is empty
+				t.claimIndexEntry(e)
 			}
 		}
 	}
 }
 
-func (t *Tables) claimIndexEntry(e *indexEntry, covers uint32) {
+func (t *Tables) claimIndexEntry(e *indexEntry) {
 	if e.cantUnwind {
 		// That stays true of any code, so only the start matters.
 		t.addClaim(e.code, claim{length: 1})
 		return
 	}
-	opcodes := e.inline
-	if e.handler != nil {
-		opcodes = e.handler.opcodes
-		t.claimHandler(e.handler, e.code, covers)
-	}
-	c := claim{entry: e, length: 1, covers: covers, traits: opcodeTraits(opcodes)}
+	c := claim{entry: e, length: 1, covers: e.covers, traits: opcodeTraits(e.opcodes())}
 	c.unwinds = true
+	if h := e.handler; h != nil {
+		c.handles = h.generic || h.obstacle != ""
+		t.claimHandler(h, e.code, e.covers)
+	}
 	t.addClaim(e.code, c)
 }
 
@@ -129,83 +135,3 @@ func (e *indexEntry) regenerate(fn *codemap.Func) (err error) {
 }
 
 func (e *indexEntry) shift(*codemap.Section) error { return nil }
-
-// placeOutgrownEntries gives a handler to each entry that no longer fits inline.
-func (t *Tables) placeOutgrownEntries() {
-	for _, index := range t.tables {
-		var handlers *table
-		for _, e := range index.index {
-			if e.handler != nil || len(e.newOpcodes) <= inlineOpcodes {
-				continue
-			}
-			if handlers == nil {
-				handlers = t.handlerTableFor(index.section)
-			}
-			e.handler = handlers.appendHandler(e.newOpcodes)
-		}
-	}
-}
-
-// handlerTableFor finds or makes the .ARM.extab section that goes with an index.
-func (t *Tables) handlerTableFor(index *object.Section) *table {
-	name := ".ARM.extab"
-	if suffix, ok := strings.CutPrefix(index.Name, ".ARM.exidx"); ok {
-		name += suffix
-	} else if suffix, ok := strings.CutPrefix(index.Name, ".gnu.linkonce.armexidx."); ok {
-		name = ".gnu.linkonce.armextab." + suffix
-	}
-	for _, tab := range t.tables {
-		if s := tab.section; tab.frozen == nil && s.Name == name && s.Group == index.Group {
-			s.Align = max(s.Align, wordSize)
-			return tab
-		}
-	}
-	s := &object.Section{
-		Name:            name,
-		Type:            elf.SHT_PROGBITS,
-		Flags:           elf.SHF_ALLOC | index.Flags&elf.SHF_GROUP,
-		Align:           wordSize,
-		Group:           index.Group,
-		ExplicitAddends: index.ExplicitAddends,
-	}
-	t.file.Sections = append(t.file.Sections, s)
-	return t.addTable(s)
-}
-
-func (t *table) buildIndex(b *builder, l *linker) {
-	// An entry of a compact model names its routine by number. One R_ARM_NONE in
-	// the section makes the linker bring that routine in.
-	required := map[*object.Symbol]bool{}
-	for _, r := range t.refs {
-		if r.Type == relocNone && r.Offset%indexEntrySize == 0 {
-			required[r.Symbol] = true
-		}
-	}
-	require := func(routine string) {
-		if sym := l.global(routine); !required[sym] {
-			required[sym] = true
-			b.relocate(object.Reloc{Offset: b.pos() - wordSize, Type: relocNone, Symbol: sym})
-		}
-	}
-
-	for _, e := range t.index {
-		if !e.reframed || e.handler != nil && e.handler.generic {
-			b.copy(e.offset, e.offset+indexEntrySize)
-			continue
-		}
-		b.copy(e.offset, e.offset+wordSize)
-		if len(e.newOpcodes) <= inlineOpcodes {
-			require("__aeabi_unwind_cpp_pr0")
-			b.word(packOpcodes([]byte{compactModel >> 24}, e.newOpcodes)[0])
-			continue
-		}
-		require("__aeabi_unwind_cpp_pr1")
-		b.relocate(object.Reloc{
-			Offset: b.pos(),
-			Type:   uint32(elf.R_ARM_PREL31),
-			Symbol: l.sectionSymbol(e.handler.table.section),
-			Addend: int32(e.handler.newStart),
-		})
-		b.word(0)
-	}
-}

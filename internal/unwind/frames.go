@@ -15,6 +15,7 @@ import (
 type frameRecord struct {
 	start, end uint32
 	fde        *fde
+	cie        *cie
 }
 
 // A cie holds what several FDEs have in common.
@@ -51,6 +52,7 @@ type fde struct {
 	newProgram []byte
 	newLength  uint32
 	changed    bool
+	gone       bool
 }
 
 // Offsets in an FDE.
@@ -84,7 +86,8 @@ func (t *table) parseFrames() error {
 		switch {
 		case err != nil, length == 0:
 		case t.isCIE(record):
-			cies[record.start], err = t.parseCIE(record)
+			record.cie, err = t.parseCIE(record)
+			cies[record.start] = record.cie
 		default:
 			record.fde = &fde{table: t, start: record.start, end: record.end}
 		}
@@ -236,8 +239,11 @@ func (t *Tables) claimFrames(tab *table) {
 			c.obstacle, c.rigid = fmt.Sprintf("%s: %v", tab.section.Name, err), true
 		} else {
 			c.entry, c.traits = f, f.traits()
+			if tab.plainFDE == nil && f.cie.isPlain() && !c.keepFrame {
+				tab.plainFDE = f
+			}
 		}
-		c.unwinds = tab.format == ehFrame
+		c.unwinds, c.handles = tab.format == ehFrame, f.cie.hasPersonality
 		t.addClaim(f.code, c)
 		if f.handler != nil {
 			t.claimHandler(f.handler, f.code, f.length)
@@ -257,24 +263,64 @@ func (f *fde) sizeWith(program []byte) int {
 	return wordAligned(int(f.programAt-f.start) + len(program))
 }
 
-func (t *table) buildFrames(b *builder) {
-	for _, record := range t.frames {
-		f, at := record.fde, b.pos()
-		if f == nil || !f.changed {
-			b.copy(record.start, record.end)
-			continue
-		}
-		b.copy(f.start, f.programAt)
-		b.bytes(f.newProgram)
-		b.alignLike(at) // 0 is DW_CFA_nop
-		b.setWord(at, b.pos()-at-wordSize)
-		b.setWord(at+fdeLength, f.newLength)
+func (f *fde) build(b *builder) {
+	if !f.changed {
+		b.copy(f.start, f.end)
+		return
 	}
+	at := b.pos()
+	b.copy(f.start, f.programAt)
+	b.bytes(f.newProgram)
+	b.alignLike(at) // 0 is DW_CFA_nop
+	b.setWord(at, b.pos()-at-wordSize)
+	b.setWord(at+fdeLength, f.newLength)
+}
+
+// abandonedCIEs returns those that lost all their FDEs.
+func (t *table) abandonedCIEs() map[*cie]bool {
+	abandoned := map[*cie]bool{}
 	for f := range t.fdes() {
-		pointer, cie := b.newOffset(f.start)+fdeCIE, b.newOffset(f.cie.start)
+		if sofar, seen := abandoned[f.cie]; sofar || !seen {
+			abandoned[f.cie] = f.gone
+		}
+	}
+	for _, f := range t.newFDEs {
+		abandoned[f.pattern.cie] = false
+	}
+	return abandoned
+}
+
+func (t *table) buildFrames(b *builder, l *linker) {
+	// A placed FDE has the CIE of an old one.
+	type placed struct {
+		at   uint32
+		like *fde
+	}
+	var fdes []placed
+	abandoned, end := t.abandonedCIEs(), len(t.frames)
+	for end > 0 && t.frames[end-1].fde == nil && t.frames[end-1].cie == nil {
+		end-- // a terminator stays last
+	}
+	for _, record := range t.frames[:end] {
+		if f := record.fde; f != nil && !f.gone {
+			fdes = append(fdes, placed{b.pos(), f})
+			f.build(b)
+		} else if f == nil && !abandoned[record.cie] {
+			b.copy(record.start, record.end)
+		}
+	}
+	for _, f := range t.newFDEs {
+		fdes = append(fdes, placed{b.pos(), f.pattern})
+		f.build(b, l)
+	}
+	for _, record := range t.frames[end:] {
+		b.copy(record.start, record.end)
+	}
+	for _, f := range fdes {
+		pointer, cie := f.at+fdeCIE, b.newOffset(f.like.cie.start)
 		if t.format == ehFrame {
 			b.setWord(pointer, pointer-cie)
-		} else if t.refAt(f.start+fdeCIE) == nil {
+		} else if t.refAt(f.like.start+fdeCIE) == nil {
 			b.setWord(pointer, cie)
 		}
 	}

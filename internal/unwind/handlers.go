@@ -32,8 +32,8 @@ type handler struct {
 	opcodesAt, headerEnd uint32
 	lsda                 *lsda
 
-	reframed bool
-	newStart uint32
+	reframed, gone bool
+	newStart       uint32
 }
 
 // unsupported is an error that concerns one entry and casts no doubt on others.
@@ -207,8 +207,9 @@ func (t *table) buildHandlers(b *builder) {
 	for _, h := range t.handlers {
 		if h.obstacle == "" {
 			keepUpTo(h.start)
-			h.build(b)
-			done = h.end
+			if done = h.end; !h.gone {
+				h.build(b)
+			}
 		}
 	}
 	keepUpTo(t.size())

@@ -58,7 +58,7 @@ func (l *linker) link() {
 
 func (l *linker) correct(r *ref) {
 	s := r.to.section
-	if code := l.code[s]; code != nil && !r.namesFunction() {
+	if code := l.code[s]; code != nil && (!r.namesFunction() || isGone(l.code, r.to, 1)) {
 		r.Symbol, r.Addend = l.sectionSymbol(s), int32(newAddress(code, r.to.offset)|r.thumb)
 	} else if b := l.rebuilt[s]; b != nil && (r.Symbol.Type == elf.STT_SECTION || r.Addend != 0) {
 		r.Symbol, r.Addend = l.sectionSymbol(s), int32(b.newOffset(r.to.offset))

@@ -14,6 +14,8 @@ type procedure struct {
 	offset   uint32
 	code     place
 	newFrame *codemap.Frame
+	// added says that the record is a routine's, and code a place in the output.
+	added bool
 }
 
 const (
@@ -39,6 +41,7 @@ func (t *Tables) claimProcedures(tab *table) {
 	for _, p := range tab.procedures {
 		if p.code.inCode(1) {
 			t.addClaim(p.code, claim{entry: p, length: 1, advisory: true})
+			t.procedureTables[p.code.section] = tab
 		}
 	}
 }
@@ -51,13 +54,17 @@ func (p *procedure) regenerate(fn *codemap.Func) error {
 	return nil
 }
 
-func (t *table) buildProcedures(b *builder) {
+func (t *table) buildProcedures(b *builder, l *linker) {
 	for _, p := range t.procedures {
 		if p.newFrame == nil {
 			b.copy(p.offset, p.offset+procedureSize)
 			continue
 		}
-		b.copy(p.offset, p.offset+wordSize)
+		if p.added {
+			b.pointer(uint32(elf.R_MIPS_32), l.sectionSymbol(p.code.section), p.code.offset)
+		} else {
+			b.copy(p.offset, p.offset+wordSize)
+		}
 		for _, firstReg := range []uint16{0, mipsF0} {
 			mask, top := savedMask(p.newFrame, firstReg)
 			b.word(mask)

@@ -12,13 +12,19 @@ import (
 
 // Rewrite makes the tables describe the code as m says it now is, and adds
 // usedRegs to the general registers that MIPS's .reginfo lists. It leaves the
-// values of code symbols to its caller, and may add symbols and .ARM.extab
-// sections to the file. It uses t up.
+// values of code symbols to its caller, and may add symbols and sections to
+// the file, and remove an index that it empties. It uses t up.
 func (t *Tables) Rewrite(m codemap.Map, usedRegs uint32) error {
 	if t.rewritten {
 		return errors.New("the unwind tables were rewritten already")
 	}
 	t.rewritten = true
+	if err := t.checkModels(m); err != nil {
+		return err
+	}
+	for _, tab := range t.tables {
+		tab.dropGone(m)
+	}
 	for _, s := range t.file.Sections {
 		if code := m[s]; code != nil {
 			if err := t.follow(s, code); err != nil {
@@ -32,7 +38,7 @@ func (t *Tables) Rewrite(m codemap.Map, usedRegs uint32) error {
 	}
 
 	l := newLinker(t.file, m)
-	t.placeOutgrownEntries()
+	t.settleIndexes()
 	// An index entry needs to know where its handler went.
 	for _, indexes := range []bool{false, true} {
 		for _, tab := range t.tables {
@@ -42,25 +48,38 @@ func (t *Tables) Rewrite(m codemap.Map, usedRegs uint32) error {
 		}
 	}
 	l.link()
+	t.removeEmptiedIndexes()
+	return nil
+}
+
+// checkModels makes sure that no routine goes without unwind data because its model
+// is described in another file.
+func (t *Tables) checkModels(m codemap.Map) error {
+	own := make(map[*object.Section]bool, len(t.file.Sections))
+	for _, s := range t.file.Sections {
+		own[s] = true
+	}
+	for _, s := range t.file.Sections {
+		if code := m[s]; code != nil && slices.ContainsFunc(code.Routines, func(r *codemap.Routine) bool { return !own[r.Model] }) {
+			return fmt.Errorf("a routine in %s has its model in another file", s.Name)
+		}
+	}
 	return nil
 }
 
 // follow updates the entries that describe one section.
 func (t *Tables) follow(s *object.Section, code *codemap.Section) error {
-	if len(code.Funcs) == 0 {
-		return nil
-	}
 	for _, fn := range code.Funcs {
 		if err := t.Describe(s, fn.OldStart, fn.OldEnd).permits(fn); err != nil {
 			return fmt.Errorf("function at %#x: %w", fn.OldStart, err)
 		}
 	}
 	for _, c := range t.claims[s] {
-		if c.entry == nil {
+		if c.entry == nil || !survives(code, c.start, c.end()) {
 			continue
 		}
 		var err error
-		if fn := code.FuncAt(c.start); fn.Spans != nil {
+		if fn := code.FuncAt(c.start); fn.Spans != nil && !fn.Vanished() {
 			err = c.entry.regenerate(fn)
 		} else {
 			err = c.entry.shift(code)
@@ -69,13 +88,16 @@ func (t *Tables) follow(s *object.Section, code *codemap.Section) error {
 			return fmt.Errorf("function at %#x: %w", c.start, err)
 		}
 	}
-	return nil
+	if err := t.describeRoutines(s, code); err != nil {
+		return err
+	}
+	return t.reindex(s, code)
 }
 
 // permits checks that a function kept to its description.
 func (d Description) permits(fn *codemap.Func) error {
 	switch {
-	case d.Immovable != "" && (fn.Spans != nil || fn.NewStart != fn.OldStart):
+	case d.Immovable != "" && (fn.Gone || fn.Spans != nil || fn.NewStart != fn.OldStart):
 		return errors.New("it had to stay in place: " + d.Immovable)
 	case d.Obstacle != "" && fn.Spans != nil:
 		return errors.New("it had to stay unchanged: " + d.Obstacle)
@@ -93,9 +115,9 @@ func (t *table) build(l *linker) *builder {
 	case armHandlers, gccHandlers:
 		t.buildHandlers(b)
 	case ehFrame, debugFrame:
-		t.buildFrames(b)
+		t.buildFrames(b, l)
 	case procedures:
-		t.buildProcedures(b)
+		t.buildProcedures(b, l)
 	}
 	return b
 }

@@ -25,6 +25,9 @@ type table struct {
 	handlers   []*handler
 	frames     []frameRecord
 	procedures []*procedure
+	newFDEs    []*newFDE
+	// plainFDE is an FDE that is understood and has nothing to do with exceptions, if any.
+	plainFDE *fde
 }
 
 // A place is an offset in a section of the input.

@@ -23,9 +23,17 @@ type Tables struct {
 	abi       abi
 	tables    []*table
 	bySection map[*object.Section]*table
+	byName    map[string][]*table
 	claims    map[*object.Section][]claim
 	immovable map[*object.Section]string
 	rewritten bool
+
+	// These are by code section: its index entries in ascending order, whether any of
+	// those is not CANTUNWIND, its index if that has none, and its .pdr.
+	indexed         map[*object.Section][]*indexEntry
+	hasOpcodes      map[*object.Section]bool
+	emptyIndexes    map[*object.Section]*table
+	procedureTables map[*object.Section]*table
 }
 
 // A format is a kind of table.
@@ -78,6 +86,12 @@ func Parse(f *object.File) *Tables {
 		bySection: map[*object.Section]*table{},
 		claims:    map[*object.Section][]claim{},
 		immovable: map[*object.Section]string{},
+		byName:    map[string][]*table{},
+
+		indexed:         map[*object.Section][]*indexEntry{},
+		hasOpcodes:      map[*object.Section]bool{},
+		emptyIndexes:    map[*object.Section]*table{},
+		procedureTables: map[*object.Section]*table{},
 	}
 	for _, s := range f.Sections {
 		if Owns(s) {
@@ -118,7 +132,7 @@ func Parse(f *object.File) *Tables {
 func (t *Tables) addTable(s *object.Section) *table {
 	tab := &table{abi: t.abi, section: s, format: formatOf(s), data: s.Data}
 	t.tables = append(t.tables, tab)
-	t.bySection[s] = tab
+	t.bySection[s], t.byName[s.Name] = tab, append(t.byName[s.Name], tab)
 	return tab
 }
 
