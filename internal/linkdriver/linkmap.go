@@ -1,0 +1,189 @@
+package linkdriver
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// place is a stretch of an output section with no script symbol inside. A script may
+// copy, protect or discard whatever lies between two of its symbols, so code is shared
+// only within one.
+type place struct {
+	output string
+	// stretch is unique in its map.
+	stretch int
+}
+
+// placed is an input section as a map file lists it.
+type placed struct {
+	file, name    string
+	address, size uint32
+	place
+	// symbols has the global names that the linker resolved to this section. lld lists
+	// local ones too.
+	symbols []string
+}
+
+type outputSection struct {
+	name          string
+	address, size uint32
+}
+
+// linkMap is what a linker did, by its own account.
+type linkMap struct {
+	outputs  []outputSection
+	sections []*placed
+	stretch  int
+}
+
+func parseMap(text string) *linkMap {
+	m := &linkMap{}
+	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	if strings.HasPrefix(strings.TrimSpace(lines[0]), "VMA ") {
+		m.readLLD(lines[1:])
+	} else {
+		m.readGNU(lines)
+	}
+	return m
+}
+
+func hex(digits string) uint32 {
+	n, _ := strconv.ParseUint(digits, 16, 64) // the patterns pass only digits
+	return uint32(n)
+}
+
+func (m *linkMap) addOutput(name, address, size string) {
+	m.stretch++
+	m.outputs = append(m.outputs, outputSection{name, hex(address), hex(size)})
+}
+
+func (m *linkMap) addSection(file, name, address, size string) {
+	if len(m.outputs) == 0 {
+		return // in the list of discarded sections
+	}
+	where := place{m.outputs[len(m.outputs)-1].name, m.stretch}
+	m.sections = append(m.sections, &placed{file: file, name: name, address: hex(address), size: hex(size), place: where})
+}
+
+func (m *linkMap) addSymbol(name string) {
+	if len(m.sections) > 0 {
+		last := m.sections[len(m.sections)-1]
+		last.symbols = append(last.symbols, name)
+	}
+}
+
+func (m *linkMap) addStatement(text string) {
+	if strings.Contains(text, "=") && !strings.HasPrefix(text, ". ") && !strings.HasPrefix(text, "ASSERT") {
+		m.stretch++
+	}
+}
+
+var (
+	gnuExtent    = regexp.MustCompile(`^(.*?) +0x([0-9a-f]+) +0x([0-9a-f]+)(?: (.*))?$`)
+	gnuStatement = regexp.MustCompile(`^ {16}(?:0x[0-9a-f]+|\[!provide\]) {16,}([^ ].*)$`)
+	gnuDatum     = regexp.MustCompile(`^0x[0-9a-f]+ (BYTE|SHORT|LONG|S?QUAD)\b`)
+	lldLine      = regexp.MustCompile(`^ *([0-9a-f]+) +[0-9a-f]+ +([0-9a-f]+) +\d+ ( *)(.*)$`)
+)
+
+// readGNU goes by indentation. Output sections start a line, input sections follow
+// one space, and a long name has a line of its own.
+func (m *linkMap) readGNU(lines []string) {
+	for i, line := range lines {
+		if !strings.Contains(line, "0x") && !strings.Contains(line, "[!provide]") {
+			continue
+		}
+		if statement := gnuStatement.FindStringSubmatch(line); statement != nil && !strings.HasPrefix(statement[1], "0x") {
+			if text := statement[1]; strings.Contains(text, " ") {
+				m.addStatement(text)
+			} else {
+				m.addSymbol(text)
+			}
+			continue
+		}
+		extent := gnuExtent.FindStringSubmatch(line)
+		if extent == nil {
+			continue
+		}
+		name, address, size, file := extent[1], extent[2], extent[3], extent[4]
+		if name == "" && i > 0 {
+			name = lines[i-1]
+		}
+		switch name, isInput := strings.CutPrefix(name, " "); {
+		case name == "*fill*" || gnuDatum.MatchString(file):
+		case !isInput:
+			if file == "" && name != "*default*" || strings.HasPrefix(file, "load address") {
+				m.addOutput(name, address, size)
+			}
+		case file != "":
+			m.addSection(file, name, address, size)
+		}
+	}
+}
+
+func (m *linkMap) readLLD(lines []string) {
+	const inputIndent = 8
+	for _, line := range lines {
+		fields := lldLine.FindStringSubmatch(line)
+		if fields == nil {
+			continue
+		}
+		address, size, indent, text := fields[1], fields[2], len(fields[3]), fields[4]
+		split := strings.LastIndex(text, ":(")
+		switch {
+		case indent > inputIndent:
+			m.addSymbol(text)
+		case indent == inputIndent && split >= 0:
+			name := strings.TrimSuffix(text[split+2:], ")")
+			name, _, _ = strings.Cut(name, "+0x") // .eh_frame is listed in pieces
+			m.addSection(text[:split], name, address, size)
+		case indent == 0 && !strings.Contains(text, " "):
+			m.addOutput(text, address, size)
+		default:
+			m.addStatement(text)
+		}
+	}
+}
+
+// synthetic reports whether the linker made the section itself.
+func (p *placed) synthetic() bool {
+	return p.file == "linker stubs" || p.file == "<internal>" || strings.HasSuffix(p.file, " (symbol from plugin)")
+}
+
+func (p *placed) String() string { return fmt.Sprintf("section %s of %s", p.name, p.file) }
+
+func (m *linkMap) hasOutput(name string) bool {
+	return slices.ContainsFunc(m.outputs, func(o outputSection) bool { return o.name == name && o.size > 0 })
+}
+
+// isOrigin reports whether a section opens a block of memory, where hardware or a
+// boot loader may look for it.
+func (m *linkMap) isOrigin(p *placed) bool {
+	const widestPadding = 64
+	opens := false
+	for _, o := range m.outputs {
+		if o.name == p.output {
+			opens = opens || o.address == p.address
+		} else if o.size > 0 && o.address != 0 && p.address-(o.address+o.size) < widestPadding {
+			return false
+		}
+	}
+	return opens && p.size > 0
+}
+
+// bytes is the size of the output, less what only tools read.
+func (m *linkMap) bytes() (total int64) {
+	for _, o := range m.outputs {
+		if !describesOnly(o.name) {
+			total += int64(o.size)
+		}
+	}
+	return total
+}
+
+func describesOnly(section string) bool {
+	return slices.ContainsFunc([]string{".debug", ".zdebug", ".stab", ".comment", ".symtab", ".strtab", ".shstrtab", ".ARM.attributes", ".gnu.attributes", ".pdr", ".mdebug"},
+		func(prefix string) bool { return strings.HasPrefix(section, prefix) })
+}

@@ -1,0 +1,237 @@
+package linkdriver
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// script is a linker script, read only as far as a map file does not tell its effect:
+// which names it mentions, what it keeps, and where it names files.
+type script struct {
+	path, text string
+	tokens     []token
+	rules      []rule
+	// inputs are the operands of INPUT and its like, includes those of INCLUDE, and
+	// excluded those of EXCLUDE_FILE.
+	inputs, includes, excluded []token
+	// jumps span the statements that set the location counter.
+	jumps []token
+	// included holds the scripts that includes name.
+	included map[string]*script
+}
+
+// token is a word without its quotes, or a mark.
+type token struct {
+	text       string
+	start, end int
+}
+
+// rule is an input section description, such as KEEP(*crt0.o(.text .text.*)).
+type rule struct {
+	file     token
+	sections []string
+	keep     bool
+}
+
+var (
+	scriptToken = regexp.MustCompile(`(?s)/\*.*?\*/|"[^"]*"|[(){};,=]|[^\s(){};,="]+`)
+	symbolName  = regexp.MustCompile(`[A-Za-z_.$\x{80}-\x{10ffff}][\w.$\x{80}-\x{10ffff}]*`)
+	plainWord   = regexp.MustCompile(`[\w./*?:\[\]-]+`)
+	keyword     = regexp.MustCompile(`^[A-Z][A-Z_0-9]*$`)
+)
+
+func parseScript(path, text string) *script {
+	s := &script{path: path, text: text, included: map[string]*script{}}
+	for at := 0; ; {
+		span := scriptToken.FindStringIndex(text[at:])
+		if span == nil {
+			break
+		}
+		start, end := at+span[0], at+span[1]
+		word := text[start:end]
+		// A comment may touch a word, but "dir/*.o" is a pattern.
+		if i := strings.Index(word, "/*"); i > 0 && word[0] != '"' && strings.HasSuffix(word, "/*") && !strings.HasPrefix(strings.TrimSpace(text[end:]), "(") {
+			word, end = word[:i], start+i
+		}
+		if at = end; !strings.HasPrefix(word, "/*") {
+			s.tokens = append(s.tokens, token{strings.Trim(word, `"`), start, end})
+		}
+	}
+	s.scan(s.tokens, false)
+	return s
+}
+
+// operands returns what lies between the parenthesis that opens tokens and its mate.
+func operands(tokens []token) (inside []token, ok bool) {
+	if len(tokens) == 0 || tokens[0].text != "(" {
+		return nil, false
+	}
+	depth := 0
+	for i, t := range tokens {
+		if t.text == "(" {
+			depth++
+		} else if t.text == ")" {
+			if depth--; depth == 0 {
+				return tokens[1:i], true
+			}
+		}
+	}
+	return nil, false
+}
+
+func isMark(t token) bool { return len(t.text) == 1 && strings.Contains("(){};,=", t.text) }
+
+// names leaves out marks and keywords.
+func names(tokens []token) []token {
+	return slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return isMark(t) || keyword.MatchString(t.text) })
+}
+
+// scan takes any word before a parenthesis for a file pattern, unless it is a keyword.
+// What is none, as in ".bss (NOLOAD)", matches no file and does no harm.
+func (s *script) scan(tokens []token, keep bool) {
+	for i := 0; i < len(tokens); i++ {
+		t, rest := tokens[i], tokens[i+1:]
+		inside, isCall := operands(rest)
+		switch {
+		case isMark(t):
+			continue
+		case t.text == "INCLUDE" && len(rest) > 0:
+			s.includes = append(s.includes, rest[0])
+			i++
+			continue
+		case t.text == "." && len(rest) > 0 && rest[0].text == "=":
+			if end := slices.IndexFunc(rest, func(t token) bool { return t.text == ";" }); end >= 0 {
+				s.jumps = append(s.jumps, token{start: t.start, end: rest[end].end})
+			}
+			continue
+		case !isCall:
+			if keep || strings.HasSuffix(t.text, ".o") || strings.HasSuffix(t.text, ".obj") || strings.Contains(t.text, ".a:") {
+				s.rules = append(s.rules, rule{t, []string{"*"}, keep})
+			}
+			continue
+		case t.text == "INPUT" || t.text == "GROUP" || t.text == "STARTUP":
+			s.inputs = append(s.inputs, names(inside)...)
+		case t.text == "EXCLUDE_FILE":
+			s.excluded = append(s.excluded, names(inside)...)
+		case t.text == "KEEP":
+			s.scan(inside, true)
+		case strings.HasPrefix(t.text, "SORT") || t.text == "REVERSE":
+			// Outside a list of sections, it sorts files: SORT(*)(.ctors).
+			after := rest[len(inside)+2:]
+			s.scan(slices.Concat(inside, after[:callLength(after)]), keep)
+			i += callLength(after)
+		case keyword.MatchString(t.text):
+		default:
+			s.rules = append(s.rules, rule{t, s.sectionPatterns(inside), keep})
+		}
+		i += len(inside) + 2
+	}
+}
+
+// callLength counts the tokens of the list that opens tokens, if one does.
+func callLength(tokens []token) int {
+	if inside, ok := operands(tokens); ok {
+		return len(inside) + 2
+	}
+	return 0
+}
+
+func (s *script) sectionPatterns(tokens []token) []string {
+	var patterns []string
+	for i := 0; i < len(tokens); i++ {
+		inside, isCall := operands(tokens[i+1:])
+		if isCall && tokens[i].text == "EXCLUDE_FILE" {
+			s.excluded = append(s.excluded, names(inside)...)
+			i += len(inside) + 2
+		} else if !isCall && !isMark(tokens[i]) {
+			patterns = append(patterns, tokens[i].text)
+		}
+	}
+	return patterns
+}
+
+// symbols has every name that the script could mean as a symbol, and more.
+func (s *script) symbols() []string {
+	var found []string
+	for _, t := range s.tokens {
+		found = append(append(found, t.text), symbolName.FindAllString(t.text, -1)...)
+	}
+	return found
+}
+
+// assigned has the symbols that the script sets whether or not an object defines them.
+func (s *script) assigned() []string {
+	var found []string
+	for i := 1; i < len(s.tokens); i++ {
+		provided := i >= 3 && strings.HasPrefix(s.tokens[i-3].text, "PROVIDE")
+		if s.tokens[i].text == "=" && !provided {
+			found = append(found, s.tokens[i-1].text)
+		}
+	}
+	return found
+}
+
+// edited returns the text with some tokens replaced by those given for their spans.
+func (s *script) edited(edits []token) string {
+	slices.SortFunc(edits, func(a, b token) int { return a.start - b.start })
+	var text strings.Builder
+	at := 0
+	for _, e := range edits {
+		if e.start >= at {
+			text.WriteString(s.text[at:e.start] + e.text)
+			at = e.end
+		}
+	}
+	return text.String() + s.text[at:]
+}
+
+// glob matches as linkers do: a star also matches slashes.
+func glob(pattern, name string) bool {
+	var p, n int
+	star, resume := -1, 0
+	for n < len(name) {
+		if p < len(pattern) && pattern[p] == '*' {
+			p++
+			star, resume = p, n
+		} else if length := matchByte(pattern[p:], name[n]); length > 0 {
+			p, n = p+length, n+1
+		} else if star >= 0 {
+			resume++
+			p, n = star, resume
+		} else {
+			return false
+		}
+	}
+	return strings.Trim(pattern[p:], "*") == ""
+}
+
+// matchByte returns the length of the first element of pattern if it matches c, or 0.
+func matchByte(pattern string, c byte) int {
+	if pattern == "" {
+		return 0
+	}
+	end := strings.IndexByte(pattern, ']')
+	if pattern[0] != '[' || end < 2 {
+		if pattern[0] == '?' || pattern[0] == c {
+			return 1
+		}
+		return 0
+	}
+	set, negated, found := pattern[1:end], pattern[1] == '!' || pattern[1] == '^', false
+	if negated {
+		set = set[1:]
+	}
+	for i := 0; i < len(set); i++ {
+		if i+2 < len(set) && set[i+1] == '-' {
+			found = found || set[i] <= c && c <= set[i+2]
+			i += 2
+		} else {
+			found = found || set[i] == c
+		}
+	}
+	if found == negated {
+		return 0
+	}
+	return end + 1
+}

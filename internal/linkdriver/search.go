@@ -1,0 +1,111 @@
+package linkdriver
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// sources are the files of a link that its map does not name.
+type sources struct {
+	scripts []*script
+	// named holds the scripts by the names that the command gives them.
+	named map[string]*script
+	// thin has the paths of thin archives, for which GNU ld names only the members.
+	thin []string
+
+	folders []string
+	seen    map[string]*script
+}
+
+// findSources follows the command and its scripts. A library's name counts for every
+// file that it could mean: one script too many only makes the view more careful.
+func findSources(args arguments) *sources {
+	s := &sources{folders: args.values("library-path"), seen: map[string]*script{}, named: map[string]*script{}}
+	for _, a := range args {
+		switch {
+		case a.is("", "script", "default-script", "dT", "just-symbols"):
+			s.named[a.value] = s.visitName(a.value)
+		case a.is("library"):
+			s.visitLibrary(a.value)
+		}
+	}
+	return s
+}
+
+func (s *sources) visitLibrary(name string) {
+	files := []string{"lib" + name + ".so", "lib" + name + ".a"}
+	if exact, ok := strings.CutPrefix(name, ":"); ok {
+		files = []string{exact}
+	}
+	for _, folder := range s.folders {
+		for _, file := range files {
+			s.visit(folder + "/" + file)
+		}
+	}
+}
+
+// visitName looks in the working directory, and then along the library path.
+func (s *sources) visitName(name string, alsoIn ...string) *script {
+	paths := []string{name}
+	for _, folder := range slices.Concat(s.folders, alsoIn) {
+		paths = append(paths, folder+"/"+name)
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			return s.visit(path)
+		}
+	}
+	return nil
+}
+
+func (s *sources) visit(path string) *script {
+	if known, ok := s.seen[path]; ok {
+		return known
+	}
+	s.seen[path] = nil
+	head := readHead(path)
+	if bytes.HasPrefix(head, []byte(thinMagic)) {
+		s.thin = append(s.thin, path)
+	}
+	if len(head) == 0 || bytes.HasPrefix(head, []byte("!<")) || bytes.IndexByte(head, 0) >= 0 {
+		return nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil // the linker will say so
+	}
+	found := parseScript(path, string(text))
+	s.seen[path], s.scripts = found, append(s.scripts, found)
+	for i, t := range found.tokens {
+		if t.text == "SEARCH_DIR" && i+2 < len(found.tokens) {
+			s.folders = append(s.folders, found.tokens[i+2].text)
+		}
+	}
+	for _, t := range found.includes {
+		found.included[t.text] = s.visitName(t.text, filepath.Dir(path))
+	}
+	for _, t := range found.inputs {
+		if library, ok := strings.CutPrefix(t.text, "-l"); ok {
+			s.visitLibrary(library)
+		} else {
+			s.visitName(t.text, filepath.Dir(path))
+		}
+	}
+	return found
+}
+
+// readHead returns enough of a file to tell its kind, or nothing.
+func readHead(path string) []byte {
+	const enough = 64
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(f, enough)) // a short read tells less
+	return head
+}

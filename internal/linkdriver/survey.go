@@ -1,0 +1,186 @@
+package linkdriver
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Survey learns from the linker what the link holds. The error may be an [Obstacle] or
+// [ErrBrokenLink].
+func (s *Session) Survey() error {
+	if s.args.has("r", "i", "Ur", "relocatable") {
+		return obstacle("it is a partial link; optimise the link that uses its output")
+	}
+	if err := s.identify(); err != nil {
+		return err
+	}
+	s.sources = findSources(s.args)
+	s.inventory = &inventory{
+		containers: map[string]*container{}, inputs: map[string]*input{}, thinMembers: map[string]*container{}, read: s.lto.read,
+	}
+	if err := s.probe(); err != nil {
+		return err
+	}
+	for _, path := range s.sources.thin {
+		if !s.isLLD {
+			if err := s.inventory.addThin(path); err != nil {
+				return Obstacle{err}
+			}
+		}
+	}
+	for _, p := range s.before.sections {
+		if p.counts() {
+			if _, err := s.inventory.input(p.file); err != nil {
+				return obstacle("an input cannot be read: %w", err)
+			}
+		}
+	}
+	return s.rehearse()
+}
+
+// counts reports whether the entry shows that its file is part of the program.
+func (p *placed) counts() bool { return p.size > 0 && !p.synthetic() && !describesOnly(p.name) }
+
+func (s *Session) identify() error {
+	var version bytes.Buffer
+	args := slices.DeleteFunc(slices.Clone(s.args), func(a argument) bool { return !a.is("fuse-ld", "flavor") })
+	if err := s.link(append(args.words(), "--version"), []string{"LC_ALL=C"}, &version, io.Discard); failed(err) {
+		return ErrBrokenLink
+	} else if err != nil {
+		return err
+	}
+	name, _, _ := strings.Cut(version.String(), "\n")
+	if s.isLLD = strings.Contains(name, "LLD "); !s.isLLD && !strings.HasPrefix(name, "GNU ld") {
+		return obstacle("the linker is %s; only GNU ld and lld are supported", strings.TrimSpace(name))
+	}
+	return nil
+}
+
+// probe links the inputs as they are.
+func (s *Session) probe() error {
+	var more []string
+	if s.isLLD {
+		more = []string{"--trace", "--lto-obj-path=" + string(s.lto) + "/" + savedByLLD}
+	}
+	err := s.tryUnchanged(more...)
+	if err == nil && len(s.before.sections) == 0 && strings.Contains(s.before.messages, "location counter backward") {
+		s.loosened = true
+		err = s.tryUnchanged(more...)
+	}
+	if err != nil {
+		return err
+	}
+	if !s.before.usable() {
+		return ErrBrokenLink
+	}
+	compiled, err := s.lto.compiledByLLD()
+	if err != nil || len(compiled) == 0 {
+		return err
+	}
+	withBitcode := s.before
+	if err := s.replaceBitcode(withBitcode, compiled); err != nil {
+		return Obstacle{err}
+	}
+	if err := s.tryUnchanged(); err != nil {
+		return err
+	}
+	if !s.before.usable() {
+		return obstacle("the result of link-time optimisation does not link again: %s", s.before.complaint())
+	}
+	if !slices.Equal(withBitcode.members(), s.before.members()) {
+		return obstacle("the result of link-time optimisation selects other archive members than its bitcode")
+	}
+	return nil
+}
+
+func (s *Session) tryUnchanged(more ...string) error {
+	altered := slices.DeleteFunc(slices.Clone(s.inventory.ordered), func(c *container) bool { return !c.altered })
+	o, err := s.stage(altered, nil)
+	if err == nil {
+		s.before, err = s.try(o, more...)
+	}
+	return err
+}
+
+// members names the archive members that are part of the program.
+func (m *linkMap) members() []string {
+	var names []string
+	for _, p := range m.sections {
+		if p.counts() && strings.HasSuffix(p.file, ")") {
+			names = append(names, p.file)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// movable lists the containers that the overlay holds.
+func (s *Session) movable() []*container {
+	used := map[*container]bool{}
+	for _, p := range s.before.sections {
+		if in := s.inventory.inputs[p.file]; in != nil && p.counts() {
+			used[in.in] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(s.inventory.ordered), func(c *container) bool {
+		return !c.altered && (!used[c] || c.stays != "" || !c.isArchive && !isRelocatable(c.members[0].Data))
+	})
+}
+
+// rehearse finds the containers that cannot be moved to the overlay.
+func (s *Session) rehearse() error {
+	const attempts = 3
+	for range attempts {
+		o, err := s.stage(s.movable(), nil)
+		if err != nil {
+			return err
+		}
+		t, err := s.try(o)
+		if err != nil {
+			return err
+		}
+		if !t.usable() || s.before.ok && !t.ok {
+			return obstacle("copies of the inputs do not link: %s", t.complaint())
+		}
+		if !s.pinDisturbed(t) {
+			return nil
+		}
+	}
+	return obstacle("the linker places copies of the inputs differently")
+}
+
+// pinDisturbed reports whether the trial differs from the first link.
+func (s *Session) pinDisturbed(t *trial) (differs bool) {
+	pin := func(file, reason string) {
+		if in := s.inventory.inputs[file]; in != nil {
+			in.in.stays = reason
+		}
+		differs = true
+	}
+	movable := s.movable()
+	for _, p := range t.sections {
+		if in := s.inventory.inputs[p.file]; in != nil && !t.staged[p.file] && slices.Contains(movable, in.in) {
+			pin(p.file, "is named by a script of the toolchain")
+		}
+	}
+	type entry struct {
+		file, name string
+		place
+	}
+	balance := map[entry]int{}
+	for sign, m := range map[int]*linkMap{1: s.before.linkMap, -1: t.linkMap} {
+		for _, p := range m.sections {
+			if p.counts() {
+				balance[entry{p.file, p.name, p.place}] += sign
+			}
+		}
+	}
+	for e, count := range balance {
+		if in := s.inventory.inputs[e.file]; count != 0 && (in == nil || in.in.stays == "") {
+			pin(e.file, "is placed by a pattern that no copy of it matches alike")
+		}
+	}
+	return differs
+}

@@ -1,0 +1,110 @@
+package zrelink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/linkdriver"
+	"github.com/zrelink/zrelink/internal/pipeline"
+)
+
+// LinkCommand is a link for [Link] to run.
+type LinkCommand struct {
+	// Args is gcc, g++, clang, ld or ld.lld, followed by its arguments.
+	Args []string
+	// Stdout and Stderr get the tools' messages, unless they are nil.
+	Stdout, Stderr io.Writer
+}
+
+// Link runs a link with its inputs optimised as one program. It modifies no input, and
+// leaves no temporary file or process behind, even if ctx is cancelled.
+//
+// If the link works but cannot be optimised safely, it is run as it is, and the report
+// has a warning. If one of the tools fails, the error wraps an [os/exec.ExitError].
+// There may be a report along with an error.
+func Link(ctx context.Context, command LinkCommand, opts Options) (report *Report, err error) {
+	if err := opts.Check(); err != nil {
+		return nil, err
+	}
+	if len(command.Args) == 0 {
+		return nil, fmt.Errorf("%w: no link command", ErrOptions)
+	}
+	session, err := linkdriver.Open(ctx, command.Args, cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = cmp.Or(err, session.Close()) }()
+	opts.Name = cmp.Or(opts.Name, session.Output())
+
+	objects, err := rewriteLink(ctx, session, opts)
+	if obstacle, ok := errors.AsType[linkdriver.Obstacle](err); ok {
+		objects, err = []ObjectReport{{Name: opts.Name, Warnings: []string{"not optimised: " + obstacle.Error()}}}, nil
+	} else if errors.Is(err, linkdriver.ErrBrokenLink) {
+		objects, err = []ObjectReport{{Name: opts.Name, Warnings: []string{"not optimised: the linker wrote no map of it"}}}, session.Finish()
+		if err != nil {
+			return nil, err
+		}
+		return newOptimizer(opts).concludeLink(session, objects, nil)
+	}
+	if report, err = newOptimizer(opts).concludeLink(session, objects, err); err != nil {
+		return report, err
+	}
+	return report, session.Finish()
+}
+
+// concludeLink leaves no output if there is an error, so that a build cannot go on with an old one.
+func (o *optimizer) concludeLink(session *linkdriver.Session, objects []ObjectReport, err error) (*Report, error) {
+	report, err := o.conclude(objects, err)
+	if err != nil {
+		session.Discard()
+	}
+	return report, err
+}
+
+// rewriteLink leaves out each object that the pipeline refuses, and starts again.
+func rewriteLink(ctx context.Context, session *linkdriver.Session, opts Options) ([]ObjectReport, error) {
+	if err := session.Survey(); err != nil {
+		return nil, err
+	}
+	for {
+		program, err := session.Load(func(symbol string) bool { return anyMatch(opts.Keep, symbol) })
+		if err != nil {
+			return nil, err
+		}
+		reports, err := newOptimizer(opts).rewriteLinked(ctx, program)
+		_, badUsage := errors.AsType[pipeline.UsageError](err)
+		if refusal, ok := errors.AsType[*pipeline.FileError](err); ok && !badUsage {
+			at := slices.IndexFunc(program.Objects, func(o *linkdriver.Object) bool { return o.File == refusal.File })
+			program.Objects[at].Leave("cannot be rewritten: " + refusal.Error())
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		return reports, session.Adopt(program)
+	}
+}
+
+// rewriteLinked returns at once if ctx is cancelled. The work in memory then runs out unseen.
+func (o *optimizer) rewriteLinked(ctx context.Context, program *linkdriver.Program) ([]ObjectReport, error) {
+	reports := make([]ObjectReport, len(program.Objects))
+	var parts []part
+	for i, object := range program.Objects {
+		reports[i] = ObjectReport{Name: object.Name, PassedThrough: object.Stays}
+		if object.File != nil {
+			parts = append(parts, part{object.File, object.Base, &reports[i]})
+		}
+	}
+	done := make(chan error, 1)
+	go func() { done <- o.rewriteProgram(parts, program.View) }()
+	select {
+	case err := <-done:
+		return reports, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
