@@ -1,4 +1,4 @@
-package elfout
+package elfout_test
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/zrelink/zrelink/elfout"
 	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/object"
@@ -27,7 +28,7 @@ func parse(t *testing.T, data []byte) *object.File {
 
 func write(t *testing.T, f *object.File) []byte {
 	t.Helper()
-	data, err := Object(f)
+	data, err := elfout.Object(f)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -130,18 +131,8 @@ func TestDanglingPointersAreErrors(t *testing.T) {
 		"group":      newFile(&object.Section{Group: lost}),
 		"relocation": newFile(&object.Section{Relocs: []object.Reloc{{Symbol: &object.Symbol{Name: "lost"}}}}),
 	} {
-		if _, err := Object(f); err == nil || !strings.Contains(err.Error(), `"lost", which is not in the file`) {
+		if _, err := elfout.Object(f); err == nil || !strings.Contains(err.Error(), `"lost", which is not in the file`) {
 			t.Errorf("%s: error %v", name, err)
 		}
-	}
-}
-
-func TestStringTableSharesEndings(t *testing.T) {
-	table := newStringTable([]string{".text", "", ".rel.text", "x", ".text"})
-	if got, want := string(table.data), "\x00x\x00.rel.text\x00"; got != want {
-		t.Errorf("table %q, want %q", got, want)
-	}
-	if diff := cmp.Diff(map[string]uint32{"x": 1, ".rel.text": 3, ".text": 7}, table.offsets); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -68,7 +68,7 @@ type Func struct {
 	// A function with a Detour has Values.
 	Values Values
 	// Merged maps the Origin of an instruction that now serves several paths to the old
-	// offsets of the copies that it replaced.
+	// offsets of the copies that it replaced, or to none if those are not known.
 	Merged map[uint32][]uint32
 	// Fitted says that the function no longer follows the ABI, so that a debugger can
 	// neither call it nor tell its result.

@@ -7,12 +7,21 @@ import (
 	"github.com/zrelink/zrelink/internal/dwarfobj"
 )
 
+// maxListItemsPerByte bounds the ranges and operations in all the lists that entries refer
+// to. Each user of a list gets a copy, so the file's size alone does not bound them.
+const maxListItemsPerByte = 4
+
 // checkReferences decodes all that Rewrite will, and follows every reference
 // that it must renew. Rewrite comes too late to fail: the code has changed.
 func (i *Info) checkReferences() error {
 	for _, s := range i.file.Symbols {
 		if s.Bind != elf.STB_LOCAL && roleOf(s.Section) == roleUnits && !isGroupSignature(s) {
 			return fmt.Errorf("other objects may refer into %s through %s", s.Section.Name, s.Name)
+		}
+	}
+	for _, s := range i.file.Sections {
+		if role := roleOf(s); role == roleUnits || role == roleLists {
+			i.listAllowance += maxListItemsPerByte * len(s.Data)
 		}
 	}
 	for _, u := range i.data.Units {
@@ -22,6 +31,9 @@ func (i *Info) checkReferences() error {
 		for _, e := range u.Entries {
 			if err := i.checkEntry(e); err != nil {
 				return err
+			}
+			if i.listAllowance < 0 {
+				return fmt.Errorf("lists are used too often, up to the entry at %v", u.Start.Plus(e.Offset))
 			}
 		}
 	}
@@ -69,12 +81,14 @@ func (i *Info) checkAttr(e *dwarfobj.Entry, a *dwarfobj.Attr) error {
 		}
 		return i.checkWord(w)
 	case a.IsRangeList():
-		_, err := u.RangeList(a)
+		list, err := u.RangeList(a)
+		i.listAllowance -= len(list)
 		return err
 	case a.IsLocationList():
 		list, err := e.LocationList(a)
 		i.locationLists[a] = list
 		for n := 0; n < len(list) && err == nil; n++ {
+			i.listAllowance -= 1 + len(list[n].Expr)
 			err = i.checkExpr(e, list[n].Expr)
 		}
 		return err

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/object"
@@ -33,7 +34,14 @@ func FuzzDamage(f *testing.F) {
 		if info.problem != nil {
 			return
 		}
-		if err := info.Rewrite(inventMap(file, reallocate)); err != nil {
+		m := inventMap(file, reallocate)
+		for s, code := range m {
+			if last := code.Funcs[len(code.Funcs)-1]; offset%2 == 1 {
+				code.Routines = []*codemap.Routine{{NewStart: last.NewStart, NewEnd: last.NewEnd, Model: s, Spans: last.Spans}}
+				last.Gone, last.Spans, last.NewEnd = true, nil, last.NewStart
+			}
+		}
+		if err := info.Rewrite(m); err != nil {
 			t.Fatal(err)
 		}
 	})

@@ -40,6 +40,7 @@ type Info struct {
 	indexes    []index
 	// locationLists holds the decoded form of each attribute that is one.
 	locationLists map[*dwarfobj.Attr][]dwarfobj.Location
+	listAllowance int
 }
 
 // Parse reads an object's debug information. Call it before anything changes.

@@ -82,9 +82,10 @@ func (f *function) findPoints(c *cpu, s *object.Section) {
 			f.points[len(f.points)-1].end = span.New + span.Size
 		case span.Role == codemap.Call:
 			f.addPoint(i, span.Origin)
+			_, merged := f.Merged[span.Origin]
 			site := call{
 				span: i, origin: span.Origin, oldReturn: c.oldReturn(s, span.Origin), begin: span.New,
-				becameTail: span.BecameTail, merged: len(f.Merged[span.Origin]) > 0,
+				becameTail: span.BecameTail, merged: merged,
 			}
 			f.altered = f.altered || span.BecameTail
 			if c.delaySlots && i+1 < len(f.Spans) && f.Spans[i+1].Size > 0 {
@@ -136,19 +137,6 @@ func (f *function) splitCall(span int, state uint32) uint32 {
 }
 
 func (f *function) onlyMoved() bool { return len(f.points) == 0 && !f.Vanished() }
-
-// otherStates returns the old offsets that a point stands for as well as its own state.
-func (f *function) otherStates(p *point) []uint32 {
-	origin := f.Spans[p.span].Origin
-	if !p.inCallee {
-		return f.Merged[p.state]
-	}
-	others := slices.Clone(f.Merged[origin])
-	for i := range others {
-		others[i] += p.state - origin
-	}
-	return others
-}
 
 // shift maps an offset in a function that only moved.
 func (f *function) shift(old uint32) uint32 {

@@ -9,6 +9,7 @@ func (r *rewriter) writeLineTables() {
 		t.newStart = w.place()
 		start := w.beginLength(4)
 		w.copyFrom(t.header)
+		program := w.len()
 		for _, old := range t.sequences {
 			for _, s := range mapper.follow(old, r.layouts[old.Section]) {
 				w.sequence(s)
@@ -17,6 +18,8 @@ func (r *rewriter) writeLineTables() {
 		for _, s := range t.added {
 			w.sequence(s)
 		}
+		// A DWARF 5 table that ends with its header is corrupt to readelf.
+		w.signal(lnsNegateStmt, w.len() == program && len(t.sequences) > 0)
 		w.endLength(start, 4)
 	}
 }

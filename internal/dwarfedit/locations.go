@@ -157,7 +157,7 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location) {
 		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue && !f.hasLeft(p.moment())
 		x, ok := l.at(f, p.moment(), old.Expr)
 		if ok && f.Merged != nil && l.old != nil {
-			ok = holdsAt(l.old, old, f.otherStates(p))
+			ok = f.holdsOnAllPaths(p, l.old, old)
 		}
 		if !ok {
 			l.varies = l.varies || inBody

@@ -94,9 +94,19 @@ func (w *unitWriter) keptLocations(e *dwarfobj.Entry, s *scope, list []dwarfobj.
 	return list
 }
 
-// holdsAt reports whether a list has the same expression at all of some old offsets.
-func holdsAt(list []dwarfobj.Location, entry dwarfobj.Location, offsets []uint32) bool {
-	return !slices.ContainsFunc(offsets, func(at uint32) bool {
+// holdsOnAllPaths reports whether an entry of a list, which held where a point came
+// from, also did at the other instructions that the point now stands for.
+func (f *function) holdsOnAllPaths(p *point, list []dwarfobj.Location, entry dwarfobj.Location) bool {
+	origin := p.state
+	if p.inCallee {
+		origin = f.Spans[p.span].Origin
+	}
+	others, merged := f.Merged[origin]
+	if merged && len(others) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(others, func(other uint32) bool {
+		at := other + p.state - origin
 		return !slices.ContainsFunc(list, func(l dwarfobj.Location) bool {
 			return l.Section == entry.Section && l.Begin <= at && at < l.End && l.Expr.Equal(entry.Expr)
 		})

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zrelink/zrelink/elfout"
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/object"
@@ -48,24 +47,6 @@ func (b build) compile(t testing.TB) string {
 	return b.target.Compile(t, "testdata/"+b.source, strings.Fields(b.flags)...)
 }
 
-func load(t testing.TB, path string) *object.File {
-	t.Helper()
-	f, err := object.Parse(toolchain.ReadFile(t, path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return f
-}
-
-func save(t testing.TB, f *object.File) string {
-	t.Helper()
-	data, err := elfout.Object(f)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return toolchain.WriteFile(t, "out.o", data)
-}
-
 func mustParse(t testing.TB, f *object.File) *Info {
 	t.Helper()
 	info := Parse(f)
@@ -77,17 +58,17 @@ func mustParse(t testing.TB, f *object.File) *Info {
 
 // rewriteAndCompare rewrites an object by an invented map, and returns the output's path.
 func rewriteAndCompare(t *testing.T, input string, how mangling) (string, codemap.Map) {
-	f := load(t, input)
+	f := toolchain.LoadObject(t, input)
 	info, m := mustParse(t, f), inventMap(f, how)
 	resize(m)
 	if err := info.Rewrite(m); err != nil {
 		t.Fatal(err)
 	}
 	moveSymbols(f, m)
-	output := save(t, f)
+	output := toolchain.SaveObject(t, f)
 
 	o := oracle{
-		T: t, before: mustParse(t, load(t, input)), after: mustParse(t, load(t, output)),
+		T: t, before: mustParse(t, toolchain.LoadObject(t, input)), after: mustParse(t, toolchain.LoadObject(t, output)),
 		twin: map[*object.Section]*object.Section{}, probes: map[*object.Section][]probe{},
 	}
 	for i, s := range o.before.file.Sections {
@@ -189,7 +170,7 @@ func TestBreakpointOnFunctionFollowsPrologue(t *testing.T) {
 		return breakpointLine.FindAllString(said, -1)
 	}
 	input := build{toolchain.M4, false, "program.c", "-O0 -g"}.compile(t)
-	f := load(t, input)
+	f := toolchain.LoadObject(t, input)
 	info, m := mustParse(t, f), inventMap(f, identity)
 	for _, section := range m {
 		fn := section.Funcs[0]
@@ -198,19 +179,19 @@ func TestBreakpointOnFunctionFollowsPrologue(t *testing.T) {
 	if err := info.Rewrite(m); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := lines(save(t, f)), lines(input); len(want) != 2 || !slices.Equal(got, want) {
+	if got, want := lines(toolchain.SaveObject(t, f)), lines(input); len(want) != 2 || !slices.Equal(got, want) {
 		t.Errorf("breakpoints are at %q, and were at %q", got, want)
 	}
 }
 
 func TestObstacles(t *testing.T) {
 	damaged := func(section string, offset int, value byte) *object.File {
-		f := load(t, builds[0].compile(t))
+		f := toolchain.LoadObject(t, builds[0].compile(t))
 		f.Sections[slices.IndexFunc(f.Sections, func(s *object.Section) bool { return s.Name == section })].Data[offset] = value
 		return f
 	}
 	compiled := func(target toolchain.Target, flags string) *object.File {
-		return load(t, build{target, false, "program.c", flags}.compile(t))
+		return toolchain.LoadObject(t, build{target, false, "program.c", flags}.compile(t))
 	}
 	for _, test := range []struct {
 		want string
@@ -243,11 +224,11 @@ func TestStrip(t *testing.T) {
 		}
 		return names
 	}
-	want := outline(load(t, b.compile(t)))
+	want := outline(toolchain.LoadObject(t, b.compile(t)))
 	b.flags += " -g3 -fdebug-types-section"
-	f := load(t, b.compile(t))
+	f := toolchain.LoadObject(t, b.compile(t))
 	Strip(f)
-	if got := outline(load(t, save(t, f))); !slices.Equal(got, want) {
+	if got := outline(toolchain.LoadObject(t, toolchain.SaveObject(t, f))); !slices.Equal(got, want) {
 		t.Errorf("sections are %q, want %q", got, want)
 	}
 }

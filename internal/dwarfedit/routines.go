@@ -85,7 +85,7 @@ func (r *rewriter) adoptRoutines(m codemap.Map) {
 			if u, ok := units.at(model); ok {
 				r.routines[u] = append(r.routines[u], rt)
 			}
-			if old, ok := r.sequences.at(model); ok {
+			if old, ok := r.sequences.at(model); ok && len(shared.Spans) > 0 {
 				old.table.added = append(old.table.added, rt.lines(old.rows))
 			}
 		}

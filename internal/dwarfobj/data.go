@@ -28,6 +28,8 @@ type Data struct {
 	relocs    map[*object.Section][]object.Reloc
 	abbrevs   map[Place]abbrevTable
 	bigEndian bool
+	// allowance is how many more attributes may be read.
+	allowance int
 }
 
 // Place is an offset in a section, or an absolute value if Section is nil.
@@ -52,6 +54,11 @@ func Load(f *object.File) (*Data, error) {
 		relocs:    map[*object.Section][]object.Reloc{},
 		abbrevs:   map[Place]abbrevTable{},
 		bigEndian: f.Order == binary.BigEndian,
+	}
+	for _, s := range f.Sections {
+		if s.IsDebug() {
+			d.allowance += maxAttrsPerByte * len(s.Data)
+		}
 	}
 	for _, s := range f.Sections {
 		if s.Name != ".debug_info" && s.Name != ".debug_types" {

@@ -221,6 +221,9 @@ func (r *Reader) subExpr(n uint64, depth int) Expr {
 	return x
 }
 
+// maxLabels bounds the places that the branches of one expression lead to.
+const maxLabels = 256
+
 func (r *Reader) expr(depth int) Expr {
 	if depth > maxIndirection {
 		r.Failf("expression nested too deeply")
@@ -238,7 +241,11 @@ func (r *Reader) expr(depth int) Expr {
 	}
 	starts = append(starts, int64(r.pos))
 	slices.Sort(targets)
-	for _, target := range slices.Backward(slices.Compact(targets)) {
+	if targets = slices.Compact(targets); len(targets) > maxLabels {
+		r.Failf("expression with too many branches")
+		return nil
+	}
+	for _, target := range slices.Backward(targets) {
 		i, found := slices.BinarySearch(starts, target)
 		if !found {
 			r.Failf("branch out of an expression")

@@ -36,7 +36,17 @@ const AddressSize = 4
 const (
 	maxNesting = 2000
 	maxAttrs   = 200
+	// An attribute may take no room, and abbreviation tables may overlap. Compilers
+	// average one attribute in four bytes.
+	maxAttrsPerByte = 4
 )
+
+// spend counts attributes against the file's allowance.
+func (d *Data) spend(r *Reader, attrs int) {
+	if d.allowance -= attrs; d.allowance < 0 {
+		r.Failf("too many attributes")
+	}
+}
 
 // Abbrev is the shape of an entry. Its Attrs hold only implicit values.
 type Abbrev struct {
@@ -140,6 +150,7 @@ func (d *Data) abbrevsAt(at Place) (abbrevTable, error) {
 				r.Failf("too many attributes")
 			}
 		}
+		d.spend(&r, 1+len(abbrev.Attrs))
 		table[code] = abbrev
 	}
 	d.abbrevs[at] = table
@@ -167,6 +178,7 @@ func (u *Unit) readEntries(r *Reader, abbrevs abbrevTable) {
 			r.Failf("damaged entry")
 			return
 		}
+		u.Data.spend(r, len(abbrev.Attrs))
 		e := &entries.take(1)[0]
 		*e = Entry{Unit: u, Abbrev: abbrev, Tag: abbrev.Tag, Offset: offset, Index: len(u.Entries), Parent: parent}
 		e.Attrs = attrs.take(len(abbrev.Attrs))

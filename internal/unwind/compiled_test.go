@@ -57,12 +57,12 @@ func TestCompilerOutput(t *testing.T) {
 
 // checkLayout checks that each span keeps its row and each call its landing pad.
 func checkLayout(t *testing.T, tg toolchain.Target, path string, arrange layout) (sizeBefore, sizeAfter int) {
-	f, original := load(t, path), load(t, path)
+	f, original := toolchain.LoadObject(t, path), toolchain.LoadObject(t, path)
 	tables := unwind.Parse(f)
 	m := remap(f, tables, arrange)
 	rewrite(t, f, tables, m)
-	out := save(t, f)
-	result := load(t, out)
+	out := toolchain.SaveObject(t, f)
+	result := toolchain.LoadObject(t, out)
 
 	oldTables, newTables := unwind.Parse(original), unwind.Parse(result)
 	oldFDEs, newFDEs := readFrames(t, tg, path), readFrames(t, tg, out)
@@ -193,7 +193,7 @@ func TestThrowThroughStretchedCode(t *testing.T) {
 		t.Run(tg.Name, func(t *testing.T) {
 			t.Parallel()
 			for _, path := range []string{tg.Compile(t, "testdata/throw.cc", flags...), tg.CompileClang(t, "testdata/throw.cc", flags...)} {
-				f := load(t, path)
+				f := toolchain.LoadObject(t, path)
 				tables := unwind.Parse(f)
 				m := remap(f, tables, func(_ *codemap.Func, spans []codemap.Span) []codemap.Span {
 					return slices.Insert(spans, 0, codemap.Span{Size: padding})
@@ -209,7 +209,7 @@ func TestThrowThroughStretchedCode(t *testing.T) {
 					}
 				}
 				rewrite(t, f, tables, m)
-				if got := tg.Run(t, tg.Link(t, save(t, f), "-lstdc++")); got != thrown {
+				if got := tg.Run(t, tg.Link(t, toolchain.SaveObject(t, f), "-lstdc++")); got != thrown {
 					t.Errorf("got\n%swant\n%s", got, thrown)
 				}
 			}

@@ -68,7 +68,7 @@ func TestHeldFunctionsMove(t *testing.T) {
 	code.NewSize += 16
 	rewrite(t, f, tables, m)
 
-	fde := readFrames(t, tg, save(t, f))[1]
+	fde := readFrames(t, tg, toolchain.SaveObject(t, f))[1]
 	if want := []uint32{104, 104, 132}; fde.end != 136 || !slices.Equal(fde.offsets, want) {
 		t.Errorf("the FDE of two functions became %+v", fde)
 	}
@@ -79,7 +79,7 @@ func TestHeldFunctionsMove(t *testing.T) {
 
 func TestCallSites(t *testing.T) {
 	// Two sites with one pad at 28, an unlisted gap between them, and one with no pad.
-	path := save(t, assemble(t, toolchain.A32, `.fnstart; .space 32; .personality __gxx_personality_v0
+	path := toolchain.SaveObject(t, assemble(t, toolchain.A32, `.fnstart; .space 32; .personality __gxx_personality_v0
 		.handlerdata; .byte 0xff, 0xff, 1, 12,  0, 8, 28, 0,  12, 4, 28, 0,  16, 8, 0, 0; .fnend`))
 	padded := func(start, end, pad uint32) unwind.CallSite {
 		return unwind.CallSite{Start: start, End: end, Pad: pad, HasPad: pad != 0}
@@ -101,7 +101,7 @@ func TestCallSites(t *testing.T) {
 		{"pad gone", []uint32{0}, []uint32{0}, nil},
 	}
 	for _, test := range tests {
-		f := load(t, path)
+		f := toolchain.LoadObject(t, path)
 		text, tables := section(f, ".text"), unwind.Parse(f)
 		m := remap(f, tables, func(*codemap.Func, []codemap.Span) (spans []codemap.Span) {
 			for _, origin := range test.origins {
@@ -161,5 +161,14 @@ func TestIsSaveSlot(t *testing.T) {
 		if got := tables.IsSaveSlot(section(f, ".text"), test.at, test.fromCFA); got != test.want {
 			t.Errorf("%s: got %v, want %v", test.name, got, test.want)
 		}
+	}
+}
+
+func TestSaveSlots(t *testing.T) {
+	f := assemble(t, toolchain.A32, `.cfi_sections .debug_frame; f: .cfi_startproc; push {r3, r4}
+		.cfi_def_cfa_offset 8; .cfi_offset 3, -8; .cfi_offset 4, -4; nop; .cfi_endproc`)
+	tables, text := unwind.Parse(f), section(f, ".text")
+	if tables.IsSaveSlot(text, 0, -4) || !tables.IsSaveSlot(text, 4, -4) || tables.IsSaveSlot(text, 4, -8) {
+		t.Error("only r4's slot is a save slot, and only after the push")
 	}
 }

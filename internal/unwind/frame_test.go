@@ -65,21 +65,21 @@ func TestOpcodesOfNewFrames(t *testing.T) {
 	}
 	tg := toolchain.Thumb2
 	for kind, entry := range entries {
-		path := save(t, assemble(t, tg, function+entry+"; .fnend"))
+		path := toolchain.SaveObject(t, assemble(t, tg, function+entry+"; .fnend"))
 		for _, test := range tests {
-			f := load(t, path)
+			f := toolchain.LoadObject(t, path)
 			if kind == "inline" { // as Clang, which makes no empty .ARM.extab
 				extab := section(f, ".ARM.extab.text.f")
 				f.Sections = slices.DeleteFunc(f.Sections, func(s *object.Section) bool { return s == extab })
 				f.Symbols = slices.DeleteFunc(f.Symbols, func(s *object.Symbol) bool { return s.Section == extab })
 			}
 			reframe(t, f, &codemap.Frame{Size: test.size, Saves: test.saves}, nil)
-			out := save(t, f)
+			out := toolchain.SaveObject(t, f)
 			if got := readOpcodes(t, tg, out); got != test.want {
 				t.Errorf("%s: got %q, want %q", kind, got, test.want)
 			}
 
-			f = load(t, out)
+			f = toolchain.LoadObject(t, out)
 			code, extab := section(f, ".text.f"), section(f, ".ARM.extab.text.f")
 			if kind == "generic" {
 				want := []unwind.CallSite{{End: 4, Pad: 2, HasPad: true}}
@@ -108,7 +108,7 @@ func TestThrowThroughOutgrownEntry(t *testing.T) {
 	f := assemble(t, tg, `.section .text.relay,"axG",%progbits,relay,comdat; .weak relay; .type relay,%function
 		relay: .fnstart; push {r5, lr}; vpush {d9}; sub sp, #1024; blx r0; .fnend`)
 	reframe(t, f, &codemap.Frame{Size: 1040, Saves: pushed(-16, 265, 5, 14)}, nil)
-	relay, program := save(t, f), tg.Compile(t, toolchain.WriteFile(t, "main.cc", `
+	relay, program := toolchain.SaveObject(t, f), tg.Compile(t, toolchain.WriteFile(t, "main.cc", `
 		extern "C" void relay(void (*)());
 		int main() { try { relay([] { throw 0; }); } catch (int status) { return status; } return 1; }`))
 	tg.Run(t, tg.Link(t, program, relay, relay, "-lstdc++"))
@@ -151,7 +151,7 @@ func TestRowsOfNewFrames(t *testing.T) {
 		for name, want := range tests {
 			f := assemble(t, tg, ".cfi_sections "+name+"; .ent f; f: .cfi_startproc; nop; .cfi_endproc; .end f")
 			reframe(t, f, frame, spans)
-			fde := readFrames(t, tg, save(t, f))[0]
+			fde := readFrames(t, tg, toolchain.SaveObject(t, f))[0]
 			var got []string
 			for at := fde.start; at < fde.end; at += 4 {
 				row := fde.rowAt(at)

@@ -19,9 +19,10 @@ func FuzzTables(f *testing.F) {
 			tg.Compile(f, "testdata/frames.c", "-O2", "-g1", "-fexceptions"),
 			tg.Compile(f, toolchain.WriteFile(f, "catch.cc", catcher), "-O2", "-std=c++14", "-w"),
 		} {
-			for i, s := range ownedSections(load(f, path)) {
+			for i, s := range ownedSections(toolchain.LoadObject(f, path)) {
 				f.Add(uint8(len(objects)), uint8(i), s.Data, uint8(255), uint32(0))
 				f.Add(uint8(len(objects)), uint8(i), s.Data[:len(s.Data)/2], uint8(0), uint32(6))
+				f.Add(uint8(len(objects)), uint8(i), s.Data, uint8(255), uint32(1))
 			}
 			objects = append(objects, toolchain.ReadFile(f, path))
 		}
@@ -46,6 +47,11 @@ func FuzzTables(f *testing.F) {
 					fn.Frame = &codemap.Frame{Size: 4096, Saves: pushed(-8, 5, 14)}
 				}
 				tables.Growth(s, fn)
+				tables.RoutineCost(s, fn.OldStart, unwind.RoutineShape{})
+				if (int(offset)+i)%3 == 1 {
+					code.Routines = append(code.Routines, &codemap.Routine{NewStart: fn.NewStart, NewEnd: fn.NewEnd, Model: s, Spans: fn.Spans})
+					fn.Gone, fn.Spans, fn.NewEnd = true, nil, fn.NewStart
+				}
 			}
 		}
 		if tables.Rewrite(m, 0) == nil {

@@ -5,34 +5,15 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/zrelink/zrelink/elfout"
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/unwind"
 	"github.com/zrelink/zrelink/object"
 )
 
-func load(t testing.TB, path string) *object.File {
-	t.Helper()
-	f, err := object.Parse(toolchain.ReadFile(t, path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return f
-}
-
-func save(t testing.TB, f *object.File) string {
-	t.Helper()
-	data, err := elfout.Object(f)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return toolchain.WriteFile(t, "out.o", data)
-}
-
 func assemble(t testing.TB, tg toolchain.Target, source string) *object.File {
 	t.Helper()
-	return load(t, tg.Compile(t, toolchain.WriteFile(t, "in.s", source+"\n")))
+	return toolchain.LoadObject(t, tg.Compile(t, toolchain.WriteFile(t, "in.s", source+"\n")))
 }
 
 func section(f *object.File, name string) *object.Section {

@@ -72,7 +72,7 @@ func readFrames(t *testing.T, tg toolchain.Target, path string) []decodedFDE {
 // readelf cannot.
 func resolvePC32(t *testing.T, path string) string {
 	const pc32 = 248
-	f := load(t, path)
+	f := toolchain.LoadObject(t, path)
 	s := section(f, ".eh_frame")
 	s.Relocs = slices.DeleteFunc(s.Relocs, func(r object.Reloc) bool {
 		if word := s.Data[r.Offset:]; r.Type == pc32 {
@@ -80,7 +80,7 @@ func resolvePC32(t *testing.T, path string) string {
 		}
 		return r.Type == pc32
 	})
-	return save(t, f)
+	return toolchain.SaveObject(t, f)
 }
 
 // readOpcodes returns readelf's account of the EHABI opcodes in an object.
