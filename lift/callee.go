@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"cmp"
 	"debug/elf"
 	"slices"
 	"strings"
@@ -13,10 +14,12 @@ import (
 // callee is who a call goes to, as far as the call itself says.
 type callee struct {
 	name string
-	// unit is set if the callee is defined in the object, and trusted if that
+	// unit is set if the callee is defined in the link, and trusted if that
 	// definition is sure to be the one that runs.
 	unit    *Unit
 	trusted bool
+	// remote says that only the link shows the unit, so that the compiler knew nothing of it.
+	remote bool
 	// private says that the callee may have a convention of its own.
 	private   bool
 	indirect  bool
@@ -76,11 +79,17 @@ func (u *Unit) identify(in *mir.Inst) callee {
 	ref := arg.Ref()
 	c := callee{name: ref.Symbol.Name, linked: !ref.Resolved && !arg.Implicit}
 	to, offset := p.Locate(ref)
-	if to == nil {
+	def := p.definition(ref.Symbol)
+	if to == nil || def != ref.Symbol {
 		c.private = hasOwnConvention(c.name)
 		if ref.Addend == 0 {
 			c.signature = u.declared(c.name)
 			c.noReturn = slices.Contains(neverReturn, c.name) || c.signature != nil && c.signature.NoReturn
+		}
+		to, offset = p.Resolve(ref)
+		if to != nil && offset == to.Start && def.Type == elf.STT_FUNC && !c.private && (c.signature != nil || !isHelper(c.name)) {
+			c.unit, c.trusted, c.remote, c.noReturn = to, true, true, c.noReturn || to.neverExits
+			c.signature = cmp.Or(to.signature(), c.signature)
 		}
 		return c
 	}
@@ -102,11 +111,14 @@ func (u *Unit) identify(in *mir.Inst) callee {
 
 // binds reports whether a reference from a unit is sure to reach this definition.
 func (p *Program) binds(sym *object.Symbol, from *Unit) bool {
+	if p.View != nil && (sym.Bind == elf.STB_LOCAL || p.View.Bound[sym] == sym) {
+		return true
+	}
 	if group := sym.Section.Group; group != nil && (group != from.Section.Group || sym.Bind != elf.STB_LOCAL) {
 		return false
 	}
 	return sym.Bind == elf.STB_LOCAL ||
-		sym.Bind == elf.STB_GLOBAL && (elf.ST_VISIBILITY(sym.Other) != elf.STV_DEFAULT || !p.Target.Preemptible())
+		sym.Bind == elf.STB_GLOBAL && p.View == nil && (elf.ST_VISIBILITY(sym.Other) != elf.STV_DEFAULT || !p.Target.Preemptible())
 }
 
 // declared is the signature of a function of another object, or nil.
@@ -133,13 +145,6 @@ func (u *Unit) signature() *debuginfo.Signature {
 
 func (u *Unit) isHelper() bool {
 	return slices.ContainsFunc(u.entries, func(sym *object.Symbol) bool { return isHelper(sym.Name) })
-}
-
-// exported reports whether code that is not in sight may call the unit.
-func (u *Unit) exported() bool {
-	return u.addressTaken || slices.ContainsFunc(u.entries, func(sym *object.Symbol) bool {
-		return sym.Bind != elf.STB_LOCAL || sym.Type == elf.STT_GNU_IFUNC
-	})
 }
 
 // firstRegs is the set of the first n registers of a sequence.

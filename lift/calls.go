@@ -7,14 +7,19 @@ import (
 )
 
 // Machine code does not say what a call reads, or which registers its caller
-// expects to survive it. Both are found here, as liveness across the object.
+// expects to survive it. Both are found here, as liveness across the link.
 // What is live after any call of a function is live at that function's returns.
 // So a register that the callee writes is a result, and one that it does not
 // write is thereby preserved, by it and by all that it calls.
 
 // summary is what a unit's callers need to know of it, and it of them.
 type summary struct {
-	addressTaken bool
+	// exported says that it may be called from where no call is seen.
+	exported bool
+	// fitted says that it owes its callers no more than they read.
+	fitted bool
+	// callers is the regular units that call it or take its address.
+	callers []*Unit
 	// branchesTo and takes are the units whose entry it branches to or names.
 	branchesTo, takes []*Unit
 	sites             []site
@@ -43,6 +48,8 @@ type site struct {
 	callee
 	// own is what the instruction itself writes.
 	own mir.RegSet
+	// after is what is live after it in the input.
+	after mir.RegSet
 }
 
 // writes is what a call overwrites before its callee starts.
@@ -51,77 +58,6 @@ func (s *site) writes(abi *mir.ABI) mir.RegSet {
 		return s.own | abi.Veneer
 	}
 	return s.own
-}
-
-// Analyze gives every call and return its Reads and Writes, and finds the units
-// that do not follow the ABI.
-func (p *Program) Analyze() {
-	p.each(func(u *Unit) { u.survey() })
-	p.each(func(u *Unit) { u.followCallees() })
-	for _, u := range p.Units {
-		p.globals |= u.globals
-		if u.seedExit(); u.regular() {
-			p.saved |= u.clobbersItself() & u.machine.ABI().Preserved
-		}
-	}
-	for changed := true; changed; {
-		changed = false
-		for _, u := range p.Units {
-			changed = u.regular() && u.growClobbers() || changed
-		}
-	}
-	dirty := map[*Unit]bool{}
-	callers := map[*Unit][]*Unit{}
-	for _, u := range p.Units {
-		dirty[u] = true
-		for _, s := range u.sites {
-			if s.unit != nil {
-				callers[s.unit] = append(callers[s.unit], u)
-			}
-		}
-	}
-	for len(dirty) > 0 {
-		for _, u := range p.Units {
-			if !dirty[u] {
-				continue
-			}
-			if delete(dirty, u); u.regular() && u.growLiveness(dirty) {
-				for _, caller := range callers[u] {
-					dirty[caller] = true
-				}
-			}
-		}
-	}
-	p.each(func(u *Unit) {
-		if u.regular() {
-			u.annotate()
-			u.addPrivateArguments()
-			u.shortenCalls()
-		}
-		if u.Func != nil {
-			u.Func.Reserved = u.machine.ABI().Untouchable | u.framePointers()
-			u.Func.DropDeadFlags(u.machine.Normalize)
-			u.findDelayLoops()
-		}
-	})
-}
-
-// seedExit sets what callers that cannot be analysed may expect of a unit.
-func (u *Unit) seedExit() {
-	if !u.regular() {
-		for _, to := range slices.Concat(u.branchesTo, u.takes) {
-			to.atExit = ^mir.RegSet(0)
-		}
-		return
-	}
-	if signature := u.signature(); u.exported() || signature != nil {
-		u.atExit |= results(u.machine.ABI(), signature)
-	}
-	for _, s := range u.sites {
-		if s.trusted && s.unit.regular() && !slices.Contains(u.Callees, s.unit) {
-			u.Callees = append(u.Callees, s.unit)
-		}
-	}
 }
 
 // effect is what a call does to the registers, by the summaries so far.
@@ -140,7 +76,15 @@ func (u *Unit) effectOf(s *site) effect {
 	if s.signature != nil && s.signature.ArgsKnown {
 		e.reads, e.stackArgs = firstRegs(abi.Args, s.signature.ArgRegs)|abi.Linkage, s.signature.StackArgs
 	}
+	if u.program.link.absolute && (s.unit == nil || s.remote) {
+		e.reads &^= globalPointer(abi) // only a stub for lazy binding would read it
+	}
 	switch to := s.unit; {
+	case s.remote:
+		// The compiler expected nothing to survive, but an argument may come back as it is.
+		intact := e.results & mir.Regs(abi.Args...) &^ to.spoils
+		e.reads, e.writes, e.partial = e.reads&to.reads, e.writes&^(intact&^to.clobbers), intact&to.clobbers
+		e.results, e.stackArgs = e.results&(to.clobbers|intact), max(e.stackArgs, to.stackArgs)
 	case to == nil && s.signature != nil:
 	case to == nil && isHelper(s.name):
 		e.partial = scratch
@@ -172,6 +116,10 @@ func (u *Unit) effectOf(s *site) effect {
 	return e
 }
 
+// globalPointer is the register through which position-independent code finds its GOT,
+// if the convention has one.
+func globalPointer(abi *mir.ABI) mir.RegSet { return abi.Linkage & abi.Reluctant }
+
 // spoiled is what no compiler takes to survive a call of the unit. For one that is
 // not understood, that is everything if it calls another object, and else nothing.
 func (u *Unit) spoiled() mir.RegSet {
@@ -183,7 +131,7 @@ func (u *Unit) spoiled() mir.RegSet {
 
 // isForeign reports whether the compiler knew nothing of a callee but the ABI.
 func (u *Unit) isForeign(s *site) bool {
-	return s.unit == nil && !s.private && (s.signature != nil || !isHelper(s.name) && (!s.indirect || len(u.takes) == 0))
+	return s.remote || s.unit == nil && !s.private && (s.signature != nil || !isHelper(s.name) && (!s.indirect || len(u.takes) == 0))
 }
 
 // conventional is the registers whose use a signature settles, if there is one.
@@ -220,7 +168,7 @@ func (u *Unit) growClobbers() bool {
 		s := &u.sites[i]
 		e := u.effectOf(s)
 		if u.isForeign(s) {
-			e.partial = 0
+			e.writes, e.partial = abi.Clobbered, 0
 		}
 		u.clobbers, u.spoils = u.clobbers|e.writes, u.spoils|e.writes&^e.partial
 	}
@@ -253,8 +201,8 @@ func (u *Unit) annotate() {
 }
 
 // growLiveness takes one step toward what the unit reads and what its callees must
-// leave. It marks the callees that changed, and reports whether its own reads did.
-func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
+// leave. It passes the callees that changed to again, and reports whether its own reads did.
+func (u *Unit) growLiveness(again func(*Unit)) bool {
 	abi := u.machine.ABI()
 	if u.isHelper() {
 		u.atExit |= abi.Clobbered & mir.GeneralRegs &^ u.clobbers
@@ -275,7 +223,9 @@ func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
 			if next++; in.Flow == mir.TailCall {
 				needed = u.atExit
 			}
-			u.touches |= u.effectOf(s).reads | in.Uses()&^in.Reads
+			if u.touches |= u.effectOf(s).reads | in.Uses()&^in.Reads; s.remote {
+				needed &= in.Callee.Results
+			}
 			callees := u.takes
 			if s.unit != nil {
 				callees = []*Unit{s.unit}
@@ -285,7 +235,8 @@ func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
 			for _, to := range callees {
 				junk := to.spoils & conventional(abi, to.signature() != nil) &^ results(abi, to.signature())
 				if more := needed & abi.Clobbered &^ junk &^ to.atExit; more != 0 {
-					to.atExit, dirty[to] = to.atExit|more, true
+					to.atExit |= more
+					again(to)
 				}
 			}
 		}
@@ -298,7 +249,7 @@ func (u *Unit) growLiveness(dirty map[*Unit]bool) bool {
 // shortenCalls spares calls within a section the loading of their callee's address.
 func (u *Unit) shortenCalls() {
 	for _, s := range u.sites {
-		if to := s.unit; u.program.NeverGrows && s.trusted && to.regular() && to.Section == u.Section {
+		if to := s.unit; u.program.NeverGrows && s.trusted && !s.remote && to.regular() && to.Section == u.Section {
 			entry := mir.Ref{Symbol: u.Section.Symbol, Addend: int32(to.Start), Resolved: true}
 			u.machine.CallDirectly(s.inst, entry, max(u.End, to.End)-min(u.Start, to.Start), to.reads)
 		}
@@ -323,7 +274,10 @@ func (u *Unit) Bind(final func(*Unit) bool) {
 		if final(to) && to.final {
 			writes = to.finalClobbers | to.clobbers&to.atExit
 		}
-		writes |= s.writes(abi)
+		if writes |= s.writes(abi); s.remote {
+			// What later calls only might read is not worth keeping across this one.
+			writes = writes&abi.Clobbered | s.after&u.effectOf(s).writes
+		}
 		if s.inst.Callee.Clobbers = writes; s.inst.Flow == mir.Call {
 			s.inst.Writes, s.inst.Partial = writes, s.inst.Partial&writes
 		}

@@ -25,13 +25,9 @@ func (u *Unit) canonicalize() {
 		if b.Exposed {
 			u.demote(hold.Errorf(hold.SideEntry, "at %#x", b.Origin))
 		}
-		for i, in := range b.Insts {
+		for _, in := range b.Insts {
 			u.machine.Normalize(in)
 			markHomes(in)
-			if in.Flow == mir.Call && u.identify(in).noReturn {
-				b.Insts, b.Next = b.Insts[:i+1], nil
-				break
-			}
 		}
 		if last := b.Last(); last != nil && last.Flow == mir.Jump && last.Cond == mir.Always {
 			b.Insts, b.Next = b.Insts[:len(b.Insts)-1], last.Find(mir.KindBlock).Block()
@@ -39,9 +35,19 @@ func (u *Unit) canonicalize() {
 	}
 	// Phis need an entry that nothing branches to.
 	fn.Blocks = slices.Insert(fn.Blocks, 0, &mir.Block{Origin: u.Start, Next: fn.Blocks[0]})
-	fn.Prune()
+	u.cutAtNoReturns(fn)
 	u.separatePads(fn)
 	u.Func = fn
+}
+
+// cutAtNoReturns drops the code that only a return from a call that never returns leads to.
+func (u *Unit) cutAtNoReturns(fn *mir.Func) {
+	for _, b := range fn.Blocks {
+		if i := slices.IndexFunc(b.Insts, func(in *mir.Inst) bool { return in.Flow == mir.Call && u.identify(in).noReturn }); i >= 0 {
+			b.Insts, b.Next = b.Insts[:i+1], nil
+		}
+	}
+	fn.Prune()
 }
 
 // markHomes records the registers that an instruction named in the input.

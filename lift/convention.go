@@ -19,6 +19,9 @@ func (u *Unit) survey() {
 		return
 	}
 	abi := u.machine.ABI()
+	if u.program.View != nil {
+		u.cutAtNoReturns(u.Func)
+	}
 	// A long call names its callee only where it loads the address.
 	for _, ref := range u.Fixups {
 		if ref.Symbol != nil {
@@ -40,7 +43,7 @@ func (u *Unit) survey() {
 	for _, in := range u.Func.Insts() {
 		switch {
 		case in.Flow == mir.Call || in.Flow == mir.TailCall:
-			s := site{in, u.identify(in), in.Writes}
+			s := site{inst: in, callee: u.identify(in), own: in.Writes}
 			if u.sites = append(u.sites, s); s.private {
 				u.demote(hold.Errorf(hold.NoConvention, "the call at %#x", in.Origin))
 			}
@@ -67,7 +70,7 @@ func (u *Unit) survey() {
 // irregular unit's calls and returns read every register.
 func (u *Unit) followCallees() {
 	for _, s := range u.sites {
-		if s.unit != nil && s.unit.private {
+		if s.unit != nil && !s.remote && s.unit.private {
 			u.demote(hold.Errorf(hold.NoConvention, "it calls %s", s.unit.Name))
 		}
 	}

@@ -52,6 +52,7 @@ func (p *Program) settle() {
 	}
 	for _, s := range p.Sections {
 		if why := p.Immovable(s); why != nil {
+			s.immovable = true
 			s.Freeze(why)
 		}
 		for _, u := range s.Units {

@@ -45,7 +45,6 @@ func (p *Program) noteDataRef(from *object.Section, ref *mir.PlacedRef) {
 	case !p.Target.Known(ref.Type):
 		u.Section.Freeze(hold.Errorf(hold.Relocation, "type %d in %s", ref.Type, from.Name))
 	case offset == u.Start:
-		u.addressTaken = true
 	case from.Flags&elf.SHF_ALLOC == 0:
 		u.label(offset, fromAfar)
 	default:
@@ -74,7 +73,7 @@ func (u *Unit) refers(to *Unit, offset uint32, branch bool) {
 	case offset == to.Start && branch:
 		u.branchesTo = append(u.branchesTo, to)
 	case offset == to.Start:
-		to.addressTaken, u.takes = true, append(u.takes, to)
+		u.takes = append(u.takes, to)
 	case branch:
 		to.label(offset, fromAfar)
 	default:

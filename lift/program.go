@@ -53,6 +53,7 @@ type Program struct {
 	// Refs holds the references of each section that is not left to Describes.
 	Refs      map[*object.Section][]mir.PlacedRef
 	bySection map[*object.Section]*Section
+	link      *Link
 	// saved is the callee-saved registers that some function uses.
 	saved mir.RegSet
 	// globals is those that some function uses as a global variable.
@@ -69,6 +70,8 @@ type Section struct {
 	symbols []*object.Symbol // by offset, without mapping symbols
 	marks   []modeMark
 	refs    []mir.PlacedRef // by offset
+	// immovable says that whatever describes the section cannot follow any change to it.
+	immovable bool
 }
 
 // modeMark says what the bytes from an offset on are.
@@ -102,10 +105,13 @@ type Unit struct {
 	// ReturnsTwice says that it calls setjmp or the like, so that its registers and
 	// frame have to stay.
 	ReturnsTwice bool
+	// Dead says that nothing can reach it. It then has no Func.
+	Dead bool
 	// Callees is the units that it calls and knows the body of.
 	Callees []*Unit
 
 	program *Program
+	index   int // in its link's units
 	machine Machine
 	text    listing.Text
 	listing *listing.Listing
@@ -134,6 +140,9 @@ const (
 func Load(input Input) (*Program, error) {
 	p := &Program{Input: input, Refs: map[*object.Section][]mir.PlacedRef{}, bySection: map[*object.Section]*Section{}}
 	for _, s := range p.File.Sections {
+		if !p.inLink(s) {
+			continue
+		}
 		if len(s.Relocs) > 0 && !p.Describes(s) {
 			refs, err := p.Target.ReadRefs(s)
 			if err != nil {
@@ -165,20 +174,22 @@ func Load(input Input) (*Program, error) {
 	return p, nil
 }
 
-// each works on the units in parallel. A panic holds the unit and its neighbours,
+func (p *Program) each(do func(*Unit)) { eachUnit(p.Parallel, p.Units, do) }
+
+// eachUnit works on units in parallel. A panic holds the unit and its neighbours,
 // as nothing is then known about the distances that it relies on.
-func (p *Program) each(do func(*Unit)) {
-	failed := make([]*hold.Error, len(p.Units))
-	p.Parallel(len(p.Units), func(i int) {
+func eachUnit(parallel func(int, func(int)), units []*Unit, do func(*Unit)) {
+	failed := make([]*hold.Error, len(units))
+	parallel(len(units), func(i int) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				failed[i] = hold.Errorf(hold.InternalError, "lift: %v", cause)
 			}
 		}()
-		do(p.Units[i])
+		do(units[i])
 	})
 	for i, why := range failed {
-		if u := p.Units[i]; why != nil {
+		if u := units[i]; why != nil {
 			u.Held, u.Func = why, nil
 			u.Section.Freeze(hold.Errorf(hold.FixedDistance, "in a section with %s", u.Name))
 		}

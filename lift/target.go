@@ -6,7 +6,7 @@
 //  1. Sections are cut into units, and all references to code are found.
 //  2. Each unit becomes a graph of physical instructions, with its constants and
 //     jump tables. A unit that fails here is held.
-//  3. The stack is traced and calls are summarised across the object, so that
+//  3. The stack is traced and calls are summarised across the link, so that
 //     every call and return says what it reads and writes. A unit that fails
 //     here is irregular: only its layout may change.
 //  4. On request, a unit is put in SSA form, with its frame kept or dissolved.
@@ -37,6 +37,9 @@ type Target interface {
 	// whether its global functions may be replaced when it is loaded.
 	Compiled() bool
 	Preemptible() bool
+	// SharesGlobalPointer reports whether the object's code relies on a global pointer
+	// that is set once for the whole program.
+	SharesGlobalPointer() bool
 	// DistanceRelocation is the relocation for a word that holds a distance.
 	DistanceRelocation() uint32
 }
@@ -63,6 +66,9 @@ type Machine interface {
 	// CallDirectly makes a call through a register go straight to code so far away in
 	// the same section, if it can and the callee, which reads so much, does not mind.
 	CallDirectly(in *mir.Inst, to mir.Ref, distance uint32, reads mir.RegSet)
+	// LoadsAddress reports whether an instruction with a reference leaves that whole
+	// address in its first operand, or only an upper part that another must complete.
+	LoadsAddress(*mir.Inst) (whole, upper bool)
 	Jump(to *mir.Block) *mir.Inst
 	Return() *mir.Inst
 	// Access is the load or store of one register.

@@ -1,14 +1,40 @@
 package pipeline
 
-// whole is the state of the work across functions.
-type whole struct{}
+import (
+	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/lift"
+)
 
-// analyze finds what every call reads and writes.
+// whole is the state of the work across functions.
+type whole struct {
+	link *lift.Link
+}
+
+// analyze joins the modules' programs.
 func (r *run) analyze() {
-	for _, o := range r.modules {
-		o.program.Analyze()
+	programs := make([]*lift.Program, len(r.modules))
+	for i, o := range r.modules {
+		programs[i] = o.program
+	}
+	r.link = lift.Join(programs...)
+}
+
+// prepareCalls finds the dead code, and what every call reads and writes. It runs once
+// every function has a job, and before any has new code.
+func (r *run) prepareCalls() {
+	r.link.Analyze(lift.Analysis{
+		Prune: r.Level != O0,
+		Keep:  func(u *lift.Unit) bool { return u.Held != nil && u.Held.Reason == hold.NotSelected },
+		Fit:   func(u *lift.Unit) bool { return r.jobs[u].mergesCode() },
+	})
+	for _, u := range r.units {
+		r.jobs[u].gone = u.Dead
 	}
 }
 
-// prepareCalls runs once every function has a job, and before any has new code.
-func (r *run) prepareCalls() {}
+// settleCalls has the callers redone of each function that they counted on to change
+// and that did not, and reports whether there were any.
+func (r *run) settleCalls() bool { return false }
+
+// trimData takes the dead data out of the finished files.
+func (r *run) trimData() error { return nil }
