@@ -41,7 +41,7 @@ var (
 	// callers. Each is the start of a name.
 	ownConventions = []string{
 		"mcount", "_mcount", "__mcount", "__gnu_mcount_nc", "__gnu_cmse_", "_call_via_",
-		"_interwork_call_via_", "__morestack", "__chkstk", "OUTLINED_FUNCTION_",
+		"_interwork_call_via_", "__morestack", "__chkstk", "OUTLINED_FUNCTION_", "__zrelink_",
 	}
 	// Compilers call these without declaring them. Each takes so many words,
 	// and returns at most one.

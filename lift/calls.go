@@ -83,7 +83,7 @@ func (u *Unit) effectOf(s *site) effect {
 	case s.remote:
 		// The compiler expected nothing to survive, but an argument may come back as it is.
 		intact := e.results & mir.Regs(abi.Args...) &^ to.spoils
-		e.reads, e.writes, e.partial = e.reads&to.reads, e.writes&^(intact&^to.clobbers), intact&to.clobbers
+		e.reads, e.writes, e.partial = (e.reads|abi.Chain.Set())&to.reads, e.writes&^(intact&^to.clobbers), intact&to.clobbers
 		e.results, e.stackArgs = e.results&(to.clobbers|intact), max(e.stackArgs, to.stackArgs)
 	case to == nil && s.signature != nil:
 	case to == nil && isHelper(s.name):
@@ -276,7 +276,8 @@ func (u *Unit) Bind(final func(*Unit) bool) {
 		}
 		if writes |= s.writes(abi); s.remote {
 			// What later calls only might read is not worth keeping across this one.
-			writes = writes&abi.Clobbered | s.after&u.effectOf(s).writes
+			writes |= s.after&u.effectOf(s).writes | ^to.machine.ABI().Clobbered
+			writes &= abi.Clobbered
 		}
 		if s.inst.Callee.Clobbers = writes; s.inst.Flow == mir.Call {
 			s.inst.Writes, s.inst.Partial = writes, s.inst.Partial&writes

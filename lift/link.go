@@ -60,8 +60,8 @@ func (p *Program) startsProcess() bool {
 // Analyze is Link.Analyze for an object on its own.
 func (p *Program) Analyze() { Join(p).Analyze(Analysis{}) }
 
-// inLink reports whether the linker keeps a section.
-func (p *Program) inLink(s *object.Section) bool {
+// InLink reports whether the linker keeps a section.
+func (p *Program) InLink(s *object.Section) bool {
 	if p.View == nil || s.Flags&elf.SHF_ALLOC == 0 {
 		return true
 	}

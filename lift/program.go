@@ -140,7 +140,7 @@ const (
 func Load(input Input) (*Program, error) {
 	p := &Program{Input: input, Refs: map[*object.Section][]mir.PlacedRef{}, bySection: map[*object.Section]*Section{}}
 	for _, s := range p.File.Sections {
-		if !p.inLink(s) {
+		if !p.InLink(s) {
 			continue
 		}
 		if len(s.Relocs) > 0 && !p.Describes(s) {

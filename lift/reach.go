@@ -18,9 +18,7 @@ import (
 type reach struct {
 	*Link
 	live map[*Unit]bool
-	// unwinds holds the programs whose unwind data has been followed.
-	unwinds map[*Program]bool
-	work    []func()
+	work []func()
 }
 
 // impliedUses are the starts of names that new code, new unwind data or the linker may
@@ -34,7 +32,7 @@ func hasOrdinaryName(s *object.Section, kinds ...string) bool {
 }
 
 func (l *Link) findLive(a Analysis) {
-	r := &reach{Link: l, live: map[*Unit]bool{}, unwinds: map[*Program]bool{}}
+	r := &reach{Link: l, live: map[*Unit]bool{}}
 	l.data = map[*object.Section]*dataSection{}
 	named, unbound := map[*object.Section]bool{}, map[string]bool{}
 	for _, p := range l.programs {
@@ -97,11 +95,12 @@ func (r *reach) addRoots(p *Program, a Analysis, named map[*object.Section]bool)
 	kept := func(s *object.Section) bool { return r.view != nil && r.view.Kept[s] || s.Flags&retained != 0 }
 	for _, s := range p.Sections {
 		placed := r.view != nil && (kept(s.Section) || !hasOrdinaryName(s.Section, ".text"))
-		for _, u := range s.Units {
+		for i, u := range s.Units {
+			glued := u.Glued || i+1 < len(s.Units) && s.Units[i+1].Glued
 			unexplained := r.view != nil && !named[s.Section] && (u.Raw == nil || u.Irregular != nil)
 			// Hardware or another program may enter these by their place.
 			u.exported = u.exported || unexplained || placed && slices.ContainsFunc(u.entries, isGlobal)
-			if all || placed || unexplained || s.immovable || a.Keep != nil && a.Keep(u) {
+			if all || placed || unexplained || glued || s.immovable || a.Keep != nil && a.Keep(u) {
 				r.addUnit(u)
 			}
 		}
@@ -111,9 +110,7 @@ func (r *reach) addRoots(p *Program, a Analysis, named map[*object.Section]bool)
 			r.addWhole(d)
 		}
 	}
-	if all {
-		r.followUnwindData(p)
-	}
+	r.followUnwindData(p)
 }
 
 func isGlobal(sym *object.Symbol) bool { return sym.Bind != elf.STB_LOCAL }
@@ -124,13 +121,6 @@ func (r *reach) addUnit(u *Unit) {
 	}
 	r.live[u] = true
 	r.work = append(r.work, func() {
-		r.followUnwindData(u.program)
-		if u.Glued {
-			r.addUnit(u.Section.UnitAt(u.Start - 1))
-		}
-		if next := u.Section.UnitAt(u.Limit); next.Glued {
-			r.addUnit(next)
-		}
 		for i := range u.Fixups {
 			r.follow(u.program, &u.Fixups[i].Ref, false)
 		}
@@ -190,10 +180,6 @@ func (r *reach) follow(from *Program, ref *mir.Ref, indirect bool) {
 // program's unwind data names, but not the code that it describes.
 func (r *reach) followUnwindData(p *Program) {
 	const armIndex elf.SectionType = 0x70000001
-	if r.unwinds[p] {
-		return
-	}
-	r.unwinds[p] = true
 	for _, s := range p.File.Sections {
 		if s.Flags&elf.SHF_ALLOC == 0 || !p.Describes(s) {
 			continue

@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/interproc"
 	"github.com/zrelink/zrelink/lift"
+	"github.com/zrelink/zrelink/object"
 )
 
 // whole is the state of the work across functions.
@@ -37,4 +39,12 @@ func (r *run) prepareCalls() {
 func (r *run) settleCalls() bool { return false }
 
 // trimData takes the dead data out of the finished files.
-func (r *run) trimData() error { return nil }
+func (r *run) trimData() error {
+	if r.view == nil {
+		return nil
+	}
+	return r.eachModule(func(o *module) error {
+		interproc.DropStaleRelocations(o.file, func(s *object.Section) bool { return !o.program.InLink(s) })
+		return interproc.TrimData(o.file, o.target, r.link.LiveData)
+	})
+}
