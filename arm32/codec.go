@@ -80,10 +80,10 @@ func (c *codec) encode(dst []byte, in *mir.Inst, ctx context) (size int) {
 	return size
 }
 
-// shapes is the ways to encode an instruction, as the allocator sees them.
-func (c *codec) shapes(in *mir.Inst, ctx context) []mir.Shape {
+// appendShapes appends the ways to encode an instruction, as the allocator sees them.
+func (c *codec) appendShapes(dst []mir.Shape, in *mir.Inst, ctx context) []mir.Shape {
 	full := c.expand(ctx)
-	return c.table().Shapes(in, &full)
+	return c.table().AppendShapes(dst, in, &full)
 }
 
 func (c *codec) table() *isa.Table {

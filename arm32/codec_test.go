@@ -237,7 +237,7 @@ func TestShapes(t *testing.T) {
 	} {
 		in := &mir.Inst{Op: test.op, Args: test.args}
 		var shapes []string
-		for _, shape := range (&codec{thumb: true, features: testV7M}).shapes(in, context{}) {
+		for _, shape := range (&codec{thumb: true, features: testV7M}).appendShapes(nil, in, context{}) {
 			shapes = append(shapes, fmt.Sprintf("%d %x %v", shape.Size, shape.Allowed[:len(in.Args)], shape.Same))
 		}
 		if got := strings.Join(shapes, "; "); got != test.want {
@@ -279,7 +279,7 @@ func BenchmarkCodec(b *testing.B) {
 	})
 	b.Run("shapes", func(b *testing.B) {
 		for b.Loop() {
-			c.shapes(virtual, context{})
+			c.appendShapes(nil, virtual, context{})
 		}
 	})
 }

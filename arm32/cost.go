@@ -1,46 +1,48 @@
 package arm32
 
 import (
-	"slices"
-
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // standIn returns the machine instruction that stands behind a copy or a frame
-// operand, with the frame offset taken to be small.
-func (m *Machine) standIn(in *mir.Inst) *mir.Inst {
+// operand, with the frame offset taken to be small. Its operands may be in args.
+func standIn(in *mir.Inst, args *[mir.MaxShapeOperands]mir.Operand) mir.Inst {
 	slot := in.Find(mir.KindSlot)
 	if in.Op != mir.Copy && in.Op != opCallByBX && slot == nil {
-		return in
+		return *in
 	}
 	out := *in
+	count := copy(args[:], in.Explicit())
 	switch {
 	case in.Op == opCallByBX:
 		out.Op = opBX
 	case in.Op != mir.Copy:
-		out.Args = slices.Clone(in.Args)
-		if out.Args[in.Op.Base] = mir.Use(sp); out.Args[in.Op.Base+1].Kind == mir.KindImm {
-			out.Args[in.Op.Base+1].Imm = (slot.Imm + slot.Slot().Origin) & 3
+		if args[in.Op.Base] = mir.Use(sp); args[in.Op.Base+1].Kind == mir.KindImm {
+			args[in.Op.Base+1].Imm = (slot.Imm + slot.Slot().Origin) & 3
 		}
 	case slot != nil:
-		out.Op, out.Args = opADD, []mir.Operand{in.Args[0], mir.Use(sp), mir.Imm(4)}
+		out.Op, args[1], args[2], count = opADD, mir.Use(sp), mir.Imm(4), 3
 	case in.Args[0].Kind == mir.KindSpill:
-		out.Op, out.Args = opSTR, []mir.Operand{in.Args[1], mir.Use(sp), mir.Imm(0)}
+		out.Op, args[0], args[1], args[2], count = opSTR, in.Args[1], mir.Use(sp), mir.Imm(0), 3
 	case in.Args[1].Kind == mir.KindSpill:
-		out.Op, out.Args = opLDR, []mir.Operand{in.Args[0], mir.Use(sp), mir.Imm(0)}
+		out.Op, args[1], args[2], count = opLDR, mir.Use(sp), mir.Imm(0), 3
 	default:
 		out.Op = opMOV
 	}
-	return &out
+	out.Args = args[:count]
+	return out
 }
 
-// Shapes is the ways to encode an instruction, given what is live after it.
-func (m *Machine) Shapes(in *mir.Inst, live mir.RegSet) []mir.Shape {
-	shapes := m.codec.shapes(m.standIn(in), context{liveFlags: live & mir.Flags})
+// AppendShapes appends the ways to encode an instruction, given what is live after it.
+func (m *Machine) AppendShapes(shapes []mir.Shape, in *mir.Inst, live mir.RegSet) []mir.Shape {
+	var args [mir.MaxShapeOperands]mir.Operand
+	plain, first := standIn(in, &args), len(shapes)
+	shapes = m.codec.appendShapes(shapes, &plain, context{liveFlags: live & mir.Flags})
 	anyReg := mir.GeneralRegs & (1<<pc - 1) &^ sp.Set()
 	switch {
 	case in.Op == opCallByBX:
-		shapes[0].Size, shapes[0].Allowed[0] = 8, shapes[0].Allowed[0]&^stateLR
+		shapes[first].Size = 8
+		shapes[first].Allowed[0] &^= stateLR
 	case in.Flow == mir.Test && m.has(hasThumb2): // the encoder will make it cmp and b
 		if live&mir.Flags == 0 {
 			shapes = append(shapes, mir.Shape{Size: 6, Allowed: [mir.MaxShapeOperands]mir.RegSet{anyReg}})
@@ -56,18 +58,17 @@ func (m *Machine) Shapes(in *mir.Inst, live mir.RegSet) []mir.Shape {
 // with the best ones in place of any that are virtual. It is 0 if there is no
 // encoding. Places count as near, and a constant counts apart from its load.
 func (m *Machine) Size(in *mir.Inst, live mir.RegSet) int {
-	in = m.standIn(in)
-	at := mir.Site{Live: live, Guarded: m.needsGuard(in, false)}
-	for i := range in.Explicit() {
-		if arg := &in.Args[i]; arg.IsVirtual() || arg.Kind > mir.KindRef {
-			if shapes := m.codec.shapes(in, context{liveFlags: live & mir.Flags, inIT: at.Guarded}); len(shapes) > 0 {
-				return shapes[0].Size
-			}
-			return 0
+	var args [mir.MaxShapeOperands]mir.Operand
+	plain := standIn(in, &args)
+	at := mir.Site{Live: live, Guarded: m.needsGuard(&plain, false)}
+	for i := range plain.Explicit() {
+		if arg := &plain.Args[i]; arg.IsVirtual() || arg.Kind > mir.KindRef {
+			ctx := m.codec.expand(context{liveFlags: live & mir.Flags, inIT: at.Guarded})
+			return m.codec.table().LeastSize(&plain, &ctx)
 		}
 	}
 	var buf [4]byte
-	return m.Encode(buf[:], in, at)
+	return m.Encode(buf[:], &plain, at)
 }
 
 // Pin fixes the registers of lists and of A32's pairs, which must be in order.

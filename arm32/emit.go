@@ -66,9 +66,10 @@ func (m *Machine) Encode(dst []byte, in *mir.Inst, at mir.Site) int {
 				ctx.minSize = 0
 			}
 		}
+		var space [mir.MaxShapeOperands]mir.Operand
 		plain := *in
-		plain.Args = append(args[:len(args)-1:len(args)-1], standIn)
-		in = &plain
+		plain.Args = append(append(space[:0], args[:len(args)-1]...), standIn)
+		return m.codec.encode(dst, &plain, ctx)
 	}
 	return m.codec.encode(dst, in, ctx)
 }

@@ -119,7 +119,7 @@ func TestShapesAgreeWithEncoding(t *testing.T) {
 		allocation := isatest.Allocation{
 			Random: rand.New(rand.NewPCG(3, 4)),
 			Regs:   []mir.Reg{r0, r1, r2, r3, r4, r5, r6, r7, r8, r9, r10, r11, r12, lr},
-			Shapes: func(in *mir.Inst) []mir.Shape { return c.shapes(in, ctx) },
+			Shapes: func(in *mir.Inst) []mir.Shape { return c.appendShapes(nil, in, ctx) },
 			Size:   func(in *mir.Inst) int { return c.encode(make([]byte, 4), in, ctx) },
 		}
 		cores := []features{c.features, testV4T, testV6M}

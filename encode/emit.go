@@ -2,6 +2,7 @@ package encode
 
 import (
 	"fmt"
+	"slices"
 
 	mir "github.com/zrelink/zrelink/machineir"
 )
@@ -10,13 +11,20 @@ import (
 func (a *assembler) emit() (*Code, error) {
 	code := &Code{Bytes: make([]byte, a.end-a.Start), Spans: make([]Span, 0, len(a.items)), Labels: map[uint32]uint32{}}
 	anchors := map[*mir.Anchor]uint32{}
+	refs := 0
 	for _, it := range a.items {
-		if it.inst != nil {
-			if arg := it.inst.Find(mir.KindAnchor); arg != nil {
-				anchors[arg.Anchor()] = it.offset + arg.Anchor().Bias
-			}
+		switch {
+		case it.constant != nil:
+			refs += len(it.constant.Refs)
+		case it.inst == nil:
+		case it.inst.Find(mir.KindAnchor) != nil:
+			anchor := it.inst.Find(mir.KindAnchor).Anchor()
+			anchors[anchor] = it.offset + anchor.Bias
+		case it.inst.Find(mir.KindRef) != nil:
+			refs++
 		}
 	}
+	code.Fixups = slices.Grow(code.Fixups, refs)
 	for _, it := range a.items {
 		dst := code.Bytes[it.offset-a.Start:][:it.size]
 		code.Align = max(code.Align, it.align)
@@ -76,6 +84,9 @@ func (a *assembler) addSpan(code *Code, it *item) {
 
 func (a *assembler) instructionFixups(code *Code, it *item) {
 	for i := range it.inst.Args {
+		if kind := it.inst.Args[i].Kind; kind != mir.KindRef && kind != mir.KindBlock {
+			continue
+		}
 		var ref mir.Ref
 		switch arg := &it.inst.Args[i]; {
 		case arg.Kind == mir.KindRef:

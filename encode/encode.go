@@ -95,7 +95,7 @@ func Encode(m Machine, fn *mir.Func, options Options) (*Code, error) {
 	for slack := int32(0); slack <= 512; slack = 4*slack + 8 {
 		var best *assembler
 		for _, near := range []bool{true, false} {
-			a := &assembler{Machine: m, Options: options}
+			a := newAssembler(m, fn, options)
 			if err = a.assemble(fn, poolPolicy{near, slack}); err == nil && (best == nil || a.end < best.end) {
 				best = a
 			}
@@ -104,6 +104,7 @@ func Encode(m Machine, fn *mir.Func, options Options) (*Code, error) {
 			}
 		}
 		if best != nil {
+			defer assemblers.Put(best)
 			return best.emit()
 		}
 		if reach, ok := errors.AsType[*ReachError](err); !ok || reach.Inst.Find(mir.KindConst) == nil || options.SamePools {

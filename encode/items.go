@@ -3,7 +3,9 @@ package encode
 import (
 	"fmt"
 	"slices"
+	"sync"
 
+	"github.com/zrelink/zrelink/internal/scratch"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
@@ -37,22 +39,36 @@ type assembler struct {
 	Machine
 	Options
 	items  []*item
+	space  scratch.Slab[item]
 	labels map[*mir.Block]*item
 	tables map[*mir.Table]*item
 	end    uint32
 	// hasChoice says that the policy for pools made a difference.
-	hasChoice bool
-	scratch   mir.Inst
-	operands  []mir.Operand
-	buf       [4]byte
+	hasChoice    bool
+	hasConstants bool
+	placed       mir.Inst
+	operands     []mir.Operand
+	buf          [4]byte
+}
+
+var assemblers = sync.Pool{New: func() any { return new(assembler) }}
+
+// newAssembler returns an assembler, which may go back to assemblers after use.
+func newAssembler(m Machine, fn *mir.Func, options Options) *assembler {
+	a := assemblers.Get().(*assembler)
+	a.space.Reset()
+	*a = assembler{
+		Machine: m, Options: options, items: a.items[:0], space: a.space, operands: a.operands,
+		labels: make(map[*mir.Block]*item, len(fn.Blocks)), tables: map[*mir.Table]*item{},
+	}
+	return a
 }
 
 func (a *assembler) assemble(fn *mir.Func, policy poolPolicy) error {
-	a.labels, a.tables = make(map[*mir.Block]*item, len(fn.Blocks)), map[*mir.Table]*item{}
 	if err := a.collect(fn); err != nil {
 		return err
 	}
-	if !a.SamePools {
+	if !a.SamePools && a.hasConstants {
 		if err := a.relax(); err != nil {
 			return err
 		}
@@ -62,8 +78,9 @@ func (a *assembler) assemble(fn *mir.Func, policy poolPolicy) error {
 }
 
 func (a *assembler) labelItem(b *mir.Block) *item {
-	a.labels[b] = &item{label: b}
-	return a.labels[b]
+	it := a.space.New(item{label: b})
+	a.labels[b] = it
+	return it
 }
 
 // collect lists the function's items in order, and sizes those that it can.
@@ -91,7 +108,7 @@ func (a *assembler) collect(fn *mir.Func) error {
 	}
 	for _, it := range a.items {
 		if c := it.reads(); c != nil {
-			it.entry = entries[c]
+			it.entry, a.hasConstants = entries[c], true
 		}
 	}
 	return nil
@@ -145,7 +162,7 @@ func (a *assembler) add(in, serves *mir.Inst, live mir.RegSet, guarded, glued bo
 }
 
 func (a *assembler) instItem(in, serves *mir.Inst, live mir.RegSet) *item {
-	it := &item{inst: in, serves: serves, site: mir.Site{Live: live, Hinted: a.Hinted}}
+	it := a.space.New(item{inst: in, serves: serves, site: mir.Site{Live: live, Hinted: a.Hinted}})
 	it.placeful = slices.ContainsFunc(in.Explicit(), func(arg mir.Operand) bool {
 		return arg.Kind == mir.KindBlock || arg.Kind == mir.KindConst || arg.Kind == mir.KindTable
 	})
@@ -218,8 +235,8 @@ func (a *assembler) collectTable(b, following *mir.Block) bool {
 func (a *assembler) encodeAt(dst []byte, it *item, place func(*mir.Operand) uint32) int {
 	in := it.inst
 	if it.placeful {
-		a.scratch, a.operands = *in, append(a.operands[:0], in.Explicit()...)
-		in, a.scratch.Args = &a.scratch, a.operands
+		a.placed, a.operands = *in, append(a.operands[:0], in.Explicit()...)
+		in, a.placed.Args = &a.placed, a.operands
 		for i := range in.Args {
 			if kind := in.Args[i].Kind; kind == mir.KindBlock || kind == mir.KindConst || kind == mir.KindTable {
 				in.Args[i] = mir.Address(place(&in.Args[i]))

@@ -13,7 +13,8 @@ type value struct {
 	n    int32
 }
 
-type valueKind uint8
+// valueKind is as wide as n, so that states have no padding and compare quickly.
+type valueKind int32
 
 const (
 	constant     valueKind = 1 + iota // n
@@ -123,6 +124,9 @@ func (t *frameTrace) merge(into, from *machineState) {
 		}
 		return
 	}
+	if *into == *from {
+		return
+	}
 	for r := range into.regs {
 		if into.regs[r] != from.regs[r] {
 			into.regs[r] = value{}
@@ -176,6 +180,14 @@ func sum(a, b value) value {
 
 // result is what an instruction that is no load computes.
 func (t *frameTrace) result(s *machineState, in *mir.Inst) value {
+	if len(in.Args) < 2 || !in.Args[0].Def {
+		return value{}
+	}
+	for i := 1; i < len(in.Args); i++ {
+		if arg := &in.Args[i]; arg.IsUse() && arg.Reg.IsGeneral() && s.regs[arg.Reg].kind == 0 {
+			return value{}
+		}
+	}
 	e := t.machine.Expr(in)
 	a, b := s.of(&e.A), s.of(&e.B)
 	switch {
@@ -307,8 +319,9 @@ func (t *frameTrace) store(s *machineState, in *mir.Inst, ft *frameTransfer) {
 
 // replay calls visit on each instruction of the unit's Func with the state before it.
 func (t *frameTrace) replay(visit func(b *mir.Block, index int, s *machineState)) {
+	var s machineState
 	for _, b := range t.Func.Blocks {
-		s := t.entry[b.ID]
+		s = t.entry[b.ID]
 		for i := 0; i < len(b.Insts) && s.reached; i++ {
 			visit(b, i, &s)
 			t.step(&s, b.Insts[i])

@@ -67,9 +67,10 @@ func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
 	}
 	live := u.Func.Liveness()
 	var after []mir.RegSet
+	var state machineState
 	for _, b := range v.fn.Blocks {
-		original := u.Func.Blocks[b.ID]
-		state, index := t.entry[b.ID], 0
+		original, index := u.Func.Blocks[b.ID], 0
+		state = t.entry[b.ID]
 		after = live.After(original, after)
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
 			if v.slots == nil {
@@ -145,6 +146,7 @@ func (u *Unit) HasFramePointer() bool { return u.framePointers() != 0 }
 func (v *virtualizer) addEntry(live mir.RegSet) {
 	entry := &mir.Inst{Op: mir.Entry, Origin: v.Start}
 	insts := []*mir.Inst{entry}
+	entry.Args = make([]mir.Operand, 0, (live & v.renamed).Len())
 	for r := range (live & v.renamed).All() {
 		entry.Args = append(entry.Args, implicit(mir.Def(virtualOf(r)), r))
 		if v.slots != nil && v.saved.Has(r) {
@@ -193,6 +195,7 @@ func (v *virtualizer) rename(in *mir.Inst, s *machineState, after mir.RegSet, em
 	if v.slots != nil && (in.Flow == mir.Return || in.Flow == mir.TailCall) {
 		reads &^= v.abi.Preserved | v.abi.Link.Set()
 	}
+	in.Args = slices.Grow(in.Args, (reads&v.renamed).Len()+(defines&^undefined).Len())
 	for r := range (reads & v.renamed).All() {
 		// A dissolved frame leaves no return address or frame pointer to pass on.
 		if held := s.regs[r]; v.slots == nil || !v.onlyOfFrame(r, held, in) {

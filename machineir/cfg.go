@@ -74,14 +74,20 @@ func (f *Func) Link() {
 			}
 		}
 	}
+	position := make([]int, min(len(before), 1)*len(f.Blocks))
 	for b, old := range before {
 		if len(old) == 0 || slices.Equal(old, b.Preds) {
 			continue
 		}
+		for i, pred := range old {
+			if pred.ID < len(f.Blocks) && f.Blocks[pred.ID] == pred {
+				position[pred.ID] = 1 + i
+			}
+		}
 		for _, phi := range b.Phis() {
 			args := []Operand{phi.Args[0]}
 			for _, pred := range b.Preds {
-				args = append(args, phi.Args[1+slices.Index(old, pred)])
+				args = append(args, phi.Args[position[pred.ID]])
 			}
 			phi.Args = args
 		}
@@ -137,22 +143,24 @@ func (f *Func) Prune() {
 type Dominators struct {
 	// Order is the reachable blocks in reverse postorder.
 	Order []*Block
-	// Parent and Children are indexed by block ID.
-	Parent       []*Block
-	Children     [][]*Block
-	enter, leave []int
+	// Parent is indexed by block ID, as the rest are.
+	Parent []*Block
+	// child is a block's first child, and sibling its parent's next.
+	child, sibling []*Block
+	enter, leave   []int32
 }
 
 // Dominators builds the tree by the iteration of Cooper, Harvey and Kennedy.
 func (f *Func) Dominators() *Dominators {
 	n := len(f.Blocks)
+	numbers := make([]int32, 3*n)
 	d := &Dominators{
-		Order: f.ReversePostorder(), Parent: make([]*Block, n), Children: make([][]*Block, n),
-		enter: make([]int, n), leave: make([]int, n),
+		Order: f.ReversePostorder(), Parent: make([]*Block, n), child: make([]*Block, n), sibling: make([]*Block, n),
+		enter: numbers[:n], leave: numbers[n : 2*n],
 	}
-	entry, rank := f.Blocks[0], make([]int, n)
+	entry, rank := f.Blocks[0], numbers[2*n:]
 	for i, b := range d.Order {
-		rank[b.ID] = i
+		rank[b.ID] = int32(i)
 		if b.Exposed {
 			d.Parent[b.ID] = entry
 		}
@@ -189,12 +197,12 @@ func (f *Func) Dominators() *Dominators {
 		}
 	}
 	d.Parent[entry.ID] = nil
-	for _, b := range d.Order {
+	for _, b := range slices.Backward(d.Order) {
 		if parent := d.Parent[b.ID]; parent != nil {
-			d.Children[parent.ID] = append(d.Children[parent.ID], b)
+			d.child[parent.ID], d.sibling[b.ID] = b, d.child[parent.ID]
 		}
 	}
-	clock := 0
+	clock := int32(0)
 	d.Walk(entry, func(b *Block) { clock++; d.enter[b.ID] = clock }, func(b *Block) { d.leave[b.ID] = clock })
 	return d
 }
@@ -202,7 +210,7 @@ func (f *Func) Dominators() *Dominators {
 // Walk visits the subtree of a block depth first.
 func (d *Dominators) Walk(b *Block, enter, leave func(*Block)) {
 	enter(b)
-	for _, child := range d.Children[b.ID] {
+	for child := d.child[b.ID]; child != nil; child = d.sibling[child.ID] {
 		d.Walk(child, enter, leave)
 	}
 	leave(b)
@@ -218,21 +226,34 @@ type Loop struct{ Blocks []*Block }
 
 // FindLoops sets each block's Depth, and returns the loops, inner ones first.
 func (f *Func) FindLoops() []Loop {
-	dom, mark := f.Dominators(), make([]*Block, len(f.Blocks))
+	backward := false
 	for _, b := range f.Blocks {
+		b.Depth = 0
+		backward = backward || slices.ContainsFunc(b.Succs, func(to *Block) bool { return to.ID <= b.ID })
+	}
+	if !backward {
+		return nil
+	}
+	return f.Dominators().FindLoops()
+}
+
+// FindLoops is that of Func, for those who have the tree.
+func (d *Dominators) FindLoops() []Loop {
+	mark := make([]*Block, len(d.Parent))
+	for _, b := range d.Order {
 		b.Depth = 0
 	}
 	var loops []Loop
-	for _, header := range slices.Backward(dom.Order) {
+	for _, header := range slices.Backward(d.Order) {
 		var body []*Block
 		add := func(b *Block) {
-			if mark[b.ID] != header && dom.Dominates(header, b) {
+			if mark[b.ID] != header && d.Dominates(header, b) {
 				mark[b.ID], body = header, append(body, b)
 				b.Depth++
 			}
 		}
 		for _, latch := range header.Preds {
-			if dom.Dominates(header, latch) {
+			if d.Dominates(header, latch) {
 				add(header)
 				add(latch)
 			}

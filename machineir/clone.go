@@ -8,10 +8,10 @@ import (
 // Constants, references and callees are shared, as nothing changes them.
 func (f *Func) Clone() *Func {
 	out := &Func{Name: f.Name, Reserved: f.Reserved, Virtuals: f.Virtuals, Blocks: make([]*Block, len(f.Blocks))}
-	blocks, count, operands := make([]Block, len(f.Blocks)), 0, 0
+	blocks, count, operands, edges := make([]Block, len(f.Blocks)), 0, 0, 0
 	for i, b := range f.Blocks {
 		b.ID, out.Blocks[i] = i, &blocks[i]
-		count += len(b.Insts)
+		count, edges = count+len(b.Insts), edges+len(b.Preds)+len(b.Succs)
 		for _, in := range b.Insts {
 			operands += len(in.Args)
 		}
@@ -47,31 +47,32 @@ func (f *Func) Clone() *Func {
 		}
 	}
 	insts, args := make([]Inst, 0, count), make([]Operand, 0, operands)
+	lists, neighbors := make([]*Inst, count), make([]*Block, 0, edges)
+	twins := func(blocks []*Block) []*Block {
+		for _, b := range blocks {
+			neighbors = append(neighbors, twin(b))
+		}
+		return slices.Clip(neighbors[len(neighbors)-len(blocks):])
+	}
 	for i, b := range f.Blocks {
 		blocks[i] = *b
 		nb := &blocks[i]
 		nb.Next, nb.Pad, nb.Notes = twin(b.Next), twin(b.Pad), slices.Clip(b.Notes)
-		nb.Preds, nb.Succs, nb.Insts = mapped(b.Preds, twin), mapped(b.Succs, twin), make([]*Inst, len(b.Insts))
+		nb.Preds, nb.Succs, nb.Insts = twins(b.Preds), twins(b.Succs), slices.Clip(lists[len(insts):][:len(b.Insts)])
 		for j, in := range b.Insts {
 			insts, args = append(insts, *in), append(args, in.Args...)
 			copied := &insts[len(insts)-1]
 			copied.Args, copied.Notes = slices.Clip(args[len(args)-len(in.Args):]), slices.Clip(in.Notes)
 			for k := range copied.Args {
-				retarget(&copied.Args[k])
+				if copied.Args[k].Kind >= KindBlock {
+					retarget(&copied.Args[k])
+				}
 			}
 			nb.Insts[j] = copied
 		}
 	}
 	for _, pool := range f.Pools {
 		out.Pools = append(out.Pools, Pool{After: twin(pool.After), Consts: pool.Consts})
-	}
-	return out
-}
-
-func mapped(blocks []*Block, to func(*Block) *Block) []*Block {
-	out := make([]*Block, len(blocks))
-	for i, b := range blocks {
-		out[i] = to(b)
 	}
 	return out
 }

@@ -41,29 +41,55 @@ func (f *Func) Solve(backward bool, visit func(*Block) (changed bool)) {
 type Liveness struct{ In, Out []RegSet }
 
 // Liveness works out where the physical registers are live.
-func (f *Func) Liveness() Liveness { return f.LivenessBy((*Inst).LiveBefore) }
+func (f *Func) Liveness() Liveness {
+	return f.solveLiveness(func(b *Block) (uses, passes RegSet) {
+		passes = ^RegSet(0)
+		for _, in := range b.Insts {
+			reads, kills := in.usesAndKills()
+			uses, passes = uses|reads&passes, passes&^kills
+		}
+		return uses, passes
+	})
+}
 
 // LivenessBy is Liveness with another view of what an instruction reads. The
 // step must be of the form after &^ kills | uses.
 func (f *Func) LivenessBy(step func(in *Inst, after RegSet) RegSet) Liveness {
-	n := len(f.Blocks)
-	sets := make([]RegSet, 4*n)
-	live, uses, passes := Liveness{sets[:n], sets[n : 2*n]}, sets[2*n:3*n], sets[3*n:]
-	for i, b := range f.Blocks {
-		passes[i] = ^RegSet(0)
+	return f.solveLiveness(func(b *Block) (uses, passes RegSet) {
+		passes = ^RegSet(0)
 		for _, in := range slices.Backward(b.Insts) {
-			uses[i], passes[i] = step(in, uses[i]), step(in, passes[i])
+			uses, passes = step(in, uses), step(in, passes)
 		}
-		live.In[i] = uses[i]
-	}
-	f.Solve(true, func(b *Block) bool {
-		for _, to := range b.Succs {
-			live.Out[b.ID] |= live.In[to.ID]
-		}
-		before := live.In[b.ID]
-		live.In[b.ID] |= live.Out[b.ID] & passes[b.ID]
-		return live.In[b.ID] != before
+		return uses, passes
 	})
+}
+
+// solveLiveness takes what each block reads before writing, and what it lets through.
+func (f *Func) solveLiveness(summarize func(*Block) (uses, passes RegSet)) Liveness {
+	n := len(f.Blocks)
+	sets := make([]RegSet, 3*n)
+	live, passes := Liveness{sets[:n], sets[n : 2*n]}, sets[2*n:]
+	for i, b := range f.Blocks {
+		live.In[i], passes[i] = summarize(b)
+	}
+	// One sweep settles the forward edges, and a block behind it is visited again.
+	var space [32]*Block
+	work := space[:0]
+	for swept, first := range slices.Backward(f.Blocks) {
+		for work = append(work, first); len(work) > 0; {
+			b := work[len(work)-1]
+			work = work[:len(work)-1]
+			for _, pred := range b.Preds {
+				more := live.In[b.ID] &^ live.Out[pred.ID]
+				live.Out[pred.ID] |= more
+				if more &= passes[pred.ID] &^ live.In[pred.ID]; more != 0 {
+					if live.In[pred.ID] |= more; pred.ID >= swept {
+						work = append(work, pred)
+					}
+				}
+			}
+		}
+	}
 	return live
 }
 
@@ -81,11 +107,11 @@ func (l Liveness) After(b *Block, buf []RegSet) []RegSet {
 // each instruction that loses some. Whether it then sets them is the encoder's choice.
 func (f *Func) DropDeadFlags(changed func(*Inst)) {
 	live := f.Liveness()
-	var after []RegSet
 	for _, b := range f.Blocks {
-		after = live.After(b, after)
-		for i, in := range b.Insts {
-			if dead := in.Writes & Flags &^ after[i]; dead != 0 && in.Flow == Onward && !in.Op.Is(Effect|System) && len(in.Args) > 0 && in.Args[0].Def {
+		before := live.Out[b.ID]
+		for _, in := range slices.Backward(b.Insts) {
+			dead := in.Writes & Flags &^ before
+			if before = in.LiveBefore(before); dead != 0 && in.Flow == Onward && !in.Op.Is(Effect|System) && len(in.Args) > 0 && in.Args[0].Def {
 				in.Writes, in.Partial = in.Writes&^dead, in.Partial&^dead
 				changed(in)
 			}
@@ -128,90 +154,4 @@ func (s Bits) All() iter.Seq[int] {
 			}
 		}
 	}
-}
-
-// VirtualLiveness is the virtual registers that are live at the edges of each
-// block, by block ID, in ascending order.
-type VirtualLiveness struct{ In, Out [][]Reg }
-
-// VirtualLiveness works out where the virtual registers are live, in SSA form
-// or not. A phi reads at the end of the predecessor. It walks back from each
-// register's uses, so its cost is the size of the result.
-func (f *Func) VirtualLiveness() VirtualLiveness {
-	type event struct {
-		block *Block
-		next  int32
-		kind  uint8
-	}
-	const defined, readInside, readAtEnd = 0, 1, 2
-	events, head := make([]event, 1, 2*f.Virtuals+1), make([]int32, f.Virtuals)
-	record := func(r Reg, b *Block, kind uint8) {
-		events = append(events, event{b, head[r.Index()], kind})
-		head[r.Index()] = int32(len(events) - 1)
-	}
-	definedIn, leaves := make([]*Block, f.Virtuals), make([]bool, f.Virtuals)
-	for b, in := range f.Insts() {
-		for i := range in.Args {
-			switch arg := &in.Args[i]; {
-			case !arg.IsVirtual() || arg.Def:
-			case in.Op == Phi:
-				record(arg.Reg, b.Preds[i-1], readAtEnd)
-				leaves[arg.Reg.Index()] = true
-			case definedIn[arg.Reg.Index()] != b:
-				record(arg.Reg, b, readInside)
-				leaves[arg.Reg.Index()] = true
-			}
-		}
-		for i := range in.Args {
-			if arg := &in.Args[i]; arg.Def && arg.IsVirtual() && definedIn[arg.Reg.Index()] != b {
-				definedIn[arg.Reg.Index()] = b
-				record(arg.Reg, b, defined)
-			}
-		}
-	}
-
-	n := len(f.Blocks)
-	live, writes := VirtualLiveness{make([][]Reg, n), make([][]Reg, n)}, make([]Reg, n)
-	add := func(sets [][]Reg, b *Block, r Reg) bool {
-		set := sets[b.ID]
-		if len(set) > 0 && set[len(set)-1] == r {
-			return false
-		}
-		sets[b.ID] = append(set, r)
-		return true
-	}
-	var work []*Block
-	for index, first := range head {
-		if !leaves[index] {
-			continue
-		}
-		r := Virtual(index)
-		for e := first; e != 0; e = events[e].next {
-			if events[e].kind == defined {
-				writes[events[e].block.ID] = r
-			}
-		}
-		liveOut := func(b *Block) {
-			if add(live.Out, b, r) && writes[b.ID] != r {
-				work = append(work, b)
-			}
-		}
-		for e := first; e != 0; e = events[e].next {
-			switch events[e].kind {
-			case readInside:
-				work = append(work, events[e].block)
-			case readAtEnd:
-				liveOut(events[e].block)
-			}
-		}
-		for len(work) > 0 {
-			b := work[len(work)-1]
-			if work = work[:len(work)-1]; add(live.In, b, r) {
-				for _, pred := range b.Preds {
-					liveOut(pred)
-				}
-			}
-		}
-	}
-	return live
 }

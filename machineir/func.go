@@ -3,6 +3,7 @@ package machineir
 import (
 	"iter"
 	"slices"
+	"sync"
 )
 
 // Func is a function. Its first block is the entry, and the order of the
@@ -105,29 +106,46 @@ func (b *Block) Insert(index int, insts ...*Inst) {
 // an instruction go to the next one emitted, and a definition that is dropped
 // leaves a note of its own.
 func (b *Block) Rewrite(edit func(in *Inst, emit func(*Inst))) {
-	out := make([]*Inst, 0, len(b.Insts))
-	var notes []Note
-	emit := func(in *Inst) {
-		if len(notes) > 0 {
-			in.Notes, notes = append(notes, in.Notes...), nil
-		}
-		out = append(out, in)
-	}
+	w := rewriters.Get().(*rewriter)
 	for _, in := range b.Insts {
-		if len(notes) == 0 {
-			notes = slices.Clip(in.Notes)
+		if len(w.notes) == 0 {
+			w.notes = slices.Clip(in.Notes)
 		} else {
-			notes = append(notes, in.Notes...)
+			w.notes = append(w.notes, in.Notes...)
 		}
 		in.Notes = nil
-		before := len(out)
-		edit(in, emit)
-		if len(out) == before {
-			notes = in.appendOwnNotes(notes)
+		before := len(w.out)
+		edit(in, w.emit)
+		if len(w.out) == before {
+			w.notes = in.appendOwnNotes(w.notes)
 		}
 	}
-	b.Insts, b.Notes = out, append(notes, b.Notes...)
+	if !slices.Equal(b.Insts, w.out) {
+		b.Insts = slices.Clone(w.out)
+	}
+	b.Notes = append(w.notes, b.Notes...)
+	clear(w.out)
+	w.out, w.notes = w.out[:0], nil
+	rewriters.Put(w)
 }
+
+// rewriter collects what Rewrite emits.
+type rewriter struct {
+	out   []*Inst
+	notes []Note
+	emit  func(*Inst)
+}
+
+var rewriters = sync.Pool{New: func() any {
+	w := new(rewriter)
+	w.emit = func(in *Inst) {
+		if len(w.notes) > 0 {
+			in.Notes, w.notes = append(w.notes, in.Notes...), nil
+		}
+		w.out = append(w.out, in)
+	}
+	return w
+}}
 
 // Remove drops the instructions that dead selects.
 func (b *Block) Remove(dead func(*Inst) bool) {

@@ -149,6 +149,9 @@ type Inst struct {
 	Reads, Writes, Partial RegSet
 	// Glued says that nothing may come between this and the instruction before.
 	Glued bool
+	// Merged says that it stands for several of the input's instructions, so that no
+	// variable is known at it.
+	Merged bool
 	// Callee is what is known about the target of a call or tail call.
 	Callee *Callee
 	// Origin is the section offset of the input instruction that this came from.
@@ -214,7 +217,27 @@ func (in *Inst) Kills() RegSet {
 }
 
 // LiveBefore steps a set of live physical registers backward over in.
-func (in *Inst) LiveBefore(after RegSet) RegSet { return after&^in.Kills() | in.Uses() }
+func (in *Inst) LiveBefore(after RegSet) RegSet {
+	uses, kills := in.usesAndKills()
+	return after&^kills | uses
+}
+
+func (in *Inst) usesAndKills() (uses, kills RegSet) {
+	uses, kills = in.Reads, in.Writes
+	for i := range in.Args {
+		switch arg := &in.Args[i]; {
+		case arg.Kind != KindReg:
+		case arg.Def:
+			kills |= arg.Reg.Set()
+		default:
+			uses |= arg.Reg.Set()
+		}
+	}
+	if in.Cond != Always {
+		return uses | in.Cond.Reads(), 0
+	}
+	return uses, kills &^ in.Partial
+}
 
 // EndsBlock reports whether nothing may follow the instruction in its block.
 func (in *Inst) EndsBlock() bool { return in.Flow > Call }

@@ -147,6 +147,25 @@ type OperandKey struct {
 	target       any
 }
 
+// ShortKey is an OperandKey that is quick to hash.
+type ShortKey [3]uint32
+
+// Shortener makes short keys, which compare only with others that it has made.
+type Shortener map[any]uint32
+
+// Key returns what the operand means.
+func (s Shortener) Key(o *Operand) ShortKey {
+	key := ShortKey{uint32(o.Kind) | uint32(o.Shift)<<4 | uint32(truth(o.Def))<<8 | uint32(truth(o.Negated))<<9, uint32(o.Imm), uint32(o.Reg)}
+	if o.target != nil {
+		target := o.Key().target
+		if key[2] = s[target]; key[2] == 0 {
+			key[2] = uint32(len(s) + 1)
+			s[target] = key[2]
+		}
+	}
+	return key
+}
+
 // Key returns what the operand means, with references and words compared by value.
 func (o *Operand) Key() OperandKey {
 	key := OperandKey{o.Kind, o.Def, o.Negated, o.Shift, o.Reg, o.Imm, o.target}

@@ -1,12 +1,15 @@
 package machineir
 
+import "slices"
+
 // ToSSA gives each definition of the chosen virtual registers a register of its
 // own, and adds the phis that are live. homes says which registers are chosen,
 // and which input location each stands for. The entry must have no predecessor.
 func (f *Func) ToSSA(homes map[Reg]Location) {
-	variables := make([]*ssaVariable, f.Virtuals)
+	variables, space := make([]*ssaVariable, f.Virtuals), make([]ssaVariable, 0, len(homes))
 	for r, home := range homes {
-		variables[r.Index()] = &ssaVariable{home: home}
+		space = append(space, ssaVariable{home: home})
+		variables[r.Index()] = &space[len(space)-1]
 	}
 	variable := func(arg *Operand) *ssaVariable {
 		if arg.IsVirtual() && arg.Reg.Index() < len(variables) {
@@ -16,7 +19,7 @@ func (f *Func) ToSSA(homes map[Reg]Location) {
 	}
 	for b, in := range f.Insts() {
 		for i := range in.Args {
-			if v := variable(&in.Args[i]); v != nil && in.Args[i].Def {
+			if v := variable(&in.Args[i]); v != nil && in.Args[i].Def && (v.writers == nil || v.writers[len(v.writers)-1] != b) {
 				v.writers = append(v.writers, b)
 			}
 		}
@@ -24,7 +27,11 @@ func (f *Func) ToSSA(homes map[Reg]Location) {
 	dom := f.Dominators()
 	f.placePhis(variables, dom)
 
-	var undo []func()
+	type shadowed struct {
+		variable *ssaVariable
+		value    Reg
+	}
+	var undo []shadowed
 	var marks []int
 	undefined := &Inst{Op: Undef, Origin: f.Blocks[0].Origin}
 	read := func(arg *Operand) {
@@ -49,26 +56,21 @@ func (f *Func) ToSSA(homes map[Reg]Location) {
 			}
 			for i := range in.Args {
 				if v := variable(&in.Args[i]); v != nil && in.Args[i].Def {
-					before := v.current
-					undo = append(undo, func() { v.current = before })
+					undo = append(undo, shadowed{v, v.current})
 					v.current = f.NewReg()
 					in.Args[i].Reg = v.current
 				}
 			}
 		}
 		for _, to := range b.Succs {
-			phis := to.Phis()
-			for i := 0; len(phis) > 0 && i < len(to.Preds); i++ {
-				if to.Preds[i] == b {
-					for _, phi := range phis {
-						read(&phi.Args[1+i])
-					}
-				}
+			i, _ := slices.BinarySearchFunc(to.Preds, b, func(x, y *Block) int { return x.ID - y.ID })
+			for _, phi := range to.Phis() {
+				read(&phi.Args[1+i])
 			}
 		}
 	}, func(*Block) {
 		for mark := marks[len(marks)-1]; len(undo) > mark; undo = undo[:len(undo)-1] {
-			undo[len(undo)-1]()
+			undo[len(undo)-1].variable.current = undo[len(undo)-1].value
 		}
 		marks = marks[:len(marks)-1]
 	})
@@ -96,29 +98,28 @@ func (f *Func) placePhis(variables []*ssaVariable, dom *Dominators) {
 			}
 		}
 	}
-	liveAt := make([][]*Block, len(variables))
-	for id, regs := range f.VirtualLiveness().In {
+	if !slices.ContainsFunc(frontier, func(blocks []*Block) bool { return blocks != nil }) {
+		return
+	}
+	liveIn, crosses := f.VirtualLiveness().In, NewBits(len(variables))
+	for _, regs := range liveIn {
 		for _, r := range regs {
-			if variables[r.Index()] != nil {
-				liveAt[r.Index()] = append(liveAt[r.Index()], f.Blocks[id])
-			}
+			crosses.Add(r.Index())
 		}
 	}
-	phis, live, met := make([][]*Inst, len(f.Blocks)), make([]Reg, len(f.Blocks)), make([]Reg, len(f.Blocks))
+	phis, met := make([][]*Inst, len(f.Blocks)), make([]Reg, len(f.Blocks))
 	for index, v := range variables {
-		if liveAt[index] == nil {
+		if v == nil || !crosses.Has(index) {
 			continue
 		}
 		r := Virtual(index)
-		for _, b := range liveAt[index] {
-			live[b.ID] = r
-		}
 		for work := v.writers; len(work) > 0; work = work[1:] {
 			for _, b := range frontier[work[0].ID] {
 				if met[b.ID] == r {
 					continue
 				}
-				if met[b.ID], work = r, append(work, b); live[b.ID] != r {
+				met[b.ID], work = r, append(work, b)
+				if _, live := slices.BinarySearch(liveIn[b.ID], r); !live {
 					continue
 				}
 				phi := &Inst{Op: Phi, Origin: b.Origin, Args: make([]Operand, 1+len(b.Preds))}

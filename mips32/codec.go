@@ -43,7 +43,7 @@ func (c *codec) encode(dst []byte, in *mir.Inst, ctx context) (size int) {
 	return size
 }
 
-// shapes is the ways to encode an instruction, as the allocator sees them.
-func (c *codec) shapes(in *mir.Inst, ctx context) []mir.Shape {
-	return encodings().Shapes(in, &isa.Context{Offset: ctx.offset, Features: uint32(c.features)})
+// appendShapes appends the ways to encode an instruction, as the allocator sees them.
+func (c *codec) appendShapes(dst []mir.Shape, in *mir.Inst, ctx context) []mir.Shape {
+	return encodings().AppendShapes(dst, in, &isa.Context{Offset: ctx.offset, Features: uint32(c.features)})
 }

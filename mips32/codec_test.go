@@ -49,7 +49,7 @@ func TestShapesAgreeWithEncoding(t *testing.T) {
 	allocation := isatest.Allocation{
 		Random: rand.New(rand.NewPCG(3, 4)),
 		Regs:   slices.Collect((mir.GeneralRegs &^ mir.Regs(zero, sp)).All()),
-		Shapes: func(in *mir.Inst) []mir.Shape { return c.shapes(in, ctx) },
+		Shapes: func(in *mir.Inst) []mir.Shape { return c.appendShapes(nil, in, ctx) },
 		Size:   func(in *mir.Inst) int { return c.encode(make([]byte, 4), in, ctx) },
 	}
 	_, insts := specimens(c)

@@ -1,49 +1,53 @@
 package mips32
 
 import (
-	"slices"
-
+	"github.com/zrelink/zrelink/internal/isa"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // standIn returns the machine instruction that stands behind a copy or a frame
-// operand, with the frame offset taken to be small.
-func standIn(in *mir.Inst) *mir.Inst {
+// operand, with the frame offset taken to be small. Its operands may be in args.
+func standIn(in *mir.Inst, args *[3]mir.Operand) mir.Inst {
 	out := *in
 	switch {
 	case in.Op == opGPDisp:
 		out.Op, out.Args = opLUI, in.Args[:2]
+		return out
 	case in.Op != mir.Copy && in.Find(mir.KindSlot) == nil:
-		return in
+		return out
 	case in.Op != mir.Copy:
-		out.Args = slices.Clone(in.Args)
-		out.Args[in.Op.Base] = mir.Use(sp)
+		*args = [3]mir.Operand{in.Args[0], mir.Use(sp), in.Args[2]}
 	case in.Args[0].Kind == mir.KindSpill:
-		out.Op, out.Args = opSW, []mir.Operand{in.Args[1], mir.Use(sp), mir.Imm(0)}
+		out.Op, *args = opSW, [3]mir.Operand{in.Args[1], mir.Use(sp), mir.Imm(0)}
 	case in.Args[1].Kind == mir.KindReg:
-		out.Op, out.Args = opOR, []mir.Operand{in.Args[0], in.Args[1], mir.Use(zero)}
+		out.Op, *args = opOR, [3]mir.Operand{in.Args[0], in.Args[1], mir.Use(zero)}
 	default:
-		out.Op, out.Args = opLW, []mir.Operand{in.Args[0], mir.Use(sp), mir.Imm(0)}
+		out.Op, *args = opLW, [3]mir.Operand{in.Args[0], mir.Use(sp), mir.Imm(0)}
 	}
-	return &out
+	out.Args = args[:]
+	return out
 }
 
-// Shapes is the ways to encode an instruction.
-func (m *Machine) Shapes(in *mir.Inst, _ mir.RegSet) []mir.Shape {
-	shapes := m.codec.shapes(standIn(in), context{})
+// AppendShapes appends the ways to encode an instruction.
+func (m *Machine) AppendShapes(shapes []mir.Shape, in *mir.Inst, _ mir.RegSet) []mir.Shape {
+	var args [3]mir.Operand
+	plain := standIn(in, &args)
+	shapes = m.codec.appendShapes(shapes, &plain, context{})
 	if in.Op == opGPDisp { // it will come before the prologue
-		shapes[0].Allowed[0] &= mir.Regs(gp, v0, v1)
+		shapes[len(shapes)-1].Allowed[0] &= mir.Regs(gp, v0, v1)
 	}
 	return shapes
 }
 
 // Size is the bytes that an instruction takes, or 0 if it has no encoding. A delay
 // slot counts apart from its branch.
-func (m *Machine) Size(in *mir.Inst, live mir.RegSet) int {
+func (m *Machine) Size(in *mir.Inst, _ mir.RegSet) int {
 	if in.Op == opGPDisp {
 		return 8
 	}
-	return 4 * min(1, len(m.Shapes(in, live)))
+	var args [3]mir.Operand
+	plain := standIn(in, &args)
+	return encodings().LeastSize(&plain, &isa.Context{Features: uint32(m.codec.features)})
 }
 
 // Pin keeps a call's register, which a position-independent callee reads.

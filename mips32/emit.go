@@ -106,12 +106,13 @@ func splitGPDisp(fn *mir.Func) error {
 func (m *Machine) Encode(dst []byte, in *mir.Inst, at mir.Site) int {
 	args := in.Explicit()
 	if i := slices.IndexFunc(args, func(arg mir.Operand) bool { return arg.Kind == mir.KindRef || in.Op == opJ }); i >= 0 {
+		var space [mir.MaxShapeOperands]mir.Operand
 		plain := *in
-		plain.Args = slices.Clone(args)
+		plain.Args = append(space[:0], args...)
 		if plain.Args[i] = mir.Imm(0); in.Op == opB || in.Op == opBAL {
 			plain.Args[i] = mir.Address(at.Offset)
 		}
-		in = &plain
+		return m.codec.encode(dst, &plain, context{at.Offset})
 	}
 	return m.codec.encode(dst, in, context{at.Offset})
 }

@@ -25,7 +25,7 @@ func (a *allocator) color(first bool) int32 {
 		}
 	}
 	for i, v := range a.values {
-		if n := int32(i); v.fixed && a.nodes[i].defs > 0 && (a.nodes[i].legal == 0 || a.taken(n).Has(mir.Reg(v.seed))) {
+		if n := int32(i); v.fixed && a.nodes[i].defs > 0 && (a.nodes[i].legal == 0 || a.nodes[i].fixedNear.Has(mir.Reg(v.seed))) {
 			return n
 		}
 	}
@@ -35,9 +35,8 @@ func (a *allocator) color(first bool) int32 {
 	for _, n := range seeded {
 		seed := a.values[n].seed
 		fits := a.nodes[n].allowed.Has(mir.Reg(seed)) || !first && a.nodes[n].legal.Has(mir.Reg(seed))
-		if fits && !a.taken(n).Has(mir.Reg(seed)) && a.costAt(n, seed) < impossible {
-			a.put(n, seed)
-		} else {
+		if a.put(n, seed); !fits || a.taken(n).Has(mir.Reg(seed)) || a.nodeCost(n) >= impossible {
+			a.put(n, nowhere)
 			rest = append(rest, n)
 		}
 	}
@@ -52,6 +51,9 @@ func (a *allocator) color(first bool) int32 {
 // selectionOrder is Chaitin and Briggs's: a node comes after its neighbours if it is
 // sure to find a register even so, or if it is the cheapest to do without one.
 func (a *allocator) selectionOrder(nodes []int32) []int32 {
+	if len(nodes) == 0 {
+		return nil
+	}
 	degree, waiting := make([]int, len(a.nodes)), mir.NewBits(len(a.nodes))
 	for _, n := range nodes {
 		waiting.Add(int(n))
@@ -74,12 +76,12 @@ func (a *allocator) selectionOrder(nodes []int32) []int32 {
 	}
 	// Short lives go last: they fit wherever the long ones have left room.
 	slices.SortStableFunc(easy, func(x, y int32) int { return a.nodes[x].length - a.nodes[y].length })
+	slices.SortStableFunc(hard, func(x, y int32) int {
+		return cmp.Compare(price[x]*(a.nodes[y].length+1), price[y]*(a.nodes[x].length+1))
+	})
 	for len(order) < len(nodes) {
 		if len(easy) == 0 {
-			hard = slices.DeleteFunc(hard, func(n int32) bool { return !waiting.Has(int(n)) })
-			easy = append(easy, slices.MinFunc(hard, func(x, y int32) int {
-				return cmp.Compare(price[x]*(a.nodes[y].length+1), price[y]*(a.nodes[x].length+1))
-			}))
+			easy, hard = append(easy, hard[0]), hard[1:]
 		}
 		n := easy[0]
 		if easy = easy[1:]; !waiting.Has(int(n)) {
@@ -107,7 +109,7 @@ func (a *allocator) assign(n int32) bool {
 	if (nd.remat != nil || nd.onlyCopied && a.values[n].split) && a.spillable(n) && a.costAt(n, memory) < least {
 		best, least = memory, 0
 	}
-	if best != nowhere && least-a.costAt(n, nowhere) < noRoom/2 {
+	if best != nowhere && (least < noRoom/2 || least-a.costAt(n, nowhere) < noRoom/2) {
 		a.put(n, best)
 		return true
 	}

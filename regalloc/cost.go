@@ -1,6 +1,10 @@
 package regalloc
 
-import mir "github.com/zrelink/zrelink/machineir"
+import (
+	"slices"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
 
 // impossible is the cost of an instruction that no shape fits.
 const impossible = 1 << 24
@@ -13,27 +17,25 @@ func (a *allocator) put(n int32, at place) {
 	nd := &a.nodes[n]
 	if !a.values[n].fixed {
 		if nd.at >= 0 {
-			a.users[nd.at]--
+			if a.users[nd.at]--; a.users[nd.at] == 0 {
+				a.used &^= mir.Reg(nd.at).Set()
+			}
 		}
 		if at >= 0 {
 			a.users[at]++
+			a.used |= mir.Reg(at).Set()
 		}
 	}
 	nd.at = at
 }
 
-// saveCost is the cost of saving the registers in use. Each has a small cost of its
-// own, for the stack that it takes.
-func (a *allocator) saveCost() int {
+// saveCost is the cost of saving the registers in use, and some more. Each has a small
+// cost of its own, for the stack that it takes.
+func (a *allocator) saveCost(more mir.RegSet) int {
 	if a.fn.Frame == nil {
 		return 0
 	}
-	saved := a.saved
-	for r := range (a.ABI().Preserved | a.ABI().Link.Set()).All() {
-		if a.users[r] > 0 {
-			saved |= r.Set()
-		}
-	}
+	saved := a.saved | (a.used|more)&a.savable
 	return byteCost*a.SaveCost(saved) + 2*saved.Len() + noRoom*max(0, saved.Len()-a.MostSaved)
 }
 
@@ -66,14 +68,17 @@ next:
 // siteCost is what an instruction costs with its nodes where they now are, counting
 // the loads and stores that those in memory will need.
 func (a *allocator) siteCost(s *site) int {
-	var at [mir.MaxShapeOperands]place
+	at := [mir.MaxShapeOperands]place{nowhere, nowhere, nowhere, nowhere, nowhere, nowhere}
+	if s.copy {
+		if at[0], at[1] = a.nodes[s.nodes[0]].at, a.nodes[s.nodes[1]].at; at[0] == at[1] && at[0] >= 0 {
+			return 0
+		}
+		return a.copyCost(s, &at)
+	}
 	for i, n := range s.nodes {
-		if at[i] = nowhere; n >= 0 {
+		if n >= 0 {
 			at[i] = a.nodes[n].at
 		}
-	}
-	if s.copy {
-		return a.copyCost(s, &at)
 	}
 	cost := byteCost * smallest(s.shapes, &at)
 	for i, n := range s.nodes {
@@ -142,15 +147,21 @@ func (a *allocator) costAt(n int32, at place) int {
 	was := a.nodes[n].at
 	a.put(n, nowhere)
 	saves := 0
-	if at >= 0 && a.users[at] == 0 {
-		saves = -a.saveCost()
-		a.put(n, at)
-		saves += a.saveCost()
+	if at >= 0 {
+		saves = a.newSaveCost(mir.Reg(at))
 	}
 	a.put(n, at)
 	cost := a.nodeCost(n) + saves
 	a.put(n, was)
 	return cost
+}
+
+// newSaveCost is what it adds to the saves to use a register.
+func (a *allocator) newSaveCost(r mir.Reg) int {
+	if !(a.savable &^ a.used &^ a.saved).Has(r) {
+		return 0
+	}
+	return a.saveCost(r.Set()) - a.saveCost(0)
 }
 
 // taken is the registers of a node's neighbours.
@@ -166,13 +177,101 @@ func (a *allocator) taken(n int32) mir.RegSet {
 
 // cheapest returns the best of some registers for a node, or nowhere.
 func (a *allocator) cheapest(n int32, among mir.RegSet) (best place, least int) {
+	was := a.nodes[n].at
+	a.put(n, nowhere)
+	var costs prices
+	a.price(&costs, []int32{n}, among)
 	best, least = nowhere, impossible
 	for r := range among.All() {
-		if cost := a.costAt(n, place(r)); cost < least {
+		if cost := costs[r] + a.newSaveCost(r); cost < least {
 			best, least = place(r), cost
 		}
 	}
+	a.put(n, was)
 	return best, least
+}
+
+// prices holds a cost for each register.
+type prices [mir.FirstState]int
+
+// price adds what a group's instructions would cost with all of it in each of some
+// registers. Those that an instruction cannot tell apart are priced together.
+func (a *allocator) price(costs *prices, group []int32, among mir.RegSet) {
+	if among == 0 {
+		return
+	}
+	var was [largestGroup]place
+	for i, n := range group {
+		was[i] = a.nodes[n].at
+	}
+	for i, n := range group {
+		for _, index := range a.nodes[n].sites {
+			s := &a.sites[index]
+			members, first := s.members(group)
+			if first < i {
+				continue
+			}
+			for rest := among; rest != 0; {
+				alike := rest & a.alike(s, members, rest.First())
+				for j := range mir.RegSet(members).All() {
+					a.nodes[s.nodes[j]].at = place(rest.First())
+				}
+				cost := a.siteCost(s)
+				for r := range alike.All() {
+					costs[r] += cost
+				}
+				rest &^= alike
+			}
+		}
+	}
+	for i, n := range group {
+		a.nodes[n].at = was[i]
+	}
+}
+
+// members has a bit for each operand that is in a group, and first is the earliest
+// of their indexes in it.
+func (s *site) members(group []int32) (members uint8, first int) {
+	first = len(group)
+	for j, n := range s.nodes {
+		if n < 0 {
+			continue
+		}
+		if i := slices.Index(group, n); i >= 0 {
+			members, first = members|1<<j, min(first, i)
+		}
+	}
+	return members, first
+}
+
+// alike is the registers that would cost as much as r for some operands of a site.
+func (a *allocator) alike(s *site, members uint8, r mir.Reg) mir.RegSet {
+	alike := mir.GeneralRegs
+	split := func(set mir.RegSet) {
+		if !set.Has(r) {
+			set = ^set
+		}
+		alike &= set
+	}
+	related := s.copy
+	for i := range s.shapes {
+		shape := &s.shapes[i]
+		related = related || len(shape.Same)+len(shape.Differ) > 0
+		for j := range mir.RegSet(members).All() {
+			split(shape.Allowed[j])
+		}
+	}
+	for j, n := range s.nodes {
+		switch {
+		case !related || n < 0 || members>>j&1 != 0:
+		case a.nodes[n].at >= 0:
+			split(mir.Reg(a.nodes[n].at).Set())
+		case s.copy:
+			split(a.loads[0].Allowed[0])
+			split(a.accessible())
+		}
+	}
+	return alike
 }
 
 // spillable reports whether a node may be left in memory.

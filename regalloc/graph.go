@@ -3,6 +3,7 @@ package regalloc
 import (
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/scratch"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
@@ -22,6 +23,8 @@ type node struct {
 	onlyCopied bool
 	// length is roughly how many instructions it is live across.
 	length int
+	// fixedNear is the registers of its fixed neighbours.
+	fixedNear mir.RegSet
 }
 
 // site is an instruction whose size depends on the registers that it gets.
@@ -43,8 +46,12 @@ type graph struct {
 	// moves holds the shapes of a copy, by whether the flags are live.
 	moves         [2][]mir.Shape
 	loads, stores []mir.Shape
-	// users counts the nodes in each register.
+	// users counts the nodes in each register, and used is those that have any.
 	users [mir.FirstState]int
+	used  mir.RegSet
+	// edges is the interferences as they are found, and lists the space of the nodes' lists.
+	edges [][2]int32
+	lists []int32
 }
 
 // A byte costs byteCost. An executed instruction costs less, even in a loop.
@@ -56,7 +63,7 @@ func heatOf(b *mir.Block) int { return [...]int{1, 8, 20, 30}[min(b.Depth, 3)] }
 func (a *allocator) priceCopies() {
 	r, s, slot := mir.Virtual(0), mir.Virtual(1), mir.Spilled(&mir.Slot{}, 0)
 	shapes := func(dst, src mir.Operand, live mir.RegSet) []mir.Shape {
-		return a.Shapes(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, src}}, live)
+		return a.listShapes(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, src}}, live)
 	}
 	a.moves = [2][]mir.Shape{shapes(mir.Def(r), mir.Use(s), 0), shapes(mir.Def(r), mir.Use(s), mir.Flags)}
 	a.loads, a.stores = shapes(mir.Def(r), slot, 0), shapes(slot, mir.Use(r), 0)
@@ -68,7 +75,8 @@ func (a *allocator) accessible() mir.RegSet { return a.loads[len(a.loads)-1].All
 // build makes the interference graph. Two values that are known to be equal do not
 // interfere, even if both are live.
 func (a *allocator) build() {
-	a.nodes, a.sites, a.users = make([]node, a.fn.Virtuals), a.sites[:0], [mir.FirstState]int{}
+	a.nodes, a.sites, a.edges, a.users = scratch.Zeroed(a.nodes, a.fn.Virtuals), a.sites[:0], a.edges[:0], [mir.FirstState]int{}
+	a.used = 0
 	for i, v := range a.values {
 		allowed := a.Registers
 		if v.fixed {
@@ -76,7 +84,8 @@ func (a *allocator) build() {
 		} else if v.mustAccess {
 			allowed &= a.accessible()
 		}
-		a.nodes[i] = node{at: nowhere, allowed: allowed, legal: allowed, onlyCopied: true}
+		nd := &a.nodes[i]
+		nd.at, nd.allowed, nd.legal, nd.onlyCopied = nowhere, allowed, allowed, true
 	}
 	s := &scan{allocator: a, position: make([]int32, len(a.nodes)), holds: make([]int32, len(a.nodes)), origins: a.originals()}
 	virtual, physical := a.fn.VirtualLiveness(), a.fn.Liveness()
@@ -85,15 +94,60 @@ func (a *allocator) build() {
 		after = physical.After(b, after)
 		s.block(b, virtual.In[b.ID], virtual.Out[b.ID], after)
 	}
-	mark := make([]int32, len(a.nodes))
+	a.makeLists(s.position, s.holds)
 	for i := range a.nodes {
-		n := &a.nodes[i]
-		n.neighbors = slices.DeleteFunc(n.neighbors, func(other int32) bool {
-			seen := mark[other] == int32(i+1)
-			mark[other] = int32(i + 1)
-			return seen
-		})
 		a.checkRemat(int32(i))
+	}
+}
+
+// makeLists gives each node its neighbours and its sites. It overwrites its arguments,
+// which have room for a number for each node.
+func (a *allocator) makeLists(degree, uses []int32) {
+	clear(degree)
+	clear(uses)
+	for _, edge := range a.edges {
+		degree[edge[0]]++
+		degree[edge[1]]++
+	}
+	total := 2 * len(a.edges)
+	for i := range a.sites {
+		for _, n := range a.sites[i].nodes {
+			if n >= 0 {
+				uses[n]++
+				total++
+			}
+		}
+	}
+	a.lists = slices.Grow(a.lists[:0], total)[:total]
+	space := a.lists
+	for i := range a.nodes {
+		a.nodes[i].neighbors, space = space[:0:degree[i]], space[degree[i]:]
+		a.nodes[i].sites, space = space[:0:uses[i]], space[uses[i]:]
+	}
+	for _, edge := range a.edges {
+		x, y := &a.nodes[edge[0]], &a.nodes[edge[1]]
+		x.neighbors, y.neighbors = append(x.neighbors, edge[1]), append(y.neighbors, edge[0])
+	}
+	for i := range a.sites {
+		for j, n := range a.sites[i].nodes {
+			if n >= 0 && !slices.Contains(a.sites[i].nodes[:j], n) {
+				a.nodes[n].sites = append(a.nodes[n].sites, int32(i))
+			}
+		}
+	}
+	seenBy := degree
+	clear(seenBy)
+	for i := range a.nodes {
+		nd := &a.nodes[i]
+		kept := nd.neighbors[:0]
+		for _, other := range nd.neighbors {
+			if seenBy[other] != int32(i+1) {
+				if seenBy[other], kept = int32(i+1), append(kept, other); a.values[other].fixed {
+					nd.fixedNear |= mir.Reg(a.values[other].seed).Set()
+				}
+			}
+		}
+		nd.neighbors = slices.Clip(kept)
 	}
 }
 
@@ -113,7 +167,7 @@ func (a *allocator) originals() []int32 {
 		for a.nodes[at].defs == 1 && isCopy(defs[at]) && a.nodes[defs[at].Args[1].Reg.Index()].defs == 1 && defs[at].Args[1].Reg.Index() != i {
 			at = defs[at].Args[1].Reg.Index()
 		}
-		if origins[i] = int32(at); a.nodes[i].defs == 1 && !a.values[i].fixed && a.Rematerializable(defs[i]) {
+		if origins[i] = int32(at); a.nodes[i].defs == 1 && !a.values[i].fixed && !isCopy(defs[i]) && a.Rematerializable(defs[i]) {
 			a.nodes[i].remat = defs[i]
 		}
 	}
@@ -130,7 +184,7 @@ func (a *allocator) checkRemat(n int32) {
 	if slices.ContainsFunc(nd.sites, func(s int32) bool { return a.sites[s].flagsLive }) {
 		live = mir.Flags
 	}
-	if shapes := a.Shapes(nd.remat, live); len(shapes) > 0 {
+	if shapes := a.listShapes(nd.remat, live); len(shapes) > 0 {
 		nd.rematSize = shapes[0].Size
 	} else {
 		nd.remat = nil
@@ -207,7 +261,7 @@ func (s *scan) block(b *mir.Block, in, out []mir.Reg, after []mir.RegSet) {
 		s.holds[n] = s.origins[n]
 		s.nodes[n].length += len(b.Insts)/2 + 1
 	}
-	var dead []int32
+	dead := make([]int32, 0, mir.FirstState)
 	for index, in := range b.Insts {
 		s.addSite(in, heatOf(b), after[index])
 		for i := range in.Args {
@@ -251,8 +305,7 @@ func (s *scan) define(in *mir.Inst, n int32) {
 
 func (a *allocator) interfere(n, other int32) {
 	if n != other {
-		a.nodes[n].neighbors = append(a.nodes[n].neighbors, other)
-		a.nodes[other].neighbors = append(a.nodes[other].neighbors, n)
+		a.edges = append(a.edges, [2]int32{n, other})
 	}
 }
 
@@ -281,14 +334,8 @@ func (a *allocator) addSite(in *mir.Inst, heat int, live mir.RegSet) {
 		}
 	}
 	for i, n := range st.nodes {
-		if n < 0 {
-			continue
-		}
-		nd := &a.nodes[n]
-		if !slices.Contains(st.nodes[:i], n) {
-			nd.sites = append(nd.sites, int32(len(a.sites)))
-		}
-		if base != nil {
+		if n >= 0 && base != nil {
+			nd := &a.nodes[n]
 			nd.allowed, nd.onlyCopied = nd.allowed&base.Allowed[i], false
 		}
 	}

@@ -87,8 +87,8 @@ func (s *search) rollBack(length, delta int) {
 func (s *search) attempt(trial func() bool) bool {
 	s.trial++
 	s.log, s.delta = s.log[:0], 0
-	saves := s.saveCost()
-	if trial() && s.delta+s.saveCost() < saves {
+	saves := s.saveCost(0)
+	if trial() && s.delta+s.saveCost(0) < saves {
 		return true
 	}
 	s.rollBack(0, 0)
@@ -98,12 +98,12 @@ func (s *search) attempt(trial func() bool) bool {
 // group returns a node and those that share its place and are joined to it by copies
 // or ties, which it would cost to part from.
 func (s *search) group(n int32) []int32 {
-	group := []int32{n}
-	for i := 0; i < len(group) && len(group) < largestGroup; i++ {
+	group := append(make([]int32, 0, 4), n)
+	for i := 0; i < len(group); i++ {
 		for _, st := range s.nodes[group[i]].sites {
 			if site := &s.sites[st]; site.copy || len(site.shapes) > 1 {
 				for _, other := range site.nodes {
-					if other >= 0 && s.nodes[other].at == s.nodes[n].at && s.movable(other) && s.stamp[other] != s.trial && !slices.Contains(group, other) {
+					if other >= 0 && len(group) < largestGroup && s.nodes[other].at == s.nodes[n].at && s.movable(other) && s.stamp[other] != s.trial && !slices.Contains(group, other) {
 						group = append(group, other)
 					}
 				}
@@ -140,31 +140,34 @@ func (s *search) improveNode(n int32) bool {
 // promising returns the registers that a group would be cheaper in if they were free,
 // the best first.
 func (s *search) promising(group []int32) []place {
-	var places []place
-	var gains [mir.FirstState]int
-	s.log, s.delta = s.log[:0], 0
-	blocked := mir.RegSet(0)
+	now, choices := s.nodes[group[0]].at, s.legalFor(group)
 	for _, n := range group {
-		for _, other := range s.nodes[n].neighbors {
-			if s.values[other].fixed {
-				blocked |= mir.Reg(s.nodes[other].at).Set()
-			}
-		}
+		choices &^= s.nodes[n].fixedNear
 	}
-	for r := range (s.legalFor(group) &^ blocked).All() {
-		if place(r) == s.nodes[group[0]].at {
-			continue
-		}
-		for _, n := range group {
-			s.move(n, place(r))
-		}
-		if gains[r] = -s.delta; s.delta < 0 {
+	var costs prices
+	current := s.priceGroup(&costs, group, choices)
+	var places []place
+	for r := range choices.All() {
+		if costs[r] < current && place(r) != now {
 			places = append(places, place(r))
 		}
-		s.rollBack(0, 0)
 	}
-	slices.SortStableFunc(places, func(x, y place) int { return gains[y] - gains[x] })
+	slices.SortStableFunc(places, func(x, y place) int { return costs[x] - costs[y] })
 	return places
+}
+
+// priceGroup prices a group in some registers, and returns what it costs where it is.
+func (s *search) priceGroup(costs *prices, group []int32, among mir.RegSet) int {
+	for _, n := range group {
+		s.work -= 2 + len(s.nodes[n].sites)/2
+	}
+	now := s.nodes[group[0]].at
+	if now < 0 {
+		s.price(costs, group, among)
+		return s.nodeCost(group[0])
+	}
+	s.price(costs, group, among|mir.Reg(now).Set())
+	return costs[now]
 }
 
 // displace moves a group to a register, and what is in its way to free ones.
@@ -195,17 +198,20 @@ func (s *search) displace(group []int32, to place) bool {
 
 // relocate moves a node, alone or with its group, to the best other place that is free.
 func (s *search) relocate(n int32, maySpill bool) bool {
-	from, length, delta := s.nodes[n].at, len(s.log), s.delta
+	from := s.nodes[n].at
 	var bestGroup []int32
 	best, least := nowhere, impossible/2
-	consider := func(group []int32, to place) {
+	// consider is given the group's change in cost apart from saves.
+	consider := func(group []int32, to place, change int) {
 		for _, member := range group {
-			s.move(member, to)
+			s.put(member, to)
 		}
-		if cost := s.delta - delta + s.saveCost(); cost < least {
+		if cost := change + s.saveCost(0); cost < least {
 			bestGroup, best, least = group, to, cost
 		}
-		s.rollBack(length, delta)
+		for _, member := range group {
+			s.put(member, from)
+		}
 	}
 	group := s.group(n)
 	for _, group := range [][]int32{group, group[:1]}[:min(2, len(group))] {
@@ -213,12 +219,22 @@ func (s *search) relocate(n int32, maySpill bool) bool {
 		for _, member := range group {
 			free &^= s.taken(member)
 		}
+		if free == 0 {
+			continue
+		}
+		var costs prices
+		current, tried := s.priceGroup(&costs, group, free), impossible
 		for r := range free.All() {
-			consider(group, place(r))
+			// One that needs no new save is beaten only by a cheaper one.
+			if costs[r] < tried {
+				if consider(group, place(r), costs[r]-current); s.newSaveCost(r) == 0 {
+					tried = costs[r]
+				}
+			}
 		}
 	}
 	if s.spillable(n) && (maySpill || s.nodes[n].onlyCopied && s.values[n].split) {
-		consider(group[:1], memory)
+		consider(group[:1], memory, s.costAt(n, memory)-s.nodeCost(n))
 	}
 	for _, member := range bestGroup {
 		s.move(member, best)
@@ -253,32 +269,35 @@ func (s *search) swapChain(group []int32, to place) bool {
 	return true
 }
 
-// occupants lists the nodes in each register.
-func (s *search) occupants() (in [mir.FirstState][]int32) {
+// occupants lists the nodes in a register.
+func (s *search) occupants(r mir.Reg) (nodes []int32) {
 	for i := range s.nodes {
-		if at := s.nodes[i].at; at >= 0 {
-			in[at] = append(in[at], int32(i))
+		if s.nodes[i].at == place(r) {
+			nodes = append(nodes, int32(i))
 		}
 	}
-	return in
+	return nodes
 }
 
 // swapRegisters tries exchanging two callee-saved registers throughout, which no
 // call or return can object to.
 func (s *search) swapRegisters() (better bool) {
 	candidates := s.ABI().Preserved & s.Registers
-	if s.loads[0].Allowed[0]&candidates == candidates {
-		return false // they are all alike
+	if candidates&s.used&^s.loads[0].Allowed[0] == 0 {
+		return false // those in use are all alike
 	}
-	in := s.occupants()
+	var in [mir.FirstState][]int32
+	for r := range candidates.All() {
+		in[r] = s.occupants(r)
+	}
 	for x := range (candidates & s.loads[0].Allowed[0]).All() {
 		for y := range (candidates &^ s.loads[0].Allowed[0]).All() {
-			both := slices.Concat(in[x], in[y])
-			if len(in[y]) > 0 && s.attempt(func() bool {
-				for _, n := range both {
+			pair := mir.Regs(x, y)
+			if len(in[y]) > 0 && s.legalFor(in[x])&s.legalFor(in[y])&pair == pair && s.attempt(func() bool {
+				for _, n := range slices.Concat(in[x], in[y]) {
 					s.move(n, place(x+y)-s.nodes[n].at)
 				}
-				return s.legalFor(both).Has(x) && s.legalFor(both).Has(y)
+				return true
 			}) {
 				in[x], in[y], better = in[y], in[x], true
 			}
@@ -293,11 +312,11 @@ func (s *search) vacateRegisters(maySpill bool) (better bool) {
 	if s.fn.Frame == nil {
 		return false
 	}
-	for _, r := range slices.Backward(slices.Collect(((s.ABI().Preserved | s.ABI().Link.Set()) &^ s.saved).All())) {
+	for _, r := range slices.Backward(slices.Collect((s.savable & s.used &^ s.saved).All())) {
 		if s.users[r] == 0 || s.users[r] > mostOccupants {
 			continue
 		}
-		occupants := s.occupants()[r]
+		occupants := s.occupants(r)
 		better = s.attempt(func() bool {
 			for _, n := range occupants {
 				if s.nodes[n].at == place(r) && (!s.movable(n) || !s.relocate(n, maySpill)) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/scratch"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
@@ -16,7 +17,7 @@ type shapeSet struct {
 
 // lower turns phis, fixed operands and tied operands into copies.
 func (a *allocator) lower() error {
-	a.values = make([]value, a.fn.Virtuals)
+	a.values = scratch.Zeroed(a.values, a.fn.Virtuals)
 	for i := range a.values {
 		a.values[i].seed = nowhere
 	}
@@ -55,7 +56,13 @@ func (a *allocator) seedOf(home mir.Location) place {
 }
 
 func copyOf(at *mir.Inst, dst, src mir.Reg) *mir.Inst {
-	return at.Derive(mir.Copy, mir.Def(dst), mir.Use(src))
+	// One allocation holds the instruction and its operands.
+	made := &struct {
+		inst mir.Inst
+		args [2]mir.Operand
+	}{args: [2]mir.Operand{mir.Def(dst), mir.Use(src)}}
+	made.inst.Op, made.inst.Args, made.inst.Origin = mir.Copy, made.args[:], at.Origin
+	return &made.inst
 }
 
 // lowerPhis gives each phi a value of its own that every predecessor writes. That
@@ -126,7 +133,7 @@ func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst
 	in.Args = slices.DeleteFunc(in.Args, func(arg mir.Operand) bool {
 		return arg.Implicit && arg.Def && arg.IsVirtual() && a.uses[arg.Reg.Index()] == 0
 	})
-	var before, after []*mir.Inst
+	before, after := make([]*mir.Inst, 0, 16), make([]*mir.Inst, 0, 8)
 	var standIns [mir.FirstState]mir.Reg
 	for i := range in.Args {
 		arg := &in.Args[i]
@@ -154,7 +161,7 @@ func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst
 		}
 		before = a.tie(in, set.base, before)
 	}
-	for _, made := range slices.Concat(before, []*mir.Inst{in}, after) {
+	for _, made := range append(append(before, in), after...) {
 		emit(made)
 	}
 	return true
@@ -180,16 +187,23 @@ func (a *allocator) tie(in *mir.Inst, shape *mir.Shape, before []*mir.Inst) []*m
 	return before
 }
 
-// shapesOf returns an instruction's shapes. The base is one that the input's
-// registers fit, if there are such; then one with no tie, or with its tie to an
-// operand that the input tied; then the one that leaves its worst-off operand the
-// most choice.
-func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
-	if set := a.shapes[in]; set != nil {
-		return set
+func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) shapeSet {
+	set, known := a.shapes[in]
+	if !known {
+		if set.all = a.listShapes(in, live); len(set.all) == 1 {
+			set.base = &set.all[0]
+		} else {
+			set.base = a.chooseBase(in, set.all)
+		}
+		a.shapes[in] = set
 	}
-	set := &shapeSet{all: a.Shapes(in, live)}
-	a.shapes[in] = set
+	return set
+}
+
+// chooseBase prefers a shape that the input's registers fit, if there are such; then
+// one with no tie, or with its tie to an operand that the input tied; then the one
+// that leaves its worst-off operand the most choice.
+func (a *allocator) chooseBase(in *mir.Inst, shapes []mir.Shape) (base *mir.Shape) {
 	var seeds, homes [mir.MaxShapeOperands]mir.Reg
 	for i := range seeds {
 		seeds[i], homes[i] = mir.FirstFloat, mir.FirstFloat
@@ -202,8 +216,8 @@ func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
 		homes[i], _ = in.Args[i].Home.Reg()
 	}
 	best := 0
-	for i := range set.all {
-		shape, total, least := &set.all[i], 1, int(mir.FirstState)
+	for i := range shapes {
+		shape, total, least := &shapes[i], 1, int(mir.FirstState)
 		for j, allowed := range shape.Allowed {
 			if j < len(in.Args) && in.Args[j].IsVirtual() {
 				total, least = total+(allowed&a.Registers).Len(), min(least, (allowed&a.accessible()).Len())
@@ -221,8 +235,8 @@ func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) *shapeSet {
 			score += 4 << 16
 		}
 		if score > best {
-			best, set.base = score, shape
+			best, base = score, shape
 		}
 	}
-	return set
+	return base
 }

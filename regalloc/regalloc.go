@@ -23,6 +23,7 @@ package regalloc
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	mir "github.com/zrelink/zrelink/machineir"
 )
@@ -30,9 +31,9 @@ import (
 // Machine is what the allocator needs to know of an instruction set.
 type Machine interface {
 	ABI() *mir.ABI
-	// Shapes is the ways to encode an instruction with those registers live after
-	// it. It is also asked about copies to and from spilled values.
-	Shapes(in *mir.Inst, live mir.RegSet) []mir.Shape
+	// AppendShapes appends the ways to encode an instruction with those registers live
+	// after it. It is also asked about copies to and from spilled values.
+	AppendShapes(dst []mir.Shape, in *mir.Inst, live mir.RegSet) []mir.Shape
 	Rematerializable(*mir.Inst) bool
 	// SaveCost is the bytes that it takes to save and restore registers.
 	SaveCost(saved mir.RegSet) int
@@ -91,24 +92,36 @@ type allocator struct {
 	// uses counts the uses of each value of the input.
 	uses []int32
 	// shapes caches each instruction's shapes, and base the one that it is sure to fit.
-	shapes map[*mir.Inst]*shapeSet
+	shapes map[*mir.Inst]shapeSet
+	// shapeSpace holds the shapes themselves.
+	shapeSpace []mir.Shape
 	// tight is the copies that phis and ties made, which are best merged outright.
 	tight []*mir.Inst
-	// saved is what the frame saves whatever the allocation.
-	saved mir.RegSet
+	// saved is what the frame saves whatever the allocation, and savable what it
+	// saves if that is used.
+	saved, savable mir.RegSet
 	graph
 }
 
+// allocators keeps their space from one function to the next.
+var allocators = sync.Pool{New: func() any { return new(allocator) }}
+
 // Allocate gives a function its registers. If it fails, the function is spoilt.
 func Allocate(m Machine, fn *mir.Func, options Options) error {
-	a := &allocator{Machine: m, Options: options, fn: fn, shapes: map[*mir.Inst]*shapeSet{}}
+	a := allocators.Get().(*allocator)
+	defer allocators.Put(a)
+	*a = allocator{
+		Machine: m, Options: options, fn: fn, savable: m.ABI().Preserved | m.ABI().Link.Set(),
+		shapes: make(map[*mir.Inst]shapeSet, fn.Virtuals/2), shapeSpace: a.shapeSpace[:0], values: a.values, tight: a.tight[:0],
+		graph: graph{nodes: a.nodes, sites: a.sites, edges: a.edges, lists: a.lists},
+	}
 	fn.FindLoops()
 	a.priceCopies()
 	if err := a.lower(); err != nil {
 		return err
 	}
 	a.build()
-	if a.coalesce() {
+	if len(a.tight) > 0 && a.coalesce() {
 		a.build()
 	}
 	const mostRounds = 12
@@ -142,4 +155,15 @@ func (a *allocator) describe(n int32) string {
 func (a *allocator) newValue(v value) mir.Reg {
 	a.values = append(a.values, v)
 	return a.fn.NewReg()
+}
+
+// listShapes is the ways to encode an instruction.
+func (a *allocator) listShapes(in *mir.Inst, live mir.RegSet) []mir.Shape {
+	const most = 16
+	if cap(a.shapeSpace)-len(a.shapeSpace) < most {
+		a.shapeSpace = make([]mir.Shape, 0, 2*cap(a.shapeSpace)+4*most)
+	}
+	start := len(a.shapeSpace)
+	a.shapeSpace = a.AppendShapes(a.shapeSpace, in, live)
+	return a.shapeSpace[start:]
 }

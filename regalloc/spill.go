@@ -203,7 +203,7 @@ func (w *standIns) foldAddress(in *mir.Inst, index int) bool {
 	if offset := &next.Args[index+1]; offset.Kind == mir.KindImm {
 		next.Args[index].Imm, offset.Imm = next.Args[index].Imm+offset.Imm, 0
 	}
-	if len(w.Shapes(next, 0)) == 0 {
+	if len(w.listShapes(next, 0)) == 0 {
 		return false
 	}
 	copy(in.Args, next.Args)

@@ -29,7 +29,11 @@ func TestContractKeepsANamedBlock(t *testing.T) {
 }
 
 func TestReorder(t *testing.T) {
-	Run(t, func(_ any, fn *mir.Func) { blockorder.Reorder(fn) }, []Case{
+	Run(t, func(_ any, fn *mir.Func) {
+		if better := blockorder.Reordered(fn); better != nil {
+			*fn = *better
+		}
+	}, []Case{
 		{"chain", A32,
 			"mov =r0, 0 | next b2 | b1: | " + exit + " | b2: | mov =r0, 2 | next b1", "mov =r0, 0 | next b1 | b1: | mov =r0, 2 | next b2 | b2: | " + exit},
 		{"a diamond needs its jump", A32, "b.eq b2 [jump] | next b1 | b1: | nop | next b3 | b2: | wfi | next b3 | b3: | " + exit, Same},

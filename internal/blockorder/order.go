@@ -17,8 +17,9 @@ type matching struct {
 	visited               []*mir.Block
 }
 
-// Reorder moves blocks so that fewer jumps are needed, and reports whether it did.
-func Reorder(fn *mir.Func) bool {
+// Reordered returns a copy of a function with its blocks moved so that fewer jumps are
+// needed, or nil if it finds no better order.
+func Reordered(fn *mir.Func) *mir.Func {
 	n := len(fn.Blocks)
 	m := &matching{make([]*mir.Block, n), make([]*mir.Block, n), make([]*mir.Block, n)}
 	for _, b := range fn.Blocks {
@@ -31,7 +32,7 @@ func Reorder(fn *mir.Func) bool {
 		changed = m.fallsInto[b.ID] == nil && m.augment(b, b, 0) || changed
 	}
 	if !changed {
-		return false
+		return nil
 	}
 	var chains [][]*mir.Block
 	for _, head := range fn.Blocks {
@@ -45,9 +46,13 @@ func Reorder(fn *mir.Func) bool {
 	}
 	// A chain stays where its middle was, so that branches stay short.
 	slices.SortStableFunc(chains[1:], func(a, b []*mir.Block) int { return a[len(a)/2].ID - b[len(b)/2].ID })
-	fn.Blocks = slices.Concat(chains...)
-	fn.Link()
-	return true
+	out, order := fn.Clone(), slices.Concat(chains...)
+	for i, b := range order {
+		order[i] = out.Blocks[b.ID]
+	}
+	out.Blocks = order
+	out.Link()
+	return out
 }
 
 // isLabel reports whether a block is only a name for its successor.

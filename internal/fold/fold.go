@@ -32,53 +32,100 @@ type use struct {
 
 // Virtual folds in a function in SSA form.
 func Virtual(m Machine, fn *mir.Func) {
-	uses := make([][]use, fn.Virtuals)
+	order := fn.ReversePostorder()
+	uses, wanted := make([][]use, fn.Virtuals), addressParts(m, fn, order)
 	note := func(u use) {
 		for i := range u.inst.Args {
-			if arg := &u.inst.Args[i]; arg.IsVirtual() && !arg.Def && !slices.Contains(uses[arg.Reg.Index()], u) {
+			if arg := &u.inst.Args[i]; arg.IsVirtual() && !arg.Def && wanted.Has(arg.Reg.Index()) {
 				uses[arg.Reg.Index()] = append(uses[arg.Reg.Index()], u)
 			}
 		}
 	}
 	for b, in := range fn.Insts() {
-		for i := range in.Args {
-			if arg := &in.Args[i]; arg.IsVirtual() && !arg.Def {
-				if list := uses[arg.Reg.Index()]; len(list) == 0 || list[len(list)-1].inst != in {
-					uses[arg.Reg.Index()] = append(list, use{in, b})
-				}
-			}
-		}
+		note(use{in, b})
 	}
-	gone := map[*mir.Inst]bool{}
+	gone, listedFor := map[*mir.Inst]bool{}, map[*mir.Inst]mir.Reg{}
 	// Going backward meets the last link of a chain first.
-	for _, b := range slices.Backward(fn.ReversePostorder()) {
+	for _, b := range slices.Backward(order) {
+		before := len(gone)
 		for _, def := range slices.Backward(b.Insts) {
-			e, ok := computation(m, def)
-			if !ok || !def.Args[0].IsVirtual() || e.A.Kind == mir.KindReg && !e.A.IsVirtual() || e.B.Kind == mir.KindReg && !e.B.IsVirtual() {
+			if !definesOneOf(def, wanted) {
 				continue
 			}
 			dst := def.Args[0].Reg
-			users := slices.DeleteFunc(uses[dst.Index()], func(u use) bool { return gone[u.inst] || !u.inst.ReadsReg(dst) })
-			uses[dst.Index()] = users
-			local := !slices.ContainsFunc(users, func(u use) bool { return u.block != b })
-			switch anywhere := e.Kind == mir.Add && e.B.Kind != mir.KindReg || e.A.Kind == mir.KindSlot; {
-			case def.Op == mir.Copy && e.A.IsVirtual() && def.Args[0].Home != 0 && inFrame(def):
-				// It stands for a load or a store, which the allocator may want back.
-			case (local || anywhere) && foldAll(m, def, e, users):
+			users := slices.DeleteFunc(uses[dst.Index()], func(u use) bool {
+				stale := gone[u.inst] || listedFor[u.inst] == dst || !u.inst.ReadsReg(dst)
+				listedFor[u.inst] = dst
+				return stale
+			})
+			if foldVirtual(m, b, def, users) {
 				gone[def] = true
 				for _, u := range users {
 					note(u)
 				}
-			case e.A.Kind == mir.KindSlot:
-				for _, u := range users {
-					if next := folded(u.inst, dst, e); next != nil && next.Args[next.Op.Base+1].Kind == mir.KindImm && growth(m, u.inst, next) <= 0 {
-						u.inst.Become(next)
-					}
+			}
+		}
+		if len(gone) > before {
+			b.Remove(func(in *mir.Inst) bool { return gone[in] })
+		}
+	}
+}
+
+// addressParts is the registers that computations make and that lead to an address.
+func addressParts(m Machine, fn *mir.Func, order []*mir.Block) mir.Bits {
+	wanted := mir.NewBits(fn.Virtuals)
+	for _, in := range fn.Insts() {
+		for i := in.Op.Base; in.Op.Width > 0 && i <= in.Op.Base+1; i++ {
+			if in.Args[i].IsVirtual() {
+				wanted.Add(in.Args[i].Reg.Index())
+			}
+		}
+	}
+	for _, b := range slices.Backward(order) {
+		for _, def := range slices.Backward(b.Insts) {
+			if !definesOneOf(def, wanted) {
+				continue
+			}
+			e, ok := computation(m, def)
+			if !ok {
+				wanted.Remove(def.Args[0].Reg.Index())
+				continue
+			}
+			for _, input := range []mir.Operand{e.A, e.B} {
+				if input.IsVirtual() {
+					wanted.Add(input.Reg.Index())
 				}
 			}
 		}
-		b.Remove(func(in *mir.Inst) bool { return gone[in] })
 	}
+	return wanted
+}
+
+func definesOneOf(in *mir.Inst, regs mir.Bits) bool {
+	return len(in.Args) > 0 && in.Args[0].Def && in.Args[0].IsVirtual() && regs.Has(in.Args[0].Reg.Index())
+}
+
+// foldVirtual folds a computation into the users that it should, and reports whether
+// those were all.
+func foldVirtual(m Machine, b *mir.Block, def *mir.Inst, users []use) bool {
+	e, ok := computation(m, def)
+	if !ok || e.A.Kind == mir.KindReg && !e.A.IsVirtual() || e.B.Kind == mir.KindReg && !e.B.IsVirtual() {
+		return false
+	}
+	local := !slices.ContainsFunc(users, func(u use) bool { return u.block != b })
+	switch anywhere := e.Kind == mir.Add && e.B.Kind != mir.KindReg || e.A.Kind == mir.KindSlot; {
+	case def.Op == mir.Copy && e.A.IsVirtual() && def.Args[0].Home != 0 && inFrame(def):
+		// It stands for a load or a store, which the allocator may want back.
+	case (local || anywhere) && foldAll(m, def, e, users):
+		return true
+	case e.A.Kind == mir.KindSlot:
+		for _, u := range users {
+			if next := folded(u.inst, def.Args[0].Reg, e); next != nil && next.Args[next.Op.Base+1].Kind == mir.KindImm && growth(m, u.inst, next) <= 0 {
+				u.inst.Become(next)
+			}
+		}
+	}
+	return false
 }
 
 func inFrame(in *mir.Inst) bool {
@@ -110,9 +157,10 @@ func localUses(b *mir.Block, index int, liveOut mir.RegSet) (users []use, ok boo
 	dst, inputs, intact := def.Args[0].Reg, def.Uses(), true
 	for _, in := range b.Insts[index+1:] {
 		if in.Uses().Has(dst) {
-			if users = append(users, use{in, b}); !intact || in.Reads.Has(dst) {
+			if !intact || in.Reads.Has(dst) || in.Op.Width == 0 {
 				return nil, false
 			}
+			users = append(users, use{in, b})
 		}
 		if in.Defs().Has(dst) {
 			return users, in.Kills().Has(dst)
@@ -145,6 +193,9 @@ func computation(m Machine, in *mir.Inst) (mir.Expr, bool) {
 
 // foldAll folds a computation into all its users, if it can and the code does not grow.
 func foldAll(m Machine, def *mir.Inst, e mir.Expr, users []use) bool {
+	if len(users) == 0 || slices.ContainsFunc(users, func(u use) bool { return u.inst.Op.Width == 0 }) {
+		return false
+	}
 	nexts, total := make([]*mir.Inst, len(users)), -m.Size(def, 0)
 	if e.Kind == mir.Move && e.A.IsVirtual() {
 		total = 0 // the allocator would have removed it
@@ -159,7 +210,7 @@ func foldAll(m Machine, def *mir.Inst, e mir.Expr, users []use) bool {
 		}
 		total += growth(m, u.inst, nexts[i])
 	}
-	if total > 0 || len(users) == 0 {
+	if total > 0 {
 		return false
 	}
 	for i, u := range users {

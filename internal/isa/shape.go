@@ -6,13 +6,31 @@ import (
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
-// Shapes returns what each encoding of an instruction asks of its registers,
+// AppendShapes appends what each encoding of an instruction asks of its registers,
 // the smallest first, leaving out any that another makes pointless. Operands
 // that are not yet numbers fit every field that could hold them. The shapes'
 // Same and Differ are shared and must not be changed.
-func (t *Table) Shapes(in *mir.Inst, ctx *Context) []mir.Shape {
+func (t *Table) AppendShapes(dst []mir.Shape, in *mir.Inst, ctx *Context) []mir.Shape {
 	var space [8]mir.Shape
-	shapes, args := space[:0], in.Explicit()
+	shapes := space[:0]
+	t.eachShape(in, ctx, func(shape mir.Shape) bool {
+		shapes = addShape(shapes, &shape)
+		return true
+	})
+	return append(dst, shapes...)
+}
+
+// LeastSize is the size of an instruction's smallest shape, or 0 if it has none.
+func (t *Table) LeastSize(in *mir.Inst, ctx *Context) (size int) {
+	t.eachShape(in, ctx, func(shape mir.Shape) bool {
+		size = shape.Size
+		return false
+	})
+	return size
+}
+
+func (t *Table) eachShape(in *mir.Inst, ctx *Context, yield func(mir.Shape) bool) {
+	args := in.Explicit()
 	outline, orders := outlineOf(args), orders(in.Op, args)
 	for _, f := range t.byOp[in.Op.ID] {
 		if !f.mayTake(outline, len(args)) || !f.suits(in, ctx) {
@@ -20,12 +38,11 @@ func (t *Table) Shapes(in *mir.Inst, ctx *Context) []mir.Shape {
 		}
 		for swapped := range orders {
 			var shape mir.Shape
-			if t.shapeAs(&shape, f, in, args, swapped, ctx) {
-				shapes = addShape(shapes, &shape)
+			if t.shapeAs(&shape, f, in, args, swapped, ctx) && !yield(shape) {
+				return
 			}
 		}
 	}
-	return append([]mir.Shape(nil), shapes...)
 }
 
 func (t *Table) shapeAs(shape *mir.Shape, f *form, in *mir.Inst, args []mir.Operand, swapped int, ctx *Context) bool {

@@ -18,6 +18,9 @@ type converter struct {
 // IfConvert predicates short arms wherever that is smaller, or is no larger and is
 // what the input did.
 func IfConvert(m Machine, fn *mir.Func) {
+	if !m.Predicable(m.Return(), false) {
+		return
+	}
 	fn.FindLoops()
 	for changed := true; changed; {
 		c := &converter{m, fn, fn.Liveness(), map[*mir.Block]bool{}}
@@ -81,6 +84,9 @@ func (c *converter) convert(b *mir.Block, branch *mir.Inst) {
 		return
 	}
 	then, otherwise := c.armOf(next, b, branch.Cond.Not(), was), c.armOf(taken, b, branch.Cond, was)
+	if then == nil && otherwise == nil {
+		return
+	}
 	jump := c.Size(c.Jump(next), 0)
 	try := func(join *mir.Block, spared int, arms ...*arm) bool {
 		count, saving := 0, spared

@@ -18,6 +18,7 @@ type Machine interface {
 	Normalize(*mir.Inst)
 	Zero() (mir.Reg, bool)
 	Jump(to *mir.Block) *mir.Inst
+	Return() *mir.Inst
 	// Compare describes a conditional branch, given the instruction that last set
 	// the flags: the branch is taken if cond holds between a and b.
 	Compare(branch, setter *mir.Inst) (cond mir.Cond, a, b mir.Operand, ok bool)
@@ -37,8 +38,9 @@ type Machine interface {
 // RemoveDead drops the pure instructions whose results nothing reads, and the spills
 // that nothing reloads.
 func RemoveDead(m Machine, fn *mir.Func) {
-	for changed := true; changed; {
-		changed = false
+	var dead []*mir.Inst
+	for again := true; again; {
+		again = false
 		reloaded := map[mir.OperandKey]bool{}
 		for _, in := range fn.Insts() {
 			if in.Op == mir.Copy && in.Args[1].Kind == mir.KindSpill {
@@ -47,19 +49,25 @@ func RemoveDead(m Machine, fn *mir.Func) {
 		}
 		live := fn.Liveness()
 		for _, b := range fn.Blocks {
-			var dead []*mir.Inst
 			after := live.Out[b.ID]
 			for _, in := range slices.Backward(b.Insts) {
 				spill := in.Op == mir.Copy && in.Args[0].Kind == mir.KindSpill && !reloaded[in.Args[0].Key()]
 				if spill || in.Defs()&(after|fn.Reserved) == 0 && m.Pure(in) {
-					dead = append(dead, in)
+					dead, again = append(dead, in), again || in.Find(mir.KindSpill) != nil
 				} else {
 					after = in.LiveBefore(after)
 				}
 			}
+			// Only what the block no longer reads on entry can have died elsewhere.
 			if len(dead) > 0 {
-				changed = true
-				b.Remove(func(in *mir.Inst) bool { return slices.Contains(dead, in) })
+				again = again || after != live.In[b.ID]
+				b.Remove(func(in *mir.Inst) bool {
+					found := len(dead) > 0 && in == dead[len(dead)-1]
+					if found {
+						dead = dead[:len(dead)-1]
+					}
+					return found
+				})
 			}
 		}
 	}

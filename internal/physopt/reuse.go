@@ -2,6 +2,7 @@ package physopt
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/zrelink/zrelink/internal/cost"
 	mir "github.com/zrelink/zrelink/machineir"
@@ -14,6 +15,8 @@ type reuser struct {
 	exits []*contents
 	// loadsOf counts the loads of each constant.
 	loadsOf map[mir.ConstKey]int
+	// shortest is the size of a copy, which no instruction is below.
+	shortest int
 }
 
 // shortcut is an edge that decides the test in its target.
@@ -23,14 +26,13 @@ type shortcut struct{ from, through, to *mir.Block }
 // are wanted, makes others from a register that holds them or something close, and
 // threads edges past branches that they decide.
 func Reuse(m Machine, fn *mir.Func) {
-	r := &reuser{
-		numbering: numbering{Machine: m, fn: fn, recipes: map[recipe]number{}, constants: map[int32]number{}, valueOf: map[number]int32{}},
-		exits:     make([]*contents, len(fn.Blocks)),
-	}
+	r := &reuser{numbering: newNumbering(m, fn), exits: make([]*contents, len(fn.Blocks))}
+	arg := m.ABI().Args[0]
+	r.shortest = m.Size(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{mir.Def(arg), mir.Use(arg + 1)}}, 0)
 	r.countConstants()
 	loopWrites := map[*mir.Block]mir.RegSet{}
 	dom := fn.Dominators()
-	for _, loop := range fn.FindLoops() {
+	for _, loop := range dom.FindLoops() {
 		written := mir.Flags
 		for _, b := range loop.Blocks {
 			for _, in := range b.Insts {
@@ -41,11 +43,11 @@ func Reuse(m Machine, fn *mir.Func) {
 	}
 	live := fn.Liveness()
 	var after []mir.RegSet
-	for _, b := range dom.Order {
-		c := r.entering(b, dom, loopWrites[b])
-		after = live.After(b, after)
-		r.block(b, &c, after)
-		r.exits[b.ID] = &c
+	states := make([]contents, len(dom.Order))
+	for i, b := range dom.Order {
+		states[i], after = r.entering(b, dom, loopWrites[b]), live.After(b, after)
+		r.block(b, &states[i], after)
+		r.exits[b.ID] = &states[i]
 	}
 	r.thread()
 }
@@ -128,10 +130,8 @@ func (r *reuser) holders(c *contents, value number) (set mir.RegSet) {
 			set |= mir.Reg(reg).Set()
 		}
 	}
-	if set &^= r.volatile(); value == r.constants[0] {
-		if zero, ok := r.Zero(); ok {
-			set |= zero.Set()
-		}
+	if set &^= r.volatile; value == zeroNumber {
+		set |= r.zero
 	}
 	return set
 }
@@ -167,6 +167,11 @@ func (r *reuser) derive(c *contents, in *mir.Inst, result number, live mir.RegSe
 	if in.Op == mir.Copy && in.Args[1].IsPlain() || !in.Args[0].Reg.IsGeneral() {
 		return
 	}
+	holders := r.holders(c, result)
+	value, constant := r.valueOf(result)
+	if holders == 0 && !constant {
+		return
+	}
 	least := 2 * cost.Of(r.Machine, in, live)
 	if word, _ := privateWord(in); word != nil {
 		least++ // a move is quicker than a load, and may leave the store unneeded
@@ -178,18 +183,17 @@ func (r *reuser) derive(c *contents, in *mir.Inst, result number, live mir.RegSe
 			in.Become(next)
 		}
 	}
-	for reg := range r.holders(c, result).All() {
+	for reg := range holders.All() {
 		try(mir.Expr{Kind: mir.Move, A: mir.Use(reg)})
 	}
-	value, constant := r.valueOf[result]
-	if !constant || least <= 2*r.Size(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, mir.Use(dst.Reg)}}, 0) {
+	if !constant || least <= 2*r.shortest {
 		return
 	}
 	if arg := in.Find(mir.KindConst); arg != nil && r.loadsOf[arg.Const().Key()] > 1 {
 		least = 2 * r.Size(in, live)
 	}
 	for reg := range (mir.GeneralRegs &^ r.fn.Reserved).All() {
-		if near, ok := r.valueOf[c.regs[reg]]; ok {
+		if near, ok := r.valueOf(c.regs[reg]); ok {
 			try(mir.Expr{Kind: mir.Add, A: mir.Use(reg), B: mir.Imm(value - near)})
 		}
 	}
@@ -204,21 +208,25 @@ func (r *reuser) countConstants() {
 	}
 }
 
+// onlyTests reports whether a block does nothing but choose between two others.
+func (r *reuser) onlyTests(b *mir.Block) bool {
+	branch := b.Terminator()
+	if branch == nil || !branch.Conditional() || branch.Find(mir.KindBlock) == nil || len(b.Insts) > 2 || b.Pad != nil {
+		return false
+	}
+	first := b.Insts[0]
+	return first == branch || first.Defs()&^mir.Flags == 0 && first.Cond == mir.Always && r.Pure(first)
+}
+
 // decides returns where a block that only tests goes from a known state, or nil.
 func (r *reuser) decides(c contents, b *mir.Block) *mir.Block {
 	branch := b.Terminator()
-	if branch == nil || !branch.Conditional() || branch.Find(mir.KindBlock) == nil || len(b.Insts) > 2 || b.Pad != nil {
-		return nil
-	}
 	if first := b.Insts[0]; first != branch {
-		if first.Defs()&^mir.Flags != 0 || first.Cond != mir.Always || !r.Pure(first) {
-			return nil
-		}
 		c.compared = r.comparedBy(&c, first)
 	}
 	cond, left, right := r.test(&c, branch)
-	x, knowLeft := r.valueOf[left]
-	y, knowRight := r.valueOf[right]
+	x, knowLeft := r.valueOf(left)
+	y, knowRight := r.valueOf(right)
 	switch {
 	case !knowLeft || !knowRight:
 		return nil
@@ -231,16 +239,19 @@ func (r *reuser) decides(c contents, b *mir.Block) *mir.Block {
 // thread sends edges past the tests that they decide, unless that would add a jump
 // while the test has to stay.
 func (r *reuser) thread() {
-	live := r.fn.Liveness()
+	live := sync.OnceValue(r.fn.Liveness)
 	var shortcuts []shortcut
 	for _, b := range r.fn.Blocks {
+		if !r.onlyTests(b) {
+			continue
+		}
 		var found []shortcut
 		for _, pred := range b.Preds {
 			last := pred.Terminator()
 			if r.exits[pred.ID] == nil || pred == b || pred.Pad == b || last != nil && last.Flow == mir.Switch {
 				continue
 			}
-			if to := r.decides(r.along(*r.exits[pred.ID], pred, b), b); to != nil && to != b && (len(b.Insts) == 1 || live.In[to.ID]&mir.Flags == 0) {
+			if to := r.decides(r.along(*r.exits[pred.ID], pred, b), b); to != nil && to != b && (len(b.Insts) == 1 || live().In[to.ID]&mir.Flags == 0) {
 				found = append(found, shortcut{pred, b, to})
 			}
 		}

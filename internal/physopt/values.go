@@ -29,7 +29,7 @@ type cellContents struct {
 type recipe struct {
 	op     *mir.Op
 	writes mir.RegSet
-	args   [3]mir.OperandKey
+	args   [3]mir.ShortKey
 }
 
 // numbering gives out numbers.
@@ -39,7 +39,38 @@ type numbering struct {
 	last      number
 	recipes   map[recipe]number
 	constants map[int32]number
-	valueOf   map[number]int32
+	// values is the inverse of constants.
+	values []int32
+	keys   mir.Shortener
+	// volatile is the registers that an interrupt may change, and zero the one that
+	// always holds 0, if there is one.
+	volatile, zero mir.RegSet
+	// probe is a branch to ask about compares with.
+	probe *mir.Inst
+}
+
+func newNumbering(m Machine, fn *mir.Func) numbering {
+	n := numbering{
+		Machine: m, fn: fn, recipes: map[recipe]number{}, constants: map[int32]number{}, keys: mir.Shortener{},
+		volatile: m.ABI().Untouchable &^ m.ABI().SP.Set(), probe: m.Jump(nil),
+	}
+	if zero, ok := m.Zero(); ok {
+		n.zero = zero.Set()
+	}
+	n.probe.Cond = mir.EQ
+	n.constant(0)
+	return n
+}
+
+// Constants have the negative numbers, 0 first.
+const zeroNumber number = -1
+
+// valueOf is the constant that a number stands for, if it does for one.
+func (n *numbering) valueOf(x number) (int32, bool) {
+	if x >= 0 {
+		return 0, false
+	}
+	return n.values[^x], true
 }
 
 func (n *numbering) fresh() number {
@@ -48,29 +79,27 @@ func (n *numbering) fresh() number {
 }
 
 func (n *numbering) constant(value int32) number {
-	if n.constants[value] == 0 {
-		n.constants[value] = n.fresh()
-		n.valueOf[n.last] = value
+	x := n.constants[value]
+	if x == 0 {
+		x, n.values = ^number(len(n.values)), append(n.values, value)
+		n.constants[value] = x
 	}
-	return n.constants[value]
+	return x
 }
 
 // of is the number of an immediate or of a register as it is. A reserved register,
 // which an interrupt may change, has a new one each time.
 func (n *numbering) of(c *contents, arg *mir.Operand) number {
-	zero, hasZero := n.Zero()
 	switch {
 	case arg.Kind == mir.KindImm:
 		return n.constant(arg.Imm)
-	case hasZero && arg.Is(zero):
-		return n.constant(0)
-	case arg.Kind != mir.KindReg || !arg.Reg.IsGeneral() || n.volatile().Has(arg.Reg):
+	case arg.IsPlain() && n.zero.Has(arg.Reg):
+		return zeroNumber
+	case arg.Kind != mir.KindReg || !arg.Reg.IsGeneral() || n.volatile.Has(arg.Reg):
 		return n.fresh()
 	}
 	return c.regs[arg.Reg]
 }
-
-func (n *numbering) volatile() mir.RegSet { return n.ABI().Untouchable &^ n.ABI().SP.Set() }
 
 func (n *numbering) unknown() contents {
 	var c contents
@@ -91,7 +120,7 @@ func (n *numbering) forget(c *contents, regs mir.RegSet) {
 // merge makes into hold what both do. Registers that are equal on each side stay equal.
 func (n *numbering) merge(into, other *contents) {
 	type pair struct{ a, b, joined number }
-	var pairs []pair
+	pairs := make([]pair, 0, mir.FirstState)
 	join := func(a, b number) number {
 		if a == b {
 			return a
@@ -184,17 +213,18 @@ func (n *numbering) result(c *contents, in *mir.Inst) number {
 		if arg.Kind == mir.KindReg {
 			arg.Reg = mir.Reg(n.of(c, &mir.Operand{Kind: mir.KindReg, Reg: arg.Reg}))
 		}
-		key.args[i] = arg.Key()
+		key.args[i] = n.keys.Key(&arg)
 	}
-	if n.recipes[key] == 0 {
-		n.recipes[key] = n.fresh()
+	made := n.recipes[key]
+	if made == 0 {
+		made = n.fresh()
+		n.recipes[key] = made
 	}
-	return n.recipes[key]
+	return made
 }
 
 func (n *numbering) known(c *contents, r mir.Reg) (int32, bool) {
-	value, ok := n.valueOf[n.of(c, &mir.Operand{Kind: mir.KindReg, Reg: r})]
-	return value, ok
+	return n.valueOf(n.of(c, &mir.Operand{Kind: mir.KindReg, Reg: r}))
 }
 
 // step applies an instruction whose result is as given.
@@ -228,9 +258,7 @@ func (n *numbering) step(c *contents, in *mir.Inst, result number) {
 
 // comparedBy returns the values that an instruction compares to set the flags.
 func (n *numbering) comparedBy(c *contents, setter *mir.Inst) [2]number {
-	probe := n.Jump(nil)
-	probe.Cond = mir.EQ
-	if _, a, b, ok := n.Compare(probe, setter); ok && a.IsPlain() && (b.IsPlain() || b.Kind == mir.KindImm) {
+	if _, a, b, ok := n.Compare(n.probe, setter); ok && a.IsPlain() && (b.IsPlain() || b.Kind == mir.KindImm) {
 		return [2]number{n.of(c, &a), n.of(c, &b)}
 	}
 	return [2]number{}
@@ -260,7 +288,7 @@ func (n *numbering) along(c contents, from, to *mir.Block) contents {
 	if to == from.Next && a != 0 {
 		cond = cond.Not()
 	}
-	if _, constant := n.valueOf[b]; cond == mir.EQ && a != 0 && constant {
+	if _, constant := n.valueOf(b); cond == mir.EQ && a != 0 && constant {
 		for r := range c.regs {
 			if c.regs[r] == a {
 				c.regs[r] = b

@@ -72,7 +72,9 @@ type attempt struct {
 // candidate is an encoded result.
 type candidate struct {
 	recipe
-	fn      *mir.Func
+	fn *mir.Func
+	// ordered is fn before its jumps and delay slots were made, if code may be shared.
+	ordered *mir.Func
 	options encode.Options
 	code    *encode.Code
 	// bytes is what it takes in flash, counting its unwind data by how much that grows.
@@ -137,9 +139,7 @@ func (a *attempt) run() (c *candidate, err error) {
 	a.pass = orderPass
 	var reordered *mir.Func
 	if a.unit.Irregular == nil && !a.Disabled[orderPass] {
-		if reordered = a.fn.Clone(); !blockorder.Reorder(reordered) {
-			reordered = nil
-		}
+		reordered = blockorder.Reordered(a.fn)
 	}
 	c, err = a.finish(a.fn)
 	if reordered != nil {
@@ -183,14 +183,30 @@ func (a *attempt) after(fn *mir.Func) {
 
 // finish takes a function whose blocks are in order to bytes.
 func (a *attempt) finish(fn *mir.Func) (*candidate, error) {
-	slots := mir.SlotsAsHinted
-	if a.recipe != respell {
-		a.pass = orderPass
-		blockorder.Settle(a.machine, fn)
-		a.after(fn)
-		if slots = mir.SlotsFilled; a.Disabled[slotsPass] {
-			slots = mir.SlotsEmpty
-		}
+	if a.recipe == respell {
+		return a.assemble(fn)
+	}
+	a.pass = orderPass
+	blockorder.Settle(a.machine, fn)
+	a.after(fn)
+	var ordered *mir.Func
+	if a.mergesCode() {
+		ordered = fn.Clone()
+	}
+	c, err := a.assemble(fn)
+	if c != nil {
+		c.ordered = ordered
+	}
+	return c, err
+}
+
+// assemble takes a function whose branches suit its order to bytes.
+func (a *attempt) assemble(fn *mir.Func) (*candidate, error) {
+	slots := mir.SlotsFilled
+	if a.recipe == respell {
+		slots = mir.SlotsAsHinted
+	} else if a.Disabled[slotsPass] {
+		slots = mir.SlotsEmpty
 	}
 	a.pass = slotsPass
 	if err := a.machine.Finish(fn, slots); err != nil {

@@ -35,18 +35,26 @@ func (k knownBits) constant() (int32, bool) { return int32(k.ones), k.zeros^k.on
 
 // analyzeBits finds what is known of each virtual register, assuming the best of
 // loops until shown otherwise.
-func analyzeBits(m Machine, fn *mir.Func, order []*mir.Block) []knownBits {
-	a := &bitAnalysis{m, make([]knownBits, fn.Virtuals)}
+func analyzeBits(m Machine, fn *mir.Func, order []*mir.Block) bitAnalysis {
+	a := bitAnalysis{Machine: m, known: make([]knownBits, fn.Virtuals)}
+	a.zero, a.hasZero = m.Zero()
 	for i := range a.known {
 		a.known[i] = unreached
 	}
 	// A counter would lose one bit a round, so later rounds give up on what still changes.
 	const patientRounds = 2
-	for round, changed := 0, true; changed; round++ {
+	// Only a phi reads a later value, so another round starts from those, and looks
+	// again only at what reads a value that the round has changed.
+	changedIn := make([]int32, fn.Virtuals)
+	for round, changed := int32(0), true; changed; round++ {
 		changed = false
 		for _, b := range order {
 			for _, in := range b.Insts {
-				for i := range in.Args {
+				stale := round == 0 || in.Op == mir.Phi
+				for i := 0; !stale && i < len(in.Args); i++ {
+					stale = in.Args[i].IsVirtual() && changedIn[in.Args[i].Reg.Index()] == round
+				}
+				for i := 0; stale && i < len(in.Args); i++ {
 					arg := &in.Args[i]
 					if !arg.Def || !arg.IsVirtual() {
 						continue
@@ -58,27 +66,31 @@ func analyzeBits(m Machine, fn *mir.Func, order []*mir.Block) []knownBits {
 					if now != was && round >= patientRounds && in.Op == mir.Phi {
 						now = nothingKnown
 					}
-					a.known[arg.Reg.Index()], changed = now, changed || now != was
+					if now != was {
+						a.known[arg.Reg.Index()], changedIn[arg.Reg.Index()], changed = now, round, true
+					}
 				}
 			}
 		}
 	}
-	return a.known
+	return a
 }
 
 type bitAnalysis struct {
 	Machine
-	known []knownBits
+	known   []knownBits
+	zero    mir.Reg
+	hasZero bool
 }
 
-var shiftKinds = map[mir.Shift]mir.ExprKind{mir.ShiftLSL: mir.Shl, mir.ShiftLSR: mir.Lshr, mir.ShiftASR: mir.Ashr}
+var shiftKinds = [mir.ShiftRRX + 1]mir.ExprKind{mir.ShiftLSL: mir.Shl, mir.ShiftLSR: mir.Lshr, mir.ShiftASR: mir.Ashr}
 
 func (a *bitAnalysis) of(arg *mir.Operand) knownBits {
 	k := nothingKnown
-	switch zero, hasZero := a.Zero(); {
+	switch {
 	case arg.Kind == mir.KindImm || arg.Kind == mir.KindNone:
 		return exactly(arg.Imm)
-	case hasZero && arg.Is(zero):
+	case a.hasZero && arg.Is(a.zero):
 		return exactly(0)
 	case arg.IsVirtual() && arg.Reg.Index() < len(a.known):
 		k = a.known[arg.Reg.Index()]
@@ -110,6 +122,9 @@ func (a *bitAnalysis) result(in *mir.Inst) knownBits {
 		return knownBits{zeros: ^uint32(0) << width}
 	}
 	e := a.Expr(in)
+	if e.Kind == mir.Opaque {
+		return nothingKnown
+	}
 	return combine(e.Kind, a.of(&e.A), a.of(&e.B))
 }
 

@@ -1,42 +1,65 @@
 package ssaopt
 
 import (
+	"sync"
+
+	"github.com/zrelink/zrelink/internal/scratch"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // RemoveDead drops the pure instructions whose results nothing needs.
 func RemoveDead(m Machine, fn *mir.Func) {
-	values, needed := fn.Values(), mir.NewBits(fn.Virtuals)
-	var work []*mir.Inst
-	roots := map[*mir.Inst]bool{}
-	liveAfterEach(fn, fn.Blocks, func(b *mir.Block, after []mir.RegSet) {
+	w := sweeps.Get().(*sweep)
+	defer sweeps.Put(w)
+	w.insts, w.needed, w.defs = w.insts[:0], w.needed[:0], scratch.Zeroed(w.defs, fn.Virtuals)
+	live := fn.Liveness()
+	for _, b := range fn.Blocks {
+		w.after = live.After(b, w.after)
 		for i, in := range b.Insts {
-			if !m.Pure(in) {
-				work = append(work, in)
-			} else if in.Defs()&(after[i]|mir.GeneralRegs) != 0 {
-				work, roots[in] = append(work, in), true
+			index := int32(len(w.insts))
+			for j := range in.Args {
+				if arg := &in.Args[j]; arg.Def && arg.IsVirtual() {
+					w.defs[arg.Reg.Index()] = index
+				}
 			}
-		}
-	})
-	for len(work) > 0 {
-		in := work[len(work)-1]
-		work = work[:len(work)-1]
-		for i := range in.Args {
-			if arg := &in.Args[i]; arg.IsVirtual() && !arg.Def && !needed.Has(arg.Reg.Index()) {
-				needed.Add(arg.Reg.Index())
-				work = append(work, values.DefOf(arg))
+			w.insts, w.needed = append(w.insts, in), append(w.needed, false)
+			if !m.Pure(in) || in.Defs()&(w.after[i]|mir.GeneralRegs) != 0 {
+				w.need(index)
 			}
 		}
 	}
-	for _, b := range fn.Blocks {
-		b.Remove(func(in *mir.Inst) bool {
-			for i := range in.Args {
-				if arg := &in.Args[i]; arg.Def && arg.IsVirtual() && needed.Has(arg.Reg.Index()) {
-					return false
-				}
+	for len(w.work) > 0 {
+		in := w.insts[w.work[len(w.work)-1]]
+		w.work = w.work[:len(w.work)-1]
+		for i := range in.Args {
+			if arg := &in.Args[i]; arg.IsVirtual() && !arg.Def {
+				w.need(w.defs[arg.Reg.Index()])
 			}
-			return m.Pure(in) && !roots[in]
+		}
+	}
+	index := -1
+	for _, b := range fn.Blocks {
+		b.Remove(func(*mir.Inst) bool {
+			index++
+			return !w.needed[index]
 		})
+	}
+}
+
+// sweep is the working space of RemoveDead, which numbers the instructions in order.
+type sweep struct {
+	insts  []*mir.Inst
+	needed []bool
+	// defs is the instruction that defines each register.
+	defs, work []int32
+	after      []mir.RegSet
+}
+
+var sweeps = sync.Pool{New: func() any { return new(sweep) }}
+
+func (w *sweep) need(index int32) {
+	if !w.needed[index] {
+		w.needed[index], w.work = true, append(w.work, index)
 	}
 }
 

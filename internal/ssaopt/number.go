@@ -9,7 +9,7 @@ import (
 // computation is equal for instructions that give the same value.
 type computation struct {
 	op   *mir.Op
-	args [3]mir.OperandKey
+	args [3]mir.ShortKey
 }
 
 type available struct {
@@ -29,7 +29,7 @@ func NumberValues(m Machine, fn *mir.Func, acrossCalls bool) {
 	}
 	var undo []shadowed
 	marks, callsAtEnd := make([]int, len(fn.Blocks)), make([]int, len(fn.Blocks))
-	same := make([]mir.Reg, fn.Virtuals)
+	same, keys := make([]mir.Reg, fn.Virtuals), mir.Shortener{}
 	live := fn.Liveness()
 	var after []mir.RegSet
 	dom.Walk(fn.Blocks[0], func(b *mir.Block) {
@@ -42,7 +42,7 @@ func NumberValues(m Machine, fn *mir.Func, acrossCalls bool) {
 			if in.Flow == mir.Call {
 				calls++
 			}
-			key, ok := computationOf(m, in, same)
+			key, ok := computationOf(m, in, same, keys)
 			if !ok || in.Writes&after[i] != 0 {
 				continue
 			}
@@ -66,7 +66,10 @@ func NumberValues(m Machine, fn *mir.Func, acrossCalls bool) {
 // or is too long to tell, and else 0.
 func callsBetween(parent, b *mir.Block) int {
 	const most = 16
-	seen := []*mir.Block{parent}
+	if len(b.Preds) == 1 {
+		return 0
+	}
+	seen := append(make([]*mir.Block, 0, most+2), parent)
 	for work := append([]*mir.Block(nil), b.Preds...); len(work) > 0; work = work[1:] {
 		if next := work[0]; !slices.Contains(seen, next) {
 			if len(seen) > most || slices.ContainsFunc(next.Insts, func(in *mir.Inst) bool { return in.Flow == mir.Call }) {
@@ -78,7 +81,7 @@ func callsBetween(parent, b *mir.Block) int {
 	return 0
 }
 
-func computationOf(m Machine, in *mir.Inst, same []mir.Reg) (computation, bool) {
+func computationOf(m Machine, in *mir.Inst, same []mir.Reg, keys mir.Shortener) (computation, bool) {
 	key := computation{op: in.Op}
 	if len(in.Args) < 2 || len(in.Args) > len(key.args)+1 || !in.Args[0].Def || !in.Args[0].IsVirtual() || in.Op == mir.Phi ||
 		in.Reads != 0 || in.Glued || !m.Pure(in) || in.Op == mir.Copy && in.Args[1].IsVirtual() {
@@ -94,7 +97,7 @@ func computationOf(m Machine, in *mir.Inst, same []mir.Reg) (computation, bool) 
 		case arg.Kind == mir.KindReg && !arg.IsVirtual() && (!hasZero || arg.Reg != zero):
 			return key, false
 		}
-		key.args[i] = arg.Key()
+		key.args[i] = keys.Key(&arg)
 	}
 	return key, true
 }

@@ -39,6 +39,9 @@ type promoter struct {
 // into virtual registers. Its loads and stores become copies. With splitPairs it
 // also takes cells that are accessed two at a time.
 func Promote(m Machine, fn *mir.Func, splitPairs bool) {
+	if !slices.ContainsFunc(fn.Frame.Slots, func(s *mir.Slot) bool { return s.Private || len(s.Scalars) > 0 }) {
+		return
+	}
 	p := &promoter{m, fn, map[cell]*cellUse{}}
 	liveAfterEach(fn, fn.Blocks, func(b *mir.Block, after []mir.RegSet) {
 		for i, in := range b.Insts {

@@ -21,22 +21,19 @@ type simplifier struct {
 // and slots; without, the input's allocation still fits afterwards, or nearly.
 func Simplify(m Machine, fn *mir.Func, propagate bool) {
 	const rounds = 4
-	for round, changed := 0, true; changed && round < rounds; round++ {
+	for round := 0; ; round++ {
 		if propagate {
 			PropagateCopies(fn)
 		}
-		RemoveDead(m, fn)
-		changed = simplifyOnce(m, fn)
+		if RemoveDead(m, fn); round == rounds || !simplifyOnce(m, fn) {
+			return
+		}
 	}
-	if propagate {
-		PropagateCopies(fn)
-	}
-	RemoveDead(m, fn)
 }
 
 func simplifyOnce(m Machine, fn *mir.Func) (changed bool) {
 	order := fn.ReversePostorder()
-	s := &simplifier{bitAnalysis: bitAnalysis{m, analyzeBits(m, fn, order)}, fn: fn}
+	s := &simplifier{bitAnalysis: analyzeBits(m, fn, order), fn: fn}
 	s.Facts = mir.Facts{
 		Values:     fn.Values(),
 		Constant:   func(arg *mir.Operand) (int32, bool) { return s.of(arg).constant() },
@@ -54,7 +51,7 @@ func simplifyOnce(m Machine, fn *mir.Func) (changed bool) {
 			for step := 0; step < 4 && (s.expression(in) || s.storedValue(in) || m.Combine(in, &s.Facts)); step++ {
 				changed = true
 			}
-			s.useZeroRegister(in)
+			changed = s.useZeroRegister(in) || changed
 			if in.Writes&mir.Flags != 0 {
 				setter = in
 			}
@@ -85,11 +82,8 @@ func (s *simplifier) expression(in *mir.Inst) bool {
 		return false
 	}
 	given := e
-	for _, arg := range []*mir.Operand{&e.A, &e.B} {
-		if value, ok := s.Constant(arg); ok && arg.Kind == mir.KindReg {
-			*arg = mir.Imm(value)
-		}
-	}
+	s.substitute(&e.A)
+	s.substitute(&e.B)
 	if e.Kind.Commutes() && e.A.Kind == mir.KindImm {
 		e.A, e.B = e.B, e.A
 	}
@@ -104,6 +98,13 @@ func (s *simplifier) expression(in *mir.Inst) bool {
 	return s.absorbOperand(in, given)
 }
 
+// substitute puts a number in place of a register that is known to hold it.
+func (s *simplifier) substitute(arg *mir.Operand) {
+	if value, ok := s.of(arg).constant(); ok && arg.Kind == mir.KindReg {
+		*arg = mir.Imm(value)
+	}
+}
+
 // inner is the expression that defines a plain operand, if its registers are virtual
 // and so still hold their values.
 func (s *simplifier) inner(arg *mir.Operand) mir.Expr {
@@ -115,9 +116,7 @@ func (s *simplifier) inner(arg *mir.Operand) mir.Expr {
 	if e.A.Kind == mir.KindReg && !e.A.IsVirtual() || e.B.Kind == mir.KindReg && !e.B.IsVirtual() {
 		return mir.Expr{}
 	}
-	if value, ok := s.Constant(&e.B); ok && e.B.Kind == mir.KindReg {
-		e.B = mir.Imm(value)
-	}
+	s.substitute(&e.B)
 	if e.Kind == mir.Sub && e.B.Kind == mir.KindImm {
 		e.Kind, e.B.Imm = mir.Add, -e.B.Imm
 	}
@@ -199,7 +198,7 @@ func keepsLowBits(e mir.Expr, count int32) bool {
 		(e.Kind == mir.SignExtend && e.B.Imm >= count || e.Kind == mir.And && int32(bits.TrailingZeros32(^uint32(e.B.Imm))) >= count)
 }
 
-var shiftOperands = map[mir.ExprKind]mir.Shift{mir.Shl: mir.ShiftLSL, mir.Lshr: mir.ShiftLSR, mir.Ashr: mir.ShiftASR}
+var shiftOperands = [mir.LessUnsigned + 1]mir.Shift{mir.Shl: mir.ShiftLSL, mir.Lshr: mir.ShiftLSR, mir.Ashr: mir.ShiftASR}
 
 // absorbOperand merges a shift, a complement or a negation into its only user.
 func (s *simplifier) absorbOperand(in *mir.Inst, e mir.Expr) bool {
@@ -212,8 +211,8 @@ func (s *simplifier) absorbOperand(in *mir.Inst, e mir.Expr) bool {
 			continue
 		}
 		inner, merged := s.inner(&arg), mir.Expr{Kind: e.Kind, A: other}
-		switch shift, isShift := shiftOperands[inner.Kind]; {
-		case isShift && inner.A.IsPlain() && inner.B.Kind == mir.KindImm && uint32(inner.B.Imm-1) < 31 && e.Kind != mir.Mul && shiftOperands[e.Kind] == 0:
+		switch shift := shiftOperands[inner.Kind]; {
+		case shift != mir.NoShift && inner.A.IsPlain() && inner.B.Kind == mir.KindImm && uint32(inner.B.Imm-1) < 31 && e.Kind != mir.Mul && shiftOperands[e.Kind] == 0:
 			merged.B = inner.A
 			if merged.B.Shift, merged.B.Imm = shift, inner.B.Imm; !second {
 				merged.A, merged.B = merged.B, other
@@ -271,7 +270,7 @@ func (s *simplifier) storedValue(in *mir.Inst) bool {
 }
 
 // useZeroRegister reads the register that is always 0 in place of one that is 0.
-func (s *simplifier) useZeroRegister(in *mir.Inst) {
+func (s *simplifier) useZeroRegister(in *mir.Inst) (changed bool) {
 	zero, ok := s.Zero()
 	for i := 0; ok && i < len(in.Args) && in.Op != mir.Copy; i++ {
 		arg := &in.Args[i]
@@ -283,8 +282,10 @@ func (s *simplifier) useZeroRegister(in *mir.Inst) {
 			arg.Reg = was
 		} else {
 			s.Uses[was.Index()]--
+			changed = true
 		}
 	}
+	return changed
 }
 
 // decideBranch removes a block's conditional branch, or the way past it, if it
@@ -295,8 +296,8 @@ func (s *simplifier) decideBranch(b *mir.Block, setter *mir.Inst) bool {
 		return false
 	}
 	cond, left, right, ok := s.Compare(branch, setter)
-	x, knowLeft := s.Constant(&left)
-	y, knowRight := s.Constant(&right)
+	x, knowLeft := s.of(&left).constant()
+	y, knowRight := s.of(&right).constant()
 	if !ok || !knowLeft || !knowRight {
 		return false
 	}

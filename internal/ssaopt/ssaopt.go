@@ -42,10 +42,10 @@ func liveAfterEach(fn *mir.Func, blocks []*mir.Block, visit func(b *mir.Block, a
 // Rebase gives a base register to each frame access that cannot use sp. What such an
 // access reaches is no longer private, as later passes cannot see where it goes.
 func Rebase(m Machine, fn *mir.Func) {
+	needs := func(in *mir.Inst) bool {
+		return in.Op.Width > 0 && in.Args[in.Op.Base].Kind == mir.KindSlot && m.Size(in, 0) == 0
+	}
 	for _, b := range fn.Blocks {
-		needs := func(in *mir.Inst) bool {
-			return in.Op.Width > 0 && in.Args[in.Op.Base].Kind == mir.KindSlot && m.Size(in, 0) == 0
-		}
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
 			if !needs(in) {
 				emit(in)

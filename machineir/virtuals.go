@@ -1,0 +1,143 @@
+package machineir
+
+import (
+	"sync"
+
+	"github.com/zrelink/zrelink/internal/scratch"
+)
+
+// VirtualLiveness is the virtual registers that are live at the edges of each
+// block, by block ID, in ascending order.
+type VirtualLiveness struct{ In, Out [][]Reg }
+
+// VirtualLiveness works out where the virtual registers are live, in SSA form
+// or not. A phi reads at the end of the predecessor. It walks back from each
+// register's uses, so its cost is the size of the result.
+func (f *Func) VirtualLiveness() VirtualLiveness {
+	w := liveWalks.Get().(*liveWalk)
+	defer liveWalks.Put(w)
+	w.list(f)
+	n := len(f.Blocks)
+	w.latest, w.found = scratch.Zeroed(w.latest, 3*n), w.found[:0]
+	for index := range w.registers {
+		if w.registers[index].leaves {
+			w.walk(f, Virtual(index))
+		}
+	}
+	counts := scratch.Zeroed(w.latest, 2*n)
+	for _, m := range w.found {
+		counts[m.set]++
+	}
+	sets, space := make([][]Reg, 2*n), make([]Reg, len(w.found))
+	for i, count := range counts {
+		sets[i], space = space[:0:count], space[count:]
+	}
+	for _, m := range w.found {
+		sets[m.set] = append(sets[m.set], m.reg)
+	}
+	return VirtualLiveness{sets[:n], sets[n:]}
+}
+
+var liveWalks = sync.Pool{New: func() any { return new(liveWalk) }}
+
+// liveWalk is the working space of VirtualLiveness. Its sets are numbered: first what
+// is live into each block, then what is live out, then what it writes.
+type liveWalk struct {
+	registers []registerEvents
+	events    []registerEvent
+	// latest is the register that was last put in each set.
+	latest []Reg
+	found  []setMember
+	work   []int32
+}
+
+type registerEvents struct {
+	// first starts a chain of events, and definedIn is 1 more than a block's ID.
+	first, definedIn int32
+	leaves           bool
+}
+
+type registerEvent struct {
+	block, next int32
+	kind        eventKind
+}
+
+type eventKind uint8
+
+const (
+	defined eventKind = iota
+	readInside
+	readAtEnd
+)
+
+type setMember struct {
+	set int32
+	reg Reg
+}
+
+// list notes the blocks that write each register, and those that read it from another.
+func (w *liveWalk) list(f *Func) {
+	w.registers, w.events = scratch.Zeroed(w.registers, f.Virtuals), scratch.Zeroed(w.events, 1)
+	record := func(r *registerEvents, b *Block, kind eventKind) {
+		w.events = append(w.events, registerEvent{int32(b.ID), r.first, kind})
+		r.first, r.leaves = int32(len(w.events)-1), r.leaves || kind != defined
+	}
+	for _, b := range f.Blocks {
+		here := int32(b.ID + 1)
+		for _, in := range b.Insts {
+			for i := range in.Args {
+				switch arg := &in.Args[i]; {
+				case !arg.IsVirtual() || arg.Def:
+				case in.Op == Phi:
+					record(&w.registers[arg.Reg.Index()], b.Preds[i-1], readAtEnd)
+				case w.registers[arg.Reg.Index()].definedIn != here:
+					record(&w.registers[arg.Reg.Index()], b, readInside)
+				}
+			}
+			for i := range in.Args {
+				if arg := &in.Args[i]; arg.Def && arg.IsVirtual() && w.registers[arg.Reg.Index()].definedIn != here {
+					w.registers[arg.Reg.Index()].definedIn = here
+					record(&w.registers[arg.Reg.Index()], b, defined)
+				}
+			}
+		}
+	}
+}
+
+func (w *liveWalk) add(set int32, r Reg) bool {
+	if w.latest[set] == r {
+		return false
+	}
+	w.latest[set], w.found = r, append(w.found, setMember{set, r})
+	return true
+}
+
+func (w *liveWalk) walk(f *Func, r Reg) {
+	n, first := int32(len(f.Blocks)), w.registers[r.Index()].first
+	for e := first; e != 0; e = w.events[e].next {
+		if w.events[e].kind == defined {
+			w.latest[2*n+w.events[e].block] = r
+		}
+	}
+	liveOut := func(block int32) {
+		if w.add(n+block, r) && w.latest[2*n+block] != r {
+			w.work = append(w.work, block)
+		}
+	}
+	for e := first; e != 0; e = w.events[e].next {
+		switch w.events[e].kind {
+		case readInside:
+			w.work = append(w.work, w.events[e].block)
+		case readAtEnd:
+			liveOut(w.events[e].block)
+		}
+	}
+	for len(w.work) > 0 {
+		block := w.work[len(w.work)-1]
+		if w.work = w.work[:len(w.work)-1]; w.add(block, r) {
+			for _, pred := range f.Blocks[block].Preds {
+				liveOut(int32(pred.ID))
+			}
+		}
+	}
+}
