@@ -41,26 +41,21 @@ func Link(ctx context.Context, command LinkCommand, opts Options) (report *Repor
 	opts.Name = cmp.Or(opts.Name, session.Output())
 
 	objects, err := rewriteLink(ctx, session, opts)
-	if obstacle, ok := errors.AsType[linkdriver.Obstacle](err); ok {
-		objects, err = []ObjectReport{{Name: opts.Name, Warnings: []string{"not optimised: " + obstacle.Error()}}}, nil
-	} else if errors.Is(err, linkdriver.ErrBrokenLink) {
-		objects, err = []ObjectReport{{Name: opts.Name, Warnings: []string{"not optimised: the linker wrote no map of it"}}}, session.Finish()
-		if err != nil {
+	broken := errors.Is(err, linkdriver.ErrBrokenLink)
+	if broken {
+		// The linker's own messages say why, and a warning would add nothing.
+		if err := session.Finish(); err != nil {
 			return nil, err
 		}
-		return newOptimizer(opts).concludeLink(session, objects, nil)
 	}
-	if report, err = newOptimizer(opts).concludeLink(session, objects, err); err != nil {
-		return report, err
+	if _, ok := errors.AsType[linkdriver.Obstacle](err); ok || broken {
+		objects, err = []ObjectReport{{Name: opts.Name, Warnings: []string{"not optimised: " + err.Error()}}}, nil
 	}
-	return report, session.Finish()
-}
-
-// concludeLink leaves no output if there is an error, so that a build cannot go on with an old one.
-func (o *optimizer) concludeLink(session *linkdriver.Session, objects []ObjectReport, err error) (*Report, error) {
-	report, err := o.conclude(objects, err)
-	if err != nil {
-		session.Discard()
+	switch report, err = newOptimizer(opts).conclude(objects, err); {
+	case err != nil:
+		session.Discard() // or a build could go on with an old output
+	case !broken:
+		err = session.Finish()
 	}
 	return report, err
 }

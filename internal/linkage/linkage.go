@@ -15,12 +15,14 @@ type View struct {
 	Bound map[*object.Symbol]*object.Symbol
 	// Open holds the definitions that something other than the objects' relocations
 	// may use: entry points, symbols of scripts and options, dynamic exports, and
-	// names that an input which is not rewritten refers to.
+	// names that an input which is not rewritten refers to. Some may be local.
 	Open map[*object.Symbol]bool
 	// Output names the output section of each section that is in the link. A section
-	// that the linker discards is absent.
+	// that the linker discards is absent. Where a script's symbols divide an output
+	// section, each later stretch has a name of its own, such as ".text#2".
 	Output map[*object.Section]string
 	// Kept holds the sections of which every byte is needed, whatever refers to it.
+	// Unwind tables are never among them: they live and die with their functions.
 	Kept map[*object.Section]bool
 	// Static says that the program runs at fixed addresses with no dynamic loader.
 	Static bool

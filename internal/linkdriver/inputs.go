@@ -31,6 +31,8 @@ type input struct {
 	in   *container
 	// members has several entries if the name does not tell them apart.
 	members []*object.Member
+	// isObject tells an object from a shared library, raw data or bitcode.
+	isObject bool
 	// stays says why it is not rewritten, if it is not.
 	stays string
 }
@@ -105,7 +107,7 @@ func (v *inventory) input(name string) (*input, error) {
 	}
 	for _, m := range in.in.members {
 		if !in.in.isArchive || m.Name == member {
-			in.members = append(in.members, m)
+			in.members, in.isObject = append(in.members, m), in.isObject || isRelocatable(m.Data)
 		}
 	}
 	switch {

@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// place is a stretch of an output section with no script symbol inside. A script may
-// copy, protect or discard whatever lies between two of its symbols, so code is shared
-// only within one.
+// place is a stretch of an output section with no script symbol or fixed address
+// inside. A program may copy, protect or erase whatever lies between two of those, so
+// code is shared only within one.
 type place struct {
 	output string
 	// stretch is unique in its map.
@@ -76,7 +76,7 @@ func (m *linkMap) addSymbol(name string) {
 }
 
 func (m *linkMap) addStatement(text string) {
-	if strings.Contains(text, "=") && !strings.HasPrefix(text, ". ") && !strings.HasPrefix(text, "ASSERT") {
+	if strings.Contains(text, "=") && !strings.HasPrefix(text, ". = ALIGN") && !strings.HasPrefix(text, "ASSERT") {
 		m.stretch++
 	}
 }

@@ -43,8 +43,7 @@ type Object struct {
 	placed map[string][]*placed
 	// globals is the symbols that are not local, as they were before the rewriting.
 	globals []object.Symbol
-	// sections is those that it had then, and original the same as a set.
-	sections []*object.Section
+	// original has the sections that it had then.
 	original map[*object.Section]bool
 }
 
@@ -63,11 +62,13 @@ func (s *Session) Load(keep func(symbol string) bool) (*Program, error) {
 	byMember := map[*object.Member]*Object{}
 	for _, entry := range s.before.sections {
 		in := s.inventory.inputs[entry.file]
-		if in == nil || !isObject(in, byMember) {
+		if in == nil || !in.isObject {
 			continue
 		}
 		o := byMember[in.members[0]]
-		if o == nil {
+		if o != nil && o.input != in {
+			o.Leave("is in the link under two names")
+		} else if o == nil {
 			name := strings.TrimPrefix(strings.TrimPrefix(in.name, s.lto.handed()), s.lto.native())
 			o = &Object{Name: name, Base: filepath.Base(in.members[0].Name), input: in, placed: map[string][]*placed{}}
 			byMember[in.members[0]], p.Objects = o, append(p.Objects, o)
@@ -89,11 +90,6 @@ func (s *Session) Load(keep func(symbol string) bool) (*Program, error) {
 	return p, nil
 }
 
-// isObject tells an object from a shared library or raw data.
-func isObject(in *input, known map[*object.Member]*Object) bool {
-	return known[in.members[0]] != nil || slices.ContainsFunc(in.members, func(m *object.Member) bool { return isRelocatable(m.Data) })
-}
-
 func (p *Program) parse(o *Object) error {
 	f, err := object.Parse(o.input.members[0].Data)
 	switch {
@@ -106,7 +102,7 @@ func (p *Program) parse(o *Object) error {
 	case o.isAmbiguous(f):
 		o.Stays = "has sections of one name in different places"
 	default:
-		o.File, o.sections, o.original = f, slices.Clone(f.Sections), map[*object.Section]bool{}
+		o.File, o.original = f, map[*object.Section]bool{}
 		for _, s := range f.Sections {
 			o.original[s] = true
 		}

@@ -25,33 +25,39 @@ func (v *viewer) findRoots() {
 	for _, sc := range v.session.sources.scripts {
 		rules = append(rules, sc.rules...)
 	}
-	collects := v.session.args.collectsGarbage()
 	for _, o := range v.objects {
-		singled, kept := o.singledOutBy(rules)
-		// An archive's member is there because something needed part of it. Without
-		// --gc-sections, all else is there because the user said so.
-		optional := o.input.in.isArchive && !v.session.args.has("whole-archive")
-		asWhole := map[*object.Section]bool{}
-		for _, s := range o.File.Sections {
-			if v.Output[s] == "" || s.Flags&elf.SHF_ALLOC == 0 || describesCode.MatchString(s.Name) {
-				continue
-			}
-			v.program.pinned[s] = !collects && (!optional || s.Flags&elf.SHF_EXECINSTR == 0) || s.Type == elf.SHT_INIT_ARRAY || s.Type == elf.SHT_FINI_ARRAY ||
-				slices.ContainsFunc(kept, func(pattern string) bool { return glob(pattern, s.Name) })
-			plainType := s.Type == elf.SHT_PROGBITS || s.Type == elf.SHT_NOBITS
-			named := slices.ContainsFunc(singled, func(pattern string) bool { return glob(pattern, s.Name) })
-			if !plainType || s.Flags&sectionRetained != 0 || !ordinaryName.MatchString(s.Name) || named {
-				v.Kept[s], asWhole[s] = true, true
-			} else if !collects && (!optional || s.Flags&elf.SHF_EXECINSTR == 0) {
-				v.Kept[s] = true
-			}
-		}
+		asWhole := v.keepSections(o, rules)
 		v.keepOrigins(o, asWhole)
 		v.openKept(o, asWhole)
 	}
-	if collects {
+	if v.session.args.collectsGarbage() {
 		v.keepUnexplained()
 	}
+}
+
+// keepSections returns the kept sections that are more than a compiler's functions
+// and variables side by side.
+func (v *viewer) keepSections(o *Object, rules []rule) (asWhole map[*object.Section]bool) {
+	asWhole = map[*object.Section]bool{}
+	singled, kept := o.singledOutBy(rules)
+	// The code of an archive's member is there because something needed a part of it.
+	// Without --gc-sections, all else is there because the user said so.
+	collects := v.session.args.collectsGarbage()
+	onDemand := o.input.in.isArchive && !v.session.args.has("whole-archive")
+	for _, s := range o.File.Sections {
+		if v.Output[s] == "" || s.Flags&elf.SHF_ALLOC == 0 || describesCode.MatchString(s.Name) {
+			continue
+		}
+		matches := func(pattern string) bool { return glob(pattern, s.Name) }
+		special := s.Type != elf.SHT_PROGBITS && s.Type != elf.SHT_NOBITS || s.Flags&sectionRetained != 0
+		wanted := !collects && (!onDemand || s.Flags&elf.SHF_EXECINSTR == 0)
+		asWhole[s] = special || !ordinaryName.MatchString(s.Name) || slices.ContainsFunc(singled, matches)
+		if asWhole[s] || wanted {
+			v.Kept[s] = true
+		}
+		v.program.pinned[s] = special || wanted || slices.ContainsFunc(kept, matches)
+	}
+	return asWhole
 }
 
 // singledOutBy returns the section patterns with which scripts keep parts of the

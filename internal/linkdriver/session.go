@@ -62,7 +62,7 @@ func obstacle(format string, args ...any) error { return Obstacle{fmt.Errorf(for
 
 // ErrBrokenLink says that the link fails whatever the size of the code. [Session.Finish]
 // shows the linker's reason.
-var ErrBrokenLink = errors.New("the link fails")
+var ErrBrokenLink = errors.New("a trial of the link gave no map")
 
 // Open runs what comes before the link, such as the compiling of sources on the command
 // line. An error that wraps an *exec.ExitError is the failure of one of the user's tools.

@@ -120,12 +120,12 @@ func (m *linkMap) members() []string {
 func (s *Session) movable() []*container {
 	used := map[*container]bool{}
 	for _, p := range s.before.sections {
-		if in := s.inventory.inputs[p.file]; in != nil && p.counts() {
+		if in := s.inventory.inputs[p.file]; in != nil && in.isObject && p.counts() {
 			used[in.in] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.inventory.ordered), func(c *container) bool {
-		return !c.altered && (!used[c] || c.stays != "" || !c.isArchive && !isRelocatable(c.members[0].Data))
+		return !c.altered && (!used[c] || c.stays != "")
 	})
 }
 
