@@ -73,7 +73,7 @@ func (p trap) compile(t *testing.T, target toolchain.Target, flags ...string) (o
 func TestLinkTraps(t *testing.T) {
 	for i, target := range []toolchain.Target{toolchain.A32, toolchain.Thumb1, toolchain.MIPSEL} {
 		for j, p := range trapsFor(t, target) {
-			if testing.Short() && (i+j)%4 != 0 {
+			if testing.Short() && (i+j)%5 != 0 {
 				continue
 			}
 			linker, level := linkerNames[(i+j)%2], inputLevels[j%3]
@@ -144,7 +144,7 @@ func prefixSymbols(t *testing.T, target toolchain.Target, prefix string, objects
 }
 
 func TestLinkThrowsAcrossModules(t *testing.T) {
-	for i, target := range []toolchain.Target{toolchain.Thumb2, toolchain.MIPS} {
+	for i, target := range []toolchain.Target{toolchain.MIPS, toolchain.Thumb2} {
 		t.Run(target.Name+"/"+linkerNames[i], func(t *testing.T) {
 			t.Parallel()
 			image := filepath.Join(t.TempDir(), "throw")

@@ -69,7 +69,7 @@ func parseWord(word string) (arg argument, needsValue bool) {
 // unabbreviated completes a name as GNU ld does, for the options that change what a
 // symbol means.
 func unabbreviated(name string) string {
-	const shortest = 3
+	const shortest = 2
 	for _, full := range []string{"wrap", "defsym", "undefined", "entry", "script", "require-defined", "gc-sections"} {
 		if len(name) >= shortest && strings.HasPrefix(full, name) {
 			return full

@@ -84,7 +84,7 @@ func (m *linkMap) addStatement(text string) {
 var (
 	gnuExtent    = regexp.MustCompile(`^(.*?) +0x([0-9a-f]+) +0x([0-9a-f]+)(?: (.*))?$`)
 	gnuStatement = regexp.MustCompile(`^ {16}(?:0x[0-9a-f]+|\[!provide\]) {16,}([^ ].*)$`)
-	gnuDatum     = regexp.MustCompile(`^0x[0-9a-f]+ (BYTE|SHORT|LONG|S?QUAD)\b`)
+	gnuDatum     = regexp.MustCompile(`^(BYTE|SHORT|LONG|S?QUAD|ASCIZ) 0x`)
 	lldLine      = regexp.MustCompile(`^ *([0-9a-f]+) +[0-9a-f]+ +([0-9a-f]+) +\d+ ( *)(.*)$`)
 )
 

@@ -67,7 +67,7 @@ func (s *Session) interceptLTO() error {
 	at := slices.IndexFunc(s.args, func(a argument) bool {
 		return a.is("plugin-opt") && strings.HasPrefix(filepath.Base(a.value), "lto-wrapper")
 	})
-	if at < 0 {
+	if at < 0 || s.isLLD {
 		return nil
 	}
 	self, err := os.Executable()

@@ -62,7 +62,7 @@ func obstacle(format string, args ...any) error { return Obstacle{fmt.Errorf(for
 
 // ErrBrokenLink says that the link fails whatever the size of the code. [Session.Finish]
 // shows the linker's reason.
-var ErrBrokenLink = errors.New("a trial of the link gave no map")
+var ErrBrokenLink = errors.New("a trial of the link failed")
 
 // Open runs what comes before the link, such as the compiling of sources on the command
 // line. An error that wraps an *exec.ExitError is the failure of one of the user's tools.
@@ -96,7 +96,7 @@ func (s *Session) open(command []string) error {
 			words, err := expandResponseFiles(st.args[1:])
 			s.args = parseArguments(words)
 			s.untouched = slices.Clone(s.args)
-			return cmp.Or(err, s.interceptLTO())
+			return err
 		}
 		if err := s.run(st, s.stdout, s.stderr); err != nil {
 			return err
@@ -111,7 +111,7 @@ func (s *Session) Close() error { return os.RemoveAll(s.folder) }
 // Output is the path of the file that the link makes.
 func (s *Session) Output() string { return cmp.Or(s.args.last("output"), "a.out") }
 
-// Discard removes the output of an earlier link, as a linker does when it fails.
+// Discard removes the output of an earlier link, as GNU ld does when it fails.
 func (s *Session) Discard() {
 	info, err := os.Stat(s.Output())
 	isInput := func(path string) bool {
@@ -134,8 +134,10 @@ func (s *Session) Finish() error {
 
 	var stdout, stderr bytes.Buffer
 	err := s.link(args.words(), nil, &stdout, &stderr)
-	if err != nil && !failed(err) {
+	if err != nil {
 		s.Discard()
+	}
+	if err != nil && !failed(err) {
 		return err
 	}
 	_, _ = io.WriteString(s.stdout, tidy(stdout.String())) // there is nowhere to report a failure

@@ -2,6 +2,7 @@ package linkdriver
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -14,6 +15,9 @@ func (s *Session) Survey() error {
 		return obstacle("it is a partial link; optimise the link that uses its output")
 	}
 	if err := s.identify(); err != nil {
+		return err
+	}
+	if err := s.interceptLTO(); err != nil {
 		return err
 	}
 	s.sources = findSources(s.args)
@@ -73,7 +77,7 @@ func (s *Session) probe() error {
 		return err
 	}
 	if !s.before.usable() {
-		return ErrBrokenLink
+		return fmt.Errorf("%w: %s", ErrBrokenLink, s.before.complaint())
 	}
 	compiled, err := s.lto.compiledByLLD()
 	if err != nil || len(compiled) == 0 {

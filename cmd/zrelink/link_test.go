@@ -1,0 +1,194 @@
+package main
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/toolchain"
+	"github.com/zrelink/zrelink/object"
+)
+
+var firmwareGCC = strings.Fields("arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -Os -ffunction-sections --specs=nano.specs -nostartfiles")
+
+// inFirmwareFolder moves to a copy of the demo firmware, and sees at the end that no
+// temporary file is left.
+func inFirmwareFolder(t *testing.T) {
+	t.Helper()
+	toolchain.Require(t, firmwareGCC[0])
+	folder, temporary := filepath.Join(t.TempDir(), "größe und maß"), t.TempDir()
+	if err := os.CopyFS(folder, os.DirFS("../../testdata/firmware")); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(folder)
+	t.Setenv("TMPDIR", temporary)
+	t.Cleanup(func() {
+		if left, err := os.ReadDir(temporary); err != nil || len(left) > 0 {
+			t.Errorf("temporary files are left: %v %v", left, err)
+		}
+	})
+}
+
+func compileFirmware(t *testing.T) {
+	t.Helper()
+	toolchain.Output(t, slices.Concat(firmwareGCC, strings.Fields("-c crt.c demo.c cortexm.c"))...)
+}
+
+// linkArguments is a call of zrelink that links the demo firmware as app.elf.
+func linkArguments(flags string, more ...string) []string {
+	return slices.Concat([]string{"link"}, strings.Fields(flags), []string{"--"}, firmwareGCC,
+		strings.Fields("-T cortexm.ld -Wl,--gc-sections -o app.elf crt.o demo.o cortexm.o"), more)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func TestLinkReportsWithTheUsersPaths(t *testing.T) {
+	inFirmwareFolder(t)
+	compileFirmware(t)
+	demo, _ := filepath.Abs("demo.o")
+	original := toolchain.ReadFile(t, demo)
+	args := linkArguments("--report=report.json", "-Wl,-Map=app.map,--dependency-file=app.d,--trace-symbol=main")
+	args[slices.Index(args, "demo.o")] = demo
+	outcome := invoke(args...)
+	if outcome.Status != exitSuccess || !strings.Contains(outcome.Stdout, "code bytes after") || strings.Count(outcome.Stderr, " "+demo+": definition of main") != 1 {
+		t.Errorf("%+v", outcome)
+	}
+	for _, path := range []string{"app.map", "app.d", "report.json"} {
+		if text := string(toolchain.ReadFile(t, path)); strings.Contains(text, os.Getenv("TMPDIR")) || !strings.Contains(text, demo) {
+			t.Errorf("%s does not have the user's paths:\n%s", path, text)
+		}
+	}
+	var report zrelink.Report
+	if err := json.Unmarshal(toolchain.ReadFile(t, "report.json"), &report); err != nil || report.Totals.CodeAfter >= report.Totals.CodeBefore {
+		t.Errorf("%v: %+v", err, report.Totals)
+	}
+	image, err := elf.NewFile(bytes.NewReader(toolchain.ReadFile(t, "app.elf")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := fmt.Sprintf(`(?m)^\.text +0x\w+ +%#x$`, image.Section(".text").Size); !regexp.MustCompile(text).Match(toolchain.ReadFile(t, "app.map")) {
+		t.Error("the map does not describe the final link")
+	}
+	if !bytes.Equal(toolchain.ReadFile(t, demo), original) {
+		t.Error("an input was modified")
+	}
+}
+
+func TestLinkKeep(t *testing.T) {
+	inFirmwareFolder(t)
+	compileFirmware(t)
+	// It shares a section with snprintf, so the linker alone cannot remove it.
+	const unused = " T _snprintf_r\n"
+	for flags, want := range map[string]bool{"-Oz": false, "-Oz --keep=_snprintf_?": true} {
+		succeed(t, linkArguments(flags)...)
+		if got := strings.Contains(toolchain.Output(t, "arm-none-eabi-nm", "app.elf"), unused); got != want {
+			t.Errorf("%s: the unused function stays: %t", flags, got)
+		}
+	}
+}
+
+func TestLinkWithVeryLongResponseFile(t *testing.T) {
+	inFirmwareFolder(t)
+	compileFirmware(t)
+	empty := strings.Repeat("long", 50) + ".o"
+	toolchain.Output(t, slices.Concat(firmwareGCC, []string{"-c", "-xc", os.DevNull, "-o", empty})...)
+	put(t, "many.rsp", []byte(strings.Repeat(empty+"\n", 200)))
+	succeed(t, linkArguments("--strict", "@many.rsp")...)
+}
+
+func TestLinkFailures(t *testing.T) {
+	inFirmwareFolder(t)
+	compileFirmware(t)
+	put(t, "bad.c", []byte("not C"))
+	put(t, "seven-ld", []byte("#!/bin/sh\necho refused >&2\nexit 7\n"))
+	if err := os.Chmod("seven-ld", 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		args    []string
+		status  int
+		message string
+		// discards says that an earlier output must go.
+		discards bool
+	}{
+		{[]string{"link"}, exitUsage, "no link command", false},
+		{[]string{"link", "gcc", "main.o"}, exitUsage, "put -- before the link command", false},
+		{[]string{"link", "--", "no-such-gcc"}, exitFailure, "no-such-gcc: cannot run", false},
+		{linkArguments("", "-c"), exitFailure, "runs no linker", false},
+		{linkArguments("", "--no-such-flag"), 1, "unrecognized command-line option", false},
+		{linkArguments("", "bad.c"), 1, "bad.c:1:1: error", false},
+		{linkArguments("", "-Wl,--wrap=main"), 1, "undefined reference to `__wrap_main'", true},
+		{linkArguments("", "-lmissing"), 1, "cannot find -lmissing", true},
+		{linkArguments("--fixed-reg=x99"), exitUsage, "x99", true},
+		{linkArguments("--strict", "-r"), exitFailure, "not optimised: it is a partial link", true},
+		{strings.Fields("link -- ./seven-ld -o app.elf"), 7, "refused", true},
+	} {
+		put(t, "app.elf", nil)
+		outcome := invoke(c.args...)
+		if outcome.Status != c.status || strings.Count(outcome.Stderr, c.message) != 1 || exists("app.elf") == c.discards {
+			t.Errorf("%q: %+v, and the old output exists: %t", c.args, outcome, exists("app.elf"))
+		}
+	}
+}
+
+// The blocks of docs/recipes.md are, in order, a makefile, and CMake projects for a
+// program and a library.
+func TestRecipes(t *testing.T) {
+	toolchain.Require(t, "make")
+	toolchain.Require(t, "cmake")
+	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllSubmatch(toolchain.ReadFile(t, "../../docs/recipes.md"), -1)
+	if len(blocks) != 3 {
+		t.Fatalf("the page has %d recipes", len(blocks))
+	}
+	bin := t.TempDir()
+	toolchain.Output(t, "go", "build", "-o", filepath.Join(bin, "zrelink"), ".")
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	inFirmwareFolder(t)
+	boot := func(image string) {
+		t.Helper()
+		const success = 42
+		if outcome := toolchain.Try(t, toolchain.M4.RunCommand(image)...); outcome.Status != success {
+			t.Errorf("%s: %+v", image, outcome)
+		}
+	}
+	cmake := func(recipe []byte, folder string) string {
+		put(t, "CMakeLists.txt", recipe)
+		toolchain.Output(t, "cmake", "-B", folder, "-DCMAKE_SYSTEM_NAME=Generic", "-DCMAKE_C_COMPILER=arm-none-eabi-gcc",
+			"-DCMAKE_C_FLAGS=-mcpu=cortex-m4 -mthumb", "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY")
+		return toolchain.Output(t, "cmake", "--build", folder)
+	}
+	shrank := regexp.MustCompile(`code bytes after +\d+ +-`)
+
+	put(t, "Makefile", blocks[0][1])
+	if printed := toolchain.Output(t, "make"); !shrank.MatchString(printed) {
+		t.Errorf("make printed:\n%s", printed)
+	}
+	boot("firmware.elf")
+
+	if printed := cmake(blocks[1][1], "program"); !shrank.MatchString(printed) {
+		t.Errorf("cmake printed:\n%s", printed)
+	}
+	boot("program/firmware.elf")
+
+	cmake(blocks[2][1], "library")
+	archive, err := object.ParseArchive(toolchain.ReadFile(t, "library/libvendor.a"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if m := archive.Members[1]; bytes.Equal(m.Data, toolchain.ReadFile(t, "library/CMakeFiles/vendor.dir/"+m.Name)) {
+		t.Errorf("%s was not rewritten", m.Name)
+	}
+	toolchain.Output(t, slices.Concat(firmwareGCC, strings.Fields("-T cortexm.ld -o vendor.elf -Wl,--whole-archive library/libvendor.a -Wl,--no-whole-archive"))...)
+	boot("vendor.elf")
+}
