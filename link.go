@@ -60,27 +60,34 @@ func Link(ctx context.Context, command LinkCommand, opts Options) (report *Repor
 	return report, err
 }
 
-// rewriteLink leaves out each object that the pipeline refuses, and starts again.
+// rewriteLink leaves out an object that the pipeline refuses, and starts again. Any
+// other fault in the pipeline is an obstacle, as the link can do without it.
 func rewriteLink(ctx context.Context, session *linkdriver.Session, opts Options) ([]ObjectReport, error) {
+	const maxRefusals = 8
 	if err := session.Survey(); err != nil {
 		return nil, err
 	}
-	for {
+	for refusals := 0; ; refusals++ {
 		program, err := session.Load(func(symbol string) bool { return anyMatch(opts.Keep, symbol) })
 		if err != nil {
 			return nil, err
 		}
 		reports, err := newOptimizer(opts).rewriteLinked(ctx, program)
-		_, badUsage := errors.AsType[pipeline.UsageError](err)
-		if refusal, ok := errors.AsType[*pipeline.FileError](err); ok && !badUsage {
-			at := slices.IndexFunc(program.Objects, func(o *linkdriver.Object) bool { return o.File == refusal.File })
-			program.Objects[at].Leave("cannot be rewritten: " + refusal.Error())
-			continue
+		if err == nil {
+			return reports, session.Adopt(program)
 		}
-		if err != nil {
+		if _, badUsage := errors.AsType[pipeline.UsageError](err); badUsage || ctx.Err() != nil {
 			return nil, err
 		}
-		return reports, session.Adopt(program)
+		refusal, ok := errors.AsType[*pipeline.FileError](err)
+		if !ok {
+			return nil, linkdriver.Obstacle(err.Error())
+		}
+		refused := program.Objects[slices.IndexFunc(program.Objects, func(o *linkdriver.Object) bool { return o.File == refusal.File })]
+		if refusals == maxRefusals {
+			return nil, linkdriver.Obstacle(refused.Name + ": " + err.Error())
+		}
+		refused.Leave("cannot be rewritten: " + err.Error())
 	}
 }
 

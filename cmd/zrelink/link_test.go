@@ -127,7 +127,7 @@ func TestLinkFailures(t *testing.T) {
 		{[]string{"link", "--", "no-such-gcc"}, exitFailure, "no-such-gcc: cannot run", false},
 		{linkArguments("", "-c"), exitFailure, "runs no linker", false},
 		{linkArguments("", "--no-such-flag"), 1, "unrecognized command-line option", false},
-		{linkArguments("", "bad.c"), 1, "bad.c:1:1: error", false},
+		{linkArguments("", "bad.c"), 1, "bad.c:1:1: error: unknown type", false},
 		{linkArguments("", "-Wl,--wrap=main"), 1, "undefined reference to `__wrap_main'", true},
 		{linkArguments("", "-lmissing"), 1, "cannot find -lmissing", true},
 		{linkArguments("--fixed-reg=x99"), exitUsage, "x99", true},

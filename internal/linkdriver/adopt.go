@@ -2,7 +2,6 @@ package linkdriver
 
 import (
 	"debug/elf"
-	"fmt"
 
 	"github.com/zrelink/zrelink/elfout"
 	"github.com/zrelink/zrelink/object"
@@ -18,7 +17,7 @@ func (s *Session) Adopt(p *Program) error {
 		o.restoreGlobals()
 		data, err := elfout.Object(o.File)
 		if err != nil {
-			return fmt.Errorf("%s: %w", o.Name, err)
+			return obstacle("%s: %v", o.Name, err)
 		}
 		replaced[o.input.members[0]] = data
 	}
@@ -34,7 +33,7 @@ func (s *Session) Adopt(p *Program) error {
 		return obstacle("the rewritten inputs do not link: %s", t.complaint())
 	}
 	if err := s.check(p, t); err != nil {
-		return Obstacle{err}
+		return Obstacle(err.Error())
 	}
 	if s.loosened {
 		s.loosened = false

@@ -91,7 +91,7 @@ func (s *Session) newOverlay(containers []*container) *overlay {
 	s.overlays++
 	root, steps := fmt.Sprintf("%s/%d", s.folder, s.overlays), strings.Repeat("/_", depth)
 	return &overlay{
-		relative: root + "/0" + steps + "/", absolute: root + "/1" + steps,
+		absolute: root + "/0" + steps, relative: root + "/1" + steps + "/",
 		files: map[string]bool{}, folders: map[string]bool{},
 	}
 }

@@ -115,7 +115,7 @@ func (p *Program) parse(o *Object) error {
 	}
 	for _, m := range o.input.members {
 		if err := p.noteOutsider(m.Data); err != nil {
-			return Obstacle{err}
+			return Obstacle(err.Error())
 		}
 	}
 	return nil

@@ -64,7 +64,7 @@ func (v *viewer) keepSections(o *Object, rules []rule) (asWhole map[*object.Sect
 // object or place them by name, and the former alone.
 func (o *Object) singledOutBy(rules []rule) (patterns, kept []string) {
 	for _, r := range rules {
-		if !o.matches(r.file.text) {
+		if r.discard || !o.matches(r.file.text) {
 			continue
 		}
 		for _, pattern := range r.sections {

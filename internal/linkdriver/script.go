@@ -31,7 +31,8 @@ type token struct {
 type rule struct {
 	file     token
 	sections []string
-	keep     bool
+	// discard says that it is under /DISCARD/, and so took no section that is live.
+	keep, discard bool
 }
 
 var (
@@ -90,11 +91,13 @@ func names(tokens []token) []token {
 // scan takes any word before a parenthesis for a file pattern, unless it is a keyword.
 // What is none, as in ".bss (NOLOAD)", matches no file and does no harm.
 func (s *script) scan(tokens []token, keep bool) {
+	discard := false
 	for i := 0; i < len(tokens); i++ {
 		t, rest := tokens[i], tokens[i+1:]
 		inside, isCall := operands(rest)
 		switch {
-		case isMark(t):
+		case isMark(t) || strings.HasPrefix(t.text, "/DISCARD/"):
+			discard = !isMark(t) || discard && t.text != "}"
 			continue
 		case t.text == "INCLUDE" && len(rest) > 0:
 			s.includes = append(s.includes, rest[0])
@@ -107,7 +110,7 @@ func (s *script) scan(tokens []token, keep bool) {
 			continue
 		case !isCall:
 			if keep || strings.HasSuffix(t.text, ".o") || strings.HasSuffix(t.text, ".obj") || strings.Contains(t.text, ".a:") {
-				s.rules = append(s.rules, rule{t, []string{"*"}, keep})
+				s.rules = append(s.rules, rule{t, []string{"*"}, keep, discard})
 			}
 			continue
 		case t.text == "INPUT" || t.text == "GROUP" || t.text == "STARTUP":
@@ -123,7 +126,7 @@ func (s *script) scan(tokens []token, keep bool) {
 			i += callLength(after)
 		case keyword.MatchString(t.text):
 		default:
-			s.rules = append(s.rules, rule{t, s.sectionPatterns(inside), keep})
+			s.rules = append(s.rules, rule{t, s.sectionPatterns(inside), keep, discard})
 		}
 		i += len(inside) + 2
 	}
@@ -184,54 +187,4 @@ func (s *script) edited(edits []token) string {
 		}
 	}
 	return text.String() + s.text[at:]
-}
-
-// glob matches as linkers do: a star also matches slashes.
-func glob(pattern, name string) bool {
-	var p, n int
-	star, resume := -1, 0
-	for n < len(name) {
-		if p < len(pattern) && pattern[p] == '*' {
-			p++
-			star, resume = p, n
-		} else if length := matchByte(pattern[p:], name[n]); length > 0 {
-			p, n = p+length, n+1
-		} else if star >= 0 {
-			resume++
-			p, n = star, resume
-		} else {
-			return false
-		}
-	}
-	return strings.Trim(pattern[p:], "*") == ""
-}
-
-// matchByte returns the length of the first element of pattern if it matches c, or 0.
-func matchByte(pattern string, c byte) int {
-	if pattern == "" {
-		return 0
-	}
-	end := strings.IndexByte(pattern, ']')
-	if pattern[0] != '[' || end < 2 {
-		if pattern[0] == '?' || pattern[0] == c {
-			return 1
-		}
-		return 0
-	}
-	set, negated, found := pattern[1:end], pattern[1] == '!' || pattern[1] == '^', false
-	if negated {
-		set = set[1:]
-	}
-	for i := 0; i < len(set); i++ {
-		if i+2 < len(set) && set[i+1] == '-' {
-			found = found || set[i] <= c && c <= set[i+2]
-			i += 2
-		} else {
-			found = found || set[i] == c
-		}
-	}
-	if found == negated {
-		return 0
-	}
-	return end + 1
 }

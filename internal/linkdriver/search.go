@@ -16,6 +16,8 @@ type sources struct {
 	named map[string]*script
 	// thin has the paths of thin archives, for which GNU ld names only the members.
 	thin []string
+	// output is the file that a script's OUTPUT names.
+	output string
 
 	folders []string
 	seen    map[string]*script
@@ -81,8 +83,12 @@ func (s *sources) visit(path string) *script {
 	found := parseScript(path, string(text))
 	s.seen[path], s.scripts = found, append(s.scripts, found)
 	for i, t := range found.tokens {
-		if t.text == "SEARCH_DIR" && i+2 < len(found.tokens) {
+		switch {
+		case i+2 >= len(found.tokens) || found.tokens[i+1].text != "(":
+		case t.text == "SEARCH_DIR":
 			s.folders = append(s.folders, found.tokens[i+2].text)
+		case t.text == "OUTPUT":
+			s.output = found.tokens[i+2].text
 		}
 	}
 	for _, t := range found.includes {

@@ -13,17 +13,14 @@
 package linkdriver
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // Session is one link. [Session.Survey] and [Session.Adopt] may be left out or fail,
@@ -56,9 +53,11 @@ type Session struct {
 }
 
 // Obstacle says why a link that works cannot be optimised.
-type Obstacle struct{ error }
+type Obstacle string
 
-func obstacle(format string, args ...any) error { return Obstacle{fmt.Errorf(format, args...)} }
+func (o Obstacle) Error() string { return string(o) }
+
+func obstacle(format string, args ...any) error { return Obstacle(fmt.Sprintf(format, args...)) }
 
 // ErrBrokenLink says that the link fails whatever the size of the code. [Session.Finish]
 // shows the linker's reason.
@@ -95,7 +94,7 @@ func (s *Session) open(command []string) error {
 			s.linker, s.after = st, steps[i+1:]
 			words, err := expandResponseFiles(st.args[1:])
 			s.args = parseArguments(words)
-			s.untouched = slices.Clone(s.args)
+			s.untouched, s.sources = slices.Clone(s.args), findSources(s.args)
 			return err
 		}
 		if err := s.run(st, s.stdout, s.stderr); err != nil {
@@ -109,7 +108,7 @@ func (s *Session) open(command []string) error {
 func (s *Session) Close() error { return os.RemoveAll(s.folder) }
 
 // Output is the path of the file that the link makes.
-func (s *Session) Output() string { return cmp.Or(s.args.last("output"), "a.out") }
+func (s *Session) Output() string { return cmp.Or(s.args.last("output"), s.sources.output, "a.out") }
 
 // Discard removes the output of an earlier link, as GNU ld does when it fails.
 func (s *Session) Discard() {
@@ -121,115 +120,4 @@ func (s *Session) Discard() {
 	if err == nil && info.Mode().IsRegular() && !slices.ContainsFunc(s.args.values("", "script"), isInput) {
 		_ = os.Remove(s.Output()) // the error that led here matters more
 	}
-}
-
-// Finish makes the user's output, and passes the linker's messages on.
-func (s *Session) Finish() error {
-	args, restore := s.untouched, strings.NewReplacer()
-	if s.final != nil {
-		args, restore = s.final.args, s.final.restore
-	}
-	hideLTO := strings.NewReplacer(s.lto.handed(), "", s.lto.native(), "")
-	tidy := func(text string) string { return hideLTO.Replace(restore.Replace(text)) }
-
-	var stdout, stderr bytes.Buffer
-	err := s.link(args.words(), nil, &stdout, &stderr)
-	if err != nil {
-		s.Discard()
-	}
-	if err != nil && !failed(err) {
-		return err
-	}
-	_, _ = io.WriteString(s.stdout, tidy(stdout.String())) // there is nowhere to report a failure
-	_, _ = io.WriteString(s.stderr, tidy(stderr.String()))
-	if s.final != nil {
-		if err := s.tidySideOutputs(restore, tidy); err != nil {
-			return err
-		}
-	}
-	if err != nil {
-		return s.explain(err)
-	}
-	for _, st := range s.after {
-		if err := s.run(st, s.stdout, s.stderr); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// tidySideOutputs puts the user's paths in the map and its like.
-func (s *Session) tidySideOutputs(restore *strings.Replacer, tidy func(string) string) error {
-	for _, option := range sideOutputs {
-		path, edit := s.args.last(option), tidy
-		switch option {
-		case "Map":
-			path = s.mapPath(path)
-		case "dependency-file":
-			edit = func(text string) string { return s.dependencies(restore.Replace(text)) }
-		}
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, []byte(edit(string(text))), 0o666); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// mapPath follows GNU ld, for which "%" is the output and a folder holds a map named after it.
-func (s *Session) mapPath(value string) string {
-	if before, after, ok := strings.Cut(value, "%"); ok && !s.isLLD {
-		return before + s.Output() + cmp.Or(after, ".map")
-	}
-	if info, err := os.Stat(value); err == nil && info.IsDir() {
-		return filepath.Join(value, filepath.Base(s.Output())+".map")
-	}
-	return value
-}
-
-// dependencies drops our temporary files from a makefile rule, or it would never be
-// up to date.
-func (s *Session) dependencies(rule string) string {
-	var kept strings.Builder
-	for line := range strings.Lines(rule) {
-		if !strings.Contains(line, s.folder) {
-			kept.WriteString(line)
-		}
-	}
-	return kept.String()
-}
-
-// Failure is a link that the linker refused.
-type Failure struct {
-	// Cause is an *exec.ExitError.
-	Cause error
-	// Advice adds to the linker's messages, and may be empty.
-	Advice string
-}
-
-func (f *Failure) Error() string { return cmp.Or(f.Advice, "the link failed: "+f.Cause.Error()) }
-func (f *Failure) Unwrap() error { return f.Cause }
-
-// explain says how far a program that still does not fit has come.
-func (s *Session) explain(cause error) error {
-	if s.final == nil {
-		return &Failure{Cause: cause}
-	}
-	before, after := s.before.overflows(), s.adopted.overflows()
-	var lines []string
-	for _, region := range slices.Sorted(maps.Keys(after)) {
-		if lacking := after[region]; before[region] > 0 {
-			lines = append(lines, fmt.Sprintf("region %s still overflows by %d bytes, after %d were saved", region, lacking, before[region]-lacking))
-		}
-	}
-	if len(lines) == 0 {
-		lines = []string{fmt.Sprintf("the link still fails, after %d bytes were saved", s.before.bytes()-s.adopted.bytes())}
-	}
-	return &Failure{cause, strings.Join(lines, "; ")}
 }

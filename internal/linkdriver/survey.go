@@ -20,7 +20,6 @@ func (s *Session) Survey() error {
 	if err := s.interceptLTO(); err != nil {
 		return err
 	}
-	s.sources = findSources(s.args)
 	s.inventory = &inventory{
 		containers: map[string]*container{}, inputs: map[string]*input{}, thinMembers: map[string]*container{}, read: s.lto.read,
 	}
@@ -30,14 +29,14 @@ func (s *Session) Survey() error {
 	for _, path := range s.sources.thin {
 		if !s.isLLD {
 			if err := s.inventory.addThin(path); err != nil {
-				return Obstacle{err}
+				return Obstacle(err.Error())
 			}
 		}
 	}
 	for _, p := range s.before.sections {
 		if p.counts() {
 			if _, err := s.inventory.input(p.file); err != nil {
-				return obstacle("an input cannot be read: %w", err)
+				return obstacle("an input cannot be read: %v", err)
 			}
 		}
 	}
@@ -85,7 +84,7 @@ func (s *Session) probe() error {
 	}
 	withBitcode := s.before
 	if err := s.replaceBitcode(withBitcode, compiled); err != nil {
-		return Obstacle{err}
+		return Obstacle(err.Error())
 	}
 	if err := s.tryUnchanged(); err != nil {
 		return err
@@ -120,6 +119,16 @@ func (m *linkMap) members() []string {
 	return slices.Compact(names)
 }
 
+func (m *linkMap) order() []string {
+	var sections []string
+	for _, p := range m.sections {
+		if p.counts() {
+			sections = append(sections, p.String())
+		}
+	}
+	return sections
+}
+
 // movable lists the containers that the overlay holds.
 func (s *Session) movable() []*container {
 	used := map[*container]bool{}
@@ -148,9 +157,14 @@ func (s *Session) rehearse() error {
 		if !t.usable() || s.before.ok && !t.ok {
 			return obstacle("copies of the inputs do not link: %s", t.complaint())
 		}
-		if !s.pinDisturbed(t) {
-			return nil
+		if s.pinDisturbed(t) {
+			continue
 		}
+		// The order may differ where a script sorts files by their paths.
+		if !slices.Equal(s.before.order(), t.order()) {
+			break
+		}
+		return nil
 	}
 	return obstacle("the linker places copies of the inputs differently")
 }

@@ -152,7 +152,7 @@ func TestRootsAndPlaces(t *testing.T) {
 		put(t, "link.ld", `ENTRY(reset) SECTIONS {
 			.ram 0x20000 : { *(.text.fast) }
 			.text 0x1000 : { *(.text) KEEP(*(.text.kept)) copied = .; *(.text.by_name) end = .; *(.text.*) }
-			.rodata : { *(.rodata*) } .init_array : { KEEP(*(.init_array)) } }`)
+			.rodata : { *(.rodata*) } .init_array : { KEEP(*(.init_array)) } /DISCARD/ : { *(.text*) } }`)
 		command := []string{linker, "-Tlink.ld", "start.o", "main.o", "-L.", "-lx"}
 		_, p := survey(t, append(command, "--gc-sections")...)
 		expect(t, "kept", p.kept(), ".init_array .text .text.by_name .text.fast .text.kept .text.retained")
