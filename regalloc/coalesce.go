@@ -39,6 +39,9 @@ func (a *allocator) merge(merged partition, x, y int32) bool {
 		return false
 	}
 	merged[y], large.neighbors, large.allowed = x, append(large.neighbors, small.neighbors...), large.allowed&small.allowed
+	if a.values[x].original != a.values[y].original {
+		a.values[x].original = 0
+	}
 	a.values[x].stage = min(a.values[x].stage, a.values[y].stage)
 	return true
 }

@@ -151,7 +151,8 @@ func (a *allocator) makeLists(degree, uses []int32) {
 	}
 }
 
-// originals numbers each value by the one that it is always a copy of.
+// originals numbers the values, so that those which are equal wherever both are live
+// have one number. It also finds those that can be recomputed.
 func (a *allocator) originals() []int32 {
 	origins, defs := make([]int32, len(a.nodes)), make([]*mir.Inst, len(a.nodes))
 	for _, in := range a.fn.Insts() {
@@ -164,10 +165,17 @@ func (a *allocator) originals() []int32 {
 	}
 	for i := range origins {
 		at := i
-		for a.nodes[at].defs == 1 && isCopy(defs[at]) && a.nodes[defs[at].Args[1].Reg.Index()].defs == 1 && defs[at].Args[1].Reg.Index() != i {
-			at = defs[at].Args[1].Reg.Index()
+		for a.values[at].original == 0 && a.nodes[at].defs == 1 && isCopy(defs[at]) {
+			from := defs[at].Args[1].Reg.Index()
+			if from == i || a.nodes[from].defs != 1 && a.values[from].original == 0 {
+				break
+			}
+			at = from
 		}
-		if origins[i] = int32(at); a.nodes[i].defs == 1 && !a.values[i].fixed && !isCopy(defs[i]) && a.Rematerializable(defs[i]) {
+		if origins[i] = int32(len(a.nodes) + at); a.values[at].original != 0 {
+			origins[i] = int32(a.values[at].original.Index())
+		}
+		if a.nodes[i].defs == 1 && !a.values[i].fixed && !isCopy(defs[i]) && a.Rematerializable(defs[i]) {
 			a.nodes[i].remat = defs[i]
 		}
 	}
@@ -296,7 +304,7 @@ func (s *scan) define(in *mir.Inst, n int32) {
 		s.holds[n] = s.fresh
 	}
 	for _, other := range s.live {
-		if s.nodes[other].length++; s.holds[other] != s.holds[n] {
+		if s.nodes[other].length++; s.holds[other] != s.holds[n] && (s.origins[other] != s.origins[n] || !isCopy(in)) {
 			s.interfere(n, other)
 		}
 	}

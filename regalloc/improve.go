@@ -41,7 +41,7 @@ func (a *allocator) improve(maySpill bool) {
 		better = s.swapRegisters()
 		for i := range a.nodes {
 			if n := int32(i); s.work > 0 && s.movable(n) && s.regrets(n) {
-				better = s.improveNode(n) || better
+				better = s.improveNode(n) || s.nodes[i].at == memory && s.unspill(n, maySpill) || better
 			}
 			if n := int32(i); maySpill && s.nodes[i].remat != nil && s.nodes[i].at >= 0 && s.spillable(n) {
 				s.attempt(func() bool {
@@ -137,6 +137,75 @@ func (s *search) improveNode(n int32) bool {
 	return false
 }
 
+// unspill tries a value that is in memory in a register, together with the values that
+// were loaded from it or stored to it. One that is used often may push others out.
+func (s *search) unspill(n int32, maySpill bool) bool {
+	const often = 8
+	nd := &s.nodes[n]
+	to, _ := s.cheapest(n, nd.legal&^s.taken(n))
+	if to == nowhere && len(nd.sites) >= often {
+		to = s.leastUsed(n)
+	}
+	return to != nowhere && s.attempt(func() bool {
+		s.move(n, to)
+		s.stamp[n] = s.trial
+		for _, other := range nd.neighbors {
+			if s.nodes[other].at == to && !s.relocate(other, maySpill) {
+				return false
+			}
+		}
+		for _, index := range nd.sites {
+			for _, partner := range s.sites[index].nodes[:2] {
+				if partner >= 0 && s.nodes[partner].at >= 0 && s.nodes[partner].at != to && s.movable(partner) {
+					s.follow(s.group(partner), to)
+				}
+			}
+		}
+		return true
+	})
+}
+
+// leastUsed is the register that a node's neighbours have least use for, if that is less
+// than its own would be.
+func (s *search) leastUsed(n int32) place {
+	nd := &s.nodes[n]
+	var uses prices
+	for _, other := range nd.neighbors {
+		if at := s.nodes[other].at; at >= 0 {
+			uses[at] += len(s.nodes[other].sites)
+		}
+	}
+	best, least := nowhere, len(nd.sites)
+	for r := range (nd.legal &^ nd.fixedNear).All() {
+		if uses[r] < least {
+			best, least = place(r), uses[r]
+		}
+	}
+	return best
+}
+
+// follow moves a group to a register if that is free and no dearer.
+func (s *search) follow(group []int32, to place) {
+	if !s.freeFor(group).Has(mir.Reg(to)) {
+		return
+	}
+	length, delta := len(s.log), s.delta
+	for _, n := range group {
+		s.move(n, to)
+	}
+	if s.delta > delta {
+		s.rollBack(length, delta)
+	}
+}
+
+func (s *search) freeFor(group []int32) mir.RegSet {
+	free := s.legalFor(group)
+	for _, n := range group {
+		free &^= s.taken(n)
+	}
+	return free
+}
+
 // promising returns the registers that a group would be cheaper in if they were free,
 // the best first.
 func (s *search) promising(group []int32) []place {
@@ -215,10 +284,7 @@ func (s *search) relocate(n int32, maySpill bool) bool {
 	}
 	group := s.group(n)
 	for _, group := range [][]int32{group, group[:1]}[:min(2, len(group))] {
-		free := s.legalFor(group) &^ mir.Reg(from).Set()
-		for _, member := range group {
-			free &^= s.taken(member)
-		}
+		free := s.freeFor(group) &^ mir.Reg(from).Set()
 		if free == 0 {
 			continue
 		}

@@ -18,8 +18,8 @@ type shapeSet struct {
 // lower turns phis, fixed operands and tied operands into copies.
 func (a *allocator) lower() error {
 	a.values = scratch.Zeroed(a.values, a.fn.Virtuals)
-	for i := range a.values {
-		a.values[i].seed = nowhere
+	for i, original := range a.fn.Originals() {
+		a.values[i].seed, a.values[i].original = nowhere, original
 	}
 	for _, in := range a.fn.Insts() {
 		a.saved |= in.Defs() & a.ABI().Link.Set()
@@ -80,6 +80,9 @@ func (a *allocator) lowerPhis() {
 		}
 		for _, phi := range phis {
 			carrier := a.newValue(a.values[phi.Args[0].Reg.Index()])
+			if a.values[carrier.Index()].original == phi.Args[0].Reg {
+				a.values[carrier.Index()].original = 0 // it holds the next round's value
+			}
 			for i, pred := range b.Preds {
 				in := copyOf(phi, carrier, phi.Args[1+i].Reg)
 				if defs.DefOf(&phi.Args[1+i]).Op == mir.Undef {
@@ -181,6 +184,7 @@ func (a *allocator) tie(in *mir.Inst, shape *mir.Shape, before []*mir.Inst) []*m
 		}
 		if def.Def && def.IsVirtual() && use.IsVirtual() && !a.values[def.Reg.Index()].fixed {
 			made := copyOf(in, def.Reg, use.Reg)
+			a.values[def.Reg.Index()].original = 0
 			before, a.tight, use.Reg = append(before, made), append(a.tight, made), def.Reg
 		}
 	}

@@ -75,6 +75,8 @@ const (
 // value is what lasts of a virtual register from one round to the next.
 type value struct {
 	seed place
+	// original is the value of the input that it always holds, or 0.
+	original mir.Reg
 	// stage is its own, and next the least that its next stand-ins may have.
 	stage, next stage
 	fixed       bool

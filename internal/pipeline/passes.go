@@ -52,7 +52,7 @@ var passes = []pass{
 	{name: "fold", needs: newRegisters, run: do(func(a *attempt) { fold.Virtual(a.machine, a.fn) })},
 	// The bases that this makes are then shared by numbering.
 	{name: "rebase", needs: newFrame, required: true, run: do(func(a *attempt) { ssaopt.Rebase(a.machine, a.fn) })},
-	{name: "number", needs: freshStart, run: do(func(a *attempt) { ssaopt.NumberValues(a.machine, a.fn, a.has(longValues)) })},
+	{name: "number", needs: newRegisters | tidy, run: do((*attempt).numberValues)},
 	{name: "simplify", needs: freshStart, run: do(simplify)},
 	{name: "regalloc", needs: newRegisters, required: true, run: (*attempt).allocate},
 
@@ -92,6 +92,15 @@ func PassNames() []string {
 		}
 	}
 	return append(names, orderPass, slotsPass)
+}
+
+// numberValues makes values live longer. The input's allocation has room for that only
+// where registers are many.
+func (a *attempt) numberValues() {
+	const few = 8
+	if a.has(freshStart) || a.machine.BaseRegs().Len() > few {
+		ssaopt.NumberValues(a.machine, a.fn, a.has(longValues))
+	}
 }
 
 func (a *attempt) allocate() error {

@@ -32,22 +32,32 @@ func (j *job) search(mustChange bool) {
 	}
 }
 
-// searchFully starts afresh, and unless that shows the input to have been far from
-// good, also tries to improve on it.
+// searchFully improves on the input's allocation, and starts afresh where there are signs
+// that the input is far from good. Levels that are asked for the least size always do both.
 func (j *job) searchFully(plain recipe) {
 	size := int(j.unit.End - j.unit.Start)
-	if j.consider(rebuild) && j.chosen.bytes < size*3/4 {
+	saves := func(percent int) bool { return j.chosen != nil && j.chosen.bytes*100 < size*(100-percent) }
+	const unoptimized, careless = 25, 8
+	rebuildFirst := j.unit.HasFramePointer() || j.mergesCode()
+	framed := rebuildFirst && j.consider(rebuild)
+	if !saves(unoptimized) {
+		refined := j.consider(refine)
+		if framed = framed || refined; !rebuildFirst && (!refined || saves(careless)) {
+			framed = j.consider(rebuild) || framed
+		}
+	}
+	if saves(unoptimized) {
 		j.consider(rebuildCSE)
 		return
 	}
-	if j.consider(refine) {
+	if framed {
 		j.limit = nil
 	}
-	gained := func() bool { return j.chosen != nil && j.chosen.bytes < size }
-	if !gained() || j.unit.IsShrinkWrapped() {
+	lost := func() bool { return j.chosen == nil || j.chosen.bytes > size }
+	if lost() || j.unit.IsShrinkWrapped() {
 		j.consider(recolor)
 	}
-	if !gained() {
+	if lost() {
 		j.consider(plain)
 	}
 }

@@ -66,34 +66,11 @@ func (w *sweep) need(index int32) {
 // PropagateCopies makes the uses of each copy, and of each phi that merges only one
 // value, read the original.
 func PropagateCopies(fn *mir.Func) {
-	original := make([]mir.Reg, fn.Virtuals)
-	resolve := func(r mir.Reg) mir.Reg {
-		for original[r.Index()] != 0 {
-			r = original[r.Index()]
-		}
-		return r
-	}
-	for changed := true; changed; {
-		changed = false
-		for _, in := range fn.Insts() {
-			if in.Op != mir.Copy && in.Op != mir.Phi || !in.Args[0].IsVirtual() || !in.Args[1].IsVirtual() || original[in.Args[0].Reg.Index()] != 0 {
-				continue
-			}
-			dst, only, distinct := in.Args[0].Reg, mir.Reg(0), 0
-			for _, arg := range in.Args[1:] {
-				if src := resolve(arg.Reg); src != dst && src != only {
-					only, distinct = src, distinct+1
-				}
-			}
-			if distinct == 1 {
-				original[dst.Index()], changed = only, true
-			}
-		}
-	}
+	originals := fn.Originals()
 	for _, in := range fn.Insts() {
 		for i := range in.Args {
 			if arg := &in.Args[i]; arg.IsVirtual() && !arg.Def {
-				arg.Reg = resolve(arg.Reg)
+				arg.Reg = originals[arg.Reg.Index()]
 			}
 		}
 	}
