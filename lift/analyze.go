@@ -37,6 +37,7 @@ func (l *Link) Analyze(a Analysis) {
 			u.Func.Reserved |= u.machine.ABI().Untouchable | u.framePointers()
 			u.Func.DropDeadFlags(u.machine.Normalize)
 			u.findDelayLoops()
+			u.needsAddress = u.readsOwnAddress()
 		}
 	})
 }

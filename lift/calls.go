@@ -50,11 +50,19 @@ type site struct {
 	own mir.RegSet
 	// after is what is live after it in the input.
 	after mir.RegSet
+	// plain is the instruction before any fitting, and madeDirect says that this has
+	// left it to the linker.
+	plain      *mir.Inst
+	madeDirect bool
+	// constants is what the input is sure to pass.
+	constants map[mir.Reg]int32
+	// hadGlobalPointer says that the input has that set here, and hasGlobalPointer that the Func has.
+	hadGlobalPointer, hasGlobalPointer bool
 }
 
 // writes is what a call overwrites before its callee starts.
 func (s *site) writes(abi *mir.ABI) mir.RegSet {
-	if s.linked {
+	if s.linked || s.madeDirect {
 		return s.own | abi.Veneer
 	}
 	return s.own
@@ -249,11 +257,31 @@ func (u *Unit) growLiveness(again func(*Unit)) bool {
 // shortenCalls spares calls within a section the loading of their callee's address.
 func (u *Unit) shortenCalls() {
 	for _, s := range u.sites {
-		if to := s.unit; u.program.NeverGrows && s.trusted && !s.remote && to.regular() && to.Section == u.Section {
-			entry := mir.Ref{Symbol: u.Section.Symbol, Addend: int32(to.Start), Resolved: true}
-			u.machine.CallDirectly(s.inst, entry, max(u.End, to.End)-min(u.Start, to.Start), to.reads)
+		if s.trusted && !s.remote && s.unit.regular() {
+			u.callNearby(s.inst, s.unit, s.unit.reads)
 		}
 	}
+}
+
+// callNearby makes a call relative if its callee, which reads so much, is in reach.
+func (u *Unit) callNearby(in *mir.Inst, to *Unit, reads mir.RegSet) {
+	if u.program.NeverGrows && to.Section == u.Section {
+		entry := mir.Ref{Symbol: u.Section.Symbol, Addend: int32(to.Start), Resolved: true}
+		u.machine.CallDirectly(in, entry, max(u.End, to.End)-min(u.Start, to.Start), reads)
+	}
+}
+
+// overwrites is what a call of the unit may write, by its new code if that is final.
+func (u *Unit) overwrites(final bool) mir.RegSet {
+	abi := u.machine.ABI()
+	writes := u.clobbers | abi.Clobbered&^u.atExit
+	if final {
+		writes = u.finalClobbers | u.clobbers&u.atExit
+	}
+	if u.keeps {
+		writes &^= globalPointer(abi)
+	}
+	return writes
 }
 
 // Bind updates the unit's calls with what their callees' new code overwrites. A
@@ -270,10 +298,7 @@ func (u *Unit) Bind(final func(*Unit) bool) {
 		if !s.trusted || !to.regular() {
 			continue
 		}
-		writes := to.clobbers | abi.Clobbered&^to.atExit
-		if final(to) && to.final {
-			writes = to.finalClobbers | to.clobbers&to.atExit
-		}
+		writes := to.overwrites(final(to) && to.final)
 		if writes |= s.writes(abi); s.remote {
 			// What later calls only might read is not worth keeping across this one.
 			writes |= s.after&u.effectOf(s).writes | ^to.machine.ABI().Clobbered

@@ -52,7 +52,9 @@ func (u *Unit) survey() {
 			}
 		case in.Op.Is(mir.System):
 			in.Reads |= abi.Clobbered&^abi.Link.Set()&mir.GeneralRegs | abi.Preserved | abi.SP.Set()
-			in.Writes |= abi.Clobbered &^ kept
+			if in.Writes |= abi.Clobbered &^ kept; u.program.link.absolute {
+				in.Reads &^= abi.Linkage // Linux has no use for them
+			}
 			in.Partial, in.Callee = in.Writes, &mir.Callee{StackArgs: mir.UnknownStackArgs, ReadsAll: true, Results: in.Writes}
 		}
 	}
@@ -155,8 +157,10 @@ func (t *frameTrace) check() {
 		t.step(&after, in)
 		if in.Flow == mir.Return && inFrame {
 			goesTo = after.regs[in.Args[ft.First+ft.Count-1].Reg]
+		} else if i := slices.IndexFunc(in.Args, func(arg mir.Operand) bool { return arg.IsUse() }); in.Flow == mir.Return && i >= 0 {
+			goesTo = s.of(&in.Args[i])
 		} else if in.Flow == mir.Return {
-			goesTo = s.of(&in.Args[slices.IndexFunc(in.Args, func(arg mir.Operand) bool { return arg.IsUse() })])
+			goesTo = value{}
 		}
 		restored := goesTo == entryOf(t.abi.Link) && after.regs[t.abi.SP] == value{frameAddress, 0}
 		for r := range t.abi.Preserved.All() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/machineir"
 	"github.com/zrelink/zrelink/object"
 )
@@ -145,12 +146,17 @@ func (b *builder) resolveIndirectJumps() *hold.Error {
 		case table != nil:
 		case in.Flow == mir.TailCall && len(everywhere.Targets) == 0:
 			continue
+		case in.Flow == mir.TailCall && b.setsModeBit(block):
+			table, b.computedGoto = &mir.Table{Targets: slices.Clone(everywhere.Targets)}, true
 		case in.Flow == mir.TailCall && slices.ContainsFunc(block.Insts, b.writesSP):
 			in.Args = in.Args[:len(in.Args)-1]
 			continue
 		case in.Flow == mir.Switch && len(everywhere.Targets) > 0:
 			table, b.computedGoto = &mir.Table{Targets: slices.Clone(everywhere.Targets)}, true
 		default:
+			return hold.Errorf(hold.IndirectJump, "at %#x", in.Origin)
+		}
+		if len(table.Targets) == 0 {
 			return hold.Errorf(hold.IndirectJump, "at %#x", in.Origin)
 		}
 		operand = mir.TableAt(table)
@@ -168,6 +174,17 @@ func (b *builder) resolveIndirectJumps() *hold.Error {
 		block.Exposed = block.Exposed || !claimed[block]
 	}
 	return nil
+}
+
+// setsModeBit reports whether a block's jump goes to an address that has just been given
+// its Thumb bit. That is a label, as a function's address has the bit already.
+func (b *builder) setsModeBit(block *mir.Block) bool {
+	target := block.Last().Uses() & mir.GeneralRegs &^ b.machine.ABI().Untouchable
+	return b.text.Compiled && b.Mode == listing.Compact && target.Len() == 1 &&
+		b.traceBack(place{block, len(block.Insts) - 1}, mir.InReg(target.First()), func(def *mir.Inst, _ place) bool {
+			e := b.machine.Expr(def)
+			return e.Kind == mir.Or && e.B.IsImm(1)
+		})
 }
 
 // writesSP marks an epilogue, where a jump through a register is a tail call.

@@ -21,6 +21,8 @@ type Link struct {
 	// absolute says that addresses are fixed, and that no code relies on a global
 	// pointer that its caller has made.
 	absolute bool
+	// direct says that new code makes use of that.
+	direct bool
 }
 
 // Analysis says what Link.Analyze may assume.

@@ -125,6 +125,7 @@ type Unit struct {
 	// neverExits says that the unit has no return and no tail call.
 	neverExits bool
 	summary
+	fitting
 }
 
 // labelUse is a set of the ways in which a label is referred to.

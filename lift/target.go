@@ -13,6 +13,7 @@
 package lift
 
 import (
+	"github.com/zrelink/zrelink/internal/cost"
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/machineir"
@@ -46,6 +47,7 @@ type Target interface {
 
 // Machine is what the lifter needs to know of an instruction set.
 type Machine interface {
+	cost.Speller
 	ABI() *mir.ABI
 	Disassemble(*listing.Text) *listing.Listing
 	// IsPadding reports whether bytes are what an assembler pads code with.
@@ -69,6 +71,12 @@ type Machine interface {
 	// LoadsAddress reports whether an instruction with a reference leaves that whole
 	// address in its first operand, or only an upper part that another must complete.
 	LoadsAddress(*mir.Inst) (whole, upper bool)
+	// MakeAbsolute turns a position-independent function into one for a fixed address,
+	// as far as absolute restates its references.
+	MakeAbsolute(fn *mir.Func, absolute func(mir.Ref) (mir.Ref, bool))
+	// CallAbsolutely has the linker resolve a call through a register that names its
+	// callee, and reports whether it could.
+	CallAbsolutely(*mir.Inst) bool
 	Jump(to *mir.Block) *mir.Inst
 	Return() *mir.Inst
 	// Access is the load or store of one register.

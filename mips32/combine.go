@@ -44,6 +44,9 @@ func (m *Machine) Combine(in *mir.Inst, facts *mir.Facts) bool {
 	if in.Op == opBEQ || in.Op == opBNE {
 		return c.branch()
 	}
+	if in.Op.Width > 0 && in.Args[2].Kind == mir.KindImm {
+		return c.lowerHalf()
+	}
 	e := m.Expr(in)
 	return e.B.Kind == mir.KindImm && (c.extendingLoad(e) || c.field(e))
 }
@@ -136,6 +139,54 @@ func (c *combiner) extendingLoad(e mir.Expr) bool {
 	default:
 		return false
 	}
+	return true
+}
+
+// lowerHalf moves the lower half of an address into the only access that uses it, past
+// an index if there is one. The access's own offset goes into both halves.
+func (c *combiner) lowerHalf() bool {
+	base, offset := &c.in.Args[1], c.in.Args[2].Imm
+	sum := c.OnlyUse(base)
+	candidates := []*mir.Operand{base}
+	if sum != nil && sum.Op == opADDU {
+		candidates = []*mir.Operand{&sum.Args[1], &sum.Args[2]}
+	} else {
+		sum = nil
+	}
+	for _, address := range candidates {
+		lower := c.OnlyUse(address)
+		if lower == nil || lower.Op != opADDIU || c.AddressExpr(lower).B.Kind != mir.KindRef || !lower.Args[1].IsVirtual() {
+			continue
+		}
+		ref := *lower.Args[2].Ref()
+		if offset != 0 && !c.movePair(c.OnlyUse(&lower.Args[1]), &ref, offset) || offset == 0 && sum == nil {
+			continue
+		}
+		c.Uses[address.Reg.Index()]--
+		c.Uses[lower.Args[1].Reg.Index()]++
+		address.Reg, c.in.Args[2] = lower.Args[1].Reg, mir.RefTo(&ref)
+		if address.Home = 0; sum != nil {
+			sum.Notes = sum.Disown()
+			c.Invalidate(base.Reg)
+		}
+		return true
+	}
+	return false
+}
+
+// movePair adds an offset to a lower half and to the instruction that makes its upper half.
+// An offset into code or into merged data is not the linker's to add.
+func (c *combiner) movePair(upper *mir.Inst, lower *mir.Ref, offset int32) bool {
+	if upper == nil || upper.Op != opLUI || upper.Args[1].Kind != mir.KindRef || elf.R_MIPS(lower.Type) != elf.R_MIPS_LO16 {
+		return false
+	}
+	high := *upper.Args[1].Ref()
+	if elf.R_MIPS(high.Type) != elf.R_MIPS_HI16 || high.Symbol == nil || high.Symbol != lower.Symbol || high.Addend != lower.Addend ||
+		high.Symbol.Section != nil && high.Symbol.Section.Flags&(elf.SHF_MERGE|elf.SHF_EXECINSTR) != 0 {
+		return false
+	}
+	high.Addend, lower.Addend = high.Addend+offset, lower.Addend+offset
+	upper.Args[1], upper.Notes = mir.RefTo(&high), upper.Disown()
 	return true
 }
 

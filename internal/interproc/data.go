@@ -22,6 +22,8 @@ type Target interface {
 // section that is not merged must do so through a symbol in it.
 type Liveness func(*object.Section) (live []listing.Range, partial bool)
 
+const excluded elf.SectionFlag = 0x80000000 // SHF_EXCLUDE
+
 // cut is a section that keeps only some of its ranges.
 type cut struct {
 	live []listing.Range
@@ -163,7 +165,6 @@ func followOffsets(s *object.Section, t Target, cuts map[*object.Section]*cut, n
 // removedSection adds a section for the names of what is removed. The linker discards
 // it, and so complains if anything that it keeps still refers to one.
 func removedSection(f *object.File) *object.Section {
-	const excluded = 0x80000000 // SHF_EXCLUDE
 	s := &object.Section{Name: ".zrelink.removed.data", Type: elf.SHT_PROGBITS, Flags: excluded, Align: 1}
 	f.Sections = append(f.Sections, s)
 	return s
@@ -181,4 +182,16 @@ func DropStaleRelocations(f *object.File, discarded func(*object.Section) bool) 
 			s.Relocs = slices.DeleteFunc(slices.Clone(s.Relocs), func(r object.Reloc) bool { return !present[r.Symbol] })
 		}
 	}
+}
+
+// DropWarnings removes the link-time warnings about symbols that have been removed. GNU ld
+// takes a symbol in a discarded section for a use of it.
+func DropWarnings(f *object.File) {
+	removed := map[string]bool{}
+	for _, sym := range f.Symbols {
+		if sym.Section != nil && sym.Section.Flags&excluded != 0 {
+			removed[".gnu.warning."+sym.Name] = true
+		}
+	}
+	f.RemoveSections(func(s *object.Section) bool { return removed[s.Name] })
 }

@@ -46,6 +46,9 @@ func Run(files []*object.File, view *linkage.View, cfg Config) ([]Result, error)
 	if err != nil {
 		return nil, err
 	}
+	if err := r.trimData(); err != nil {
+		return nil, err
+	}
 	return r.results()
 }
 
@@ -93,7 +96,9 @@ func (r *run) optimize() error {
 	}
 	r.prepareCalls()
 	for again := true; again; again = !r.NoVerify && r.prove() {
-		r.calleesFirst(func(u *lift.Unit) { r.jobs[u].refresh() })
+		for again := true; again; again = r.settleCalls() {
+			r.calleesFirst(func(u *lift.Unit) { r.jobs[u].refresh() })
+		}
 		if err := r.eachModule((*module).relink); err != nil {
 			return err
 		}
