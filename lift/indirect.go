@@ -114,6 +114,8 @@ func (b *builder) resolveIndirectJumps() *hold.Error {
 	for _, block := range b.fn.Blocks {
 		if in := block.Terminator(); in != nil && isIndirect(in) {
 			jumps = append(jumps, block)
+		} else if in != nil && in.Flow == mir.Switch && in.Find(mir.KindTable) == nil {
+			return hold.Errorf(hold.IndirectJump, "the jump at %#x is marked as a call", in.Origin)
 		}
 	}
 	everywhere := &mir.Table{}
@@ -146,12 +148,10 @@ func (b *builder) resolveIndirectJumps() *hold.Error {
 		case table != nil:
 		case in.Flow == mir.TailCall && len(everywhere.Targets) == 0:
 			continue
-		case in.Flow == mir.TailCall && b.setsModeBit(block):
-			table, b.computedGoto = &mir.Table{Targets: slices.Clone(everywhere.Targets)}, true
 		case in.Flow == mir.TailCall && slices.ContainsFunc(block.Insts, b.writesSP):
 			in.Args = in.Args[:len(in.Args)-1]
 			continue
-		case in.Flow == mir.Switch && len(everywhere.Targets) > 0:
+		case len(everywhere.Targets) > 0 && (in.Flow == mir.Switch || b.setsModeBit(block)):
 			table, b.computedGoto = &mir.Table{Targets: slices.Clone(everywhere.Targets)}, true
 		default:
 			return hold.Errorf(hold.IndirectJump, "at %#x", in.Origin)

@@ -240,7 +240,7 @@ func (f *frameUse) findLinkageWord() {
 		}
 	}
 	for _, in := range f.Func.Insts() {
-		made := !in.Op.Is(mir.Loads) && in.Uses()&^f.abi.Linkage == 0 && (in.Find(mir.KindRef) != nil || in.Uses() == f.abi.Linkage)
+		made := !in.Op.Is(mir.Loads) && in.Uses()&^f.abi.Linkage == 0 && (in.Find(mir.KindRef) != nil || in.Uses() == f.abi.Linkage || in.Uses() == gp && in.Op == mir.Copy)
 		if in.Defs()&^in.Writes&gp != 0 && !made && !reloads[in] {
 			return
 		}
