@@ -19,24 +19,27 @@ type place struct {
 
 // placed is an input section as a map file lists it.
 type placed struct {
-	file, name    string
-	address, size uint32
+	file, name string
+	size       uint32
 	place
+	// opens says that its bytes are the first of its place.
+	opens bool
 	// symbols has the global names that the linker resolved to this section. lld lists
 	// local ones too.
 	symbols []string
 }
 
 type outputSection struct {
-	name          string
-	address, size uint32
+	name string
+	size uint32
 }
 
 // linkMap is what a linker did, by its own account.
 type linkMap struct {
 	outputs  []outputSection
 	sections []*placed
-	stretch  int
+	// stretch is the current one, and opened the last that has bytes.
+	stretch, opened int
 }
 
 func parseMap(text string) *linkMap {
@@ -45,7 +48,7 @@ func parseMap(text string) *linkMap {
 	if strings.HasPrefix(strings.TrimSpace(lines[0]), "VMA ") {
 		m.readLLD(lines[1:])
 	} else {
-		m.readGNU(lines)
+		m.readGNU(lines[slices.Index(lines, "Linker script and memory map")+1:])
 	}
 	return m
 }
@@ -55,17 +58,21 @@ func hex(digits string) uint32 {
 	return uint32(n)
 }
 
-func (m *linkMap) addOutput(name, address, size string) {
+func (m *linkMap) addOutput(name, size string) {
 	m.stretch++
-	m.outputs = append(m.outputs, outputSection{name, hex(address), hex(size)})
+	m.outputs = append(m.outputs, outputSection{name, hex(size)})
 }
 
-func (m *linkMap) addSection(file, name, address, size string) {
+func (m *linkMap) addSection(file, name, size string) {
 	if len(m.outputs) == 0 {
-		return // in the list of discarded sections
+		return
 	}
 	where := place{m.outputs[len(m.outputs)-1].name, m.stretch}
-	m.sections = append(m.sections, &placed{file: file, name: name, address: hex(address), size: hex(size), place: where})
+	p := &placed{file: file, name: name, size: hex(size), place: where}
+	if p.size > 0 && m.opened != m.stretch {
+		p.opens, m.opened = true, m.stretch
+	}
+	m.sections = append(m.sections, p)
 }
 
 func (m *linkMap) addSymbol(name string) {
@@ -82,10 +89,10 @@ func (m *linkMap) addStatement(text string) {
 }
 
 var (
-	gnuExtent    = regexp.MustCompile(`^(.*?) +0x([0-9a-f]+) +0x([0-9a-f]+)(?: (.*))?$`)
+	gnuExtent    = regexp.MustCompile(`^(.*?) +0x[0-9a-f]+ +0x([0-9a-f]+)(?: (.*))?$`)
 	gnuStatement = regexp.MustCompile(`^ {16}(?:0x[0-9a-f]+|\[!provide\]) {16,}([^ ].*)$`)
 	gnuDatum     = regexp.MustCompile(`^(BYTE|SHORT|LONG|S?QUAD|ASCIZ) 0x`)
-	lldLine      = regexp.MustCompile(`^ *([0-9a-f]+) +[0-9a-f]+ +([0-9a-f]+) +\d+ ( *)(.*)$`)
+	lldLine      = regexp.MustCompile(`^ *[0-9a-f]+ +[0-9a-f]+ +([0-9a-f]+) +\d+ ( *)(.*)$`)
 )
 
 // readGNU goes by indentation. Output sections start a line, input sections follow
@@ -107,18 +114,16 @@ func (m *linkMap) readGNU(lines []string) {
 		if extent == nil {
 			continue
 		}
-		name, address, size, file := extent[1], extent[2], extent[3], extent[4]
+		name, size, file := extent[1], extent[2], extent[3]
 		if name == "" && i > 0 {
 			name = lines[i-1]
 		}
 		switch name, isInput := strings.CutPrefix(name, " "); {
 		case name == "*fill*" || gnuDatum.MatchString(file):
 		case !isInput:
-			if file == "" && name != "*default*" || strings.HasPrefix(file, "load address") {
-				m.addOutput(name, address, size)
-			}
+			m.addOutput(name, size)
 		case file != "":
-			m.addSection(file, name, address, size)
+			m.addSection(file, name, size)
 		}
 	}
 }
@@ -130,7 +135,7 @@ func (m *linkMap) readLLD(lines []string) {
 		if fields == nil {
 			continue
 		}
-		address, size, indent, text := fields[1], fields[2], len(fields[3]), fields[4]
+		size, indent, text := fields[1], len(fields[2]), fields[3]
 		split := strings.LastIndex(text, ":(")
 		switch {
 		case indent > inputIndent:
@@ -138,9 +143,9 @@ func (m *linkMap) readLLD(lines []string) {
 		case indent == inputIndent && split >= 0:
 			name := strings.TrimSuffix(text[split+2:], ")")
 			name, _, _ = strings.Cut(name, "+0x") // .eh_frame is listed in pieces
-			m.addSection(text[:split], name, address, size)
+			m.addSection(text[:split], name, size)
 		case indent == 0 && !strings.Contains(text, " "):
-			m.addOutput(text, address, size)
+			m.addOutput(text, size)
 		default:
 			m.addStatement(text)
 		}
@@ -156,21 +161,6 @@ func (p *placed) String() string { return fmt.Sprintf("section %s of %s", p.name
 
 func (m *linkMap) hasOutput(name string) bool {
 	return slices.ContainsFunc(m.outputs, func(o outputSection) bool { return o.name == name && o.size > 0 })
-}
-
-// isOrigin reports whether a section opens a block of memory, where hardware or a
-// boot loader may look for it.
-func (m *linkMap) isOrigin(p *placed) bool {
-	const widestPadding = 64
-	opens := false
-	for _, o := range m.outputs {
-		if o.name == p.output {
-			opens = opens || o.address == p.address
-		} else if o.size > 0 && o.address != 0 && p.address-(o.address+o.size) < widestPadding {
-			return false
-		}
-	}
-	return opens && p.size > 0
 }
 
 // bytes is the size of the output, less what only tools read.

@@ -91,12 +91,12 @@ func (o *Object) matches(pattern string) bool {
 		strings.HasSuffix(in.in.path, "/"+pattern) && !in.in.isArchive
 }
 
-// keepOrigins keeps what is found by its address alone: a vector table or a first
-// instruction at the start of a memory, in a section of any name.
+// keepOrigins keeps what may be found by its address alone, such as a vector table or a
+// first instruction: whatever starts an output section or follows a script's symbol.
 func (v *viewer) keepOrigins(o *Object, asWhole map[*object.Section]bool) {
 	for _, s := range o.File.Sections {
 		entry := v.program.listed[s]
-		if entry == nil || s.Type == elf.SHT_NOBITS || describesCode.MatchString(s.Name) || !v.session.before.isOrigin(entry) {
+		if entry == nil || s.Type == elf.SHT_NOBITS || describesCode.MatchString(s.Name) || !entry.opens {
 			continue
 		}
 		compiled := false

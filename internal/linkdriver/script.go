@@ -70,9 +70,10 @@ func operands(tokens []token) (inside []token, ok bool) {
 	}
 	depth := 0
 	for i, t := range tokens {
-		if t.text == "(" {
+		switch t.text {
+		case "(":
 			depth++
-		} else if t.text == ")" {
+		case ")":
 			if depth--; depth == 0 {
 				return tokens[1:i], true
 			}
