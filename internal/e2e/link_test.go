@@ -69,6 +69,11 @@ func (p trap) compile(t *testing.T, target toolchain.Target, flags ...string) (o
 	return objects
 }
 
+// steersLinker reports whether the trap needs a layout that its flags get from GNU ld.
+func (p trap) steersLinker() bool {
+	return slices.ContainsFunc(p.ldflags, func(flag string) bool { return strings.HasPrefix(flag, "-Wl,") })
+}
+
 // A dynamic link leaves the C library out, so each trap can have one of its own.
 func TestLinkTraps(t *testing.T) {
 	for i, target := range []toolchain.Target{toolchain.A32, toolchain.Thumb1, toolchain.MIPSEL} {
@@ -77,6 +82,9 @@ func TestLinkTraps(t *testing.T) {
 				continue
 			}
 			linker, level := linkerNames[(i+j)%2], inputLevels[j%3]
+			if p.steersLinker() {
+				linker = "ld"
+			}
 			t.Run(strings.Join([]string{target.Name, linker, level, p.name}, "/"), func(t *testing.T) {
 				t.Parallel()
 				image := filepath.Join(t.TempDir(), "trap")
@@ -97,7 +105,7 @@ func TestLinkTrapsStatically(t *testing.T) {
 			inputs, names := []string{"-pthread"}, []string{}
 			var declarations, calls strings.Builder
 			for _, p := range trapsFor(t, target) {
-				if slices.ContainsFunc(p.ldflags, func(flag string) bool { return strings.HasPrefix(flag, "-Wl,") }) {
+				if p.steersLinker() {
 					continue
 				}
 				objects := p.compile(t, target, "-Os")
