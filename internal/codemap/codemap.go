@@ -30,7 +30,9 @@ type Section struct {
 	Routines []*Routine
 }
 
-// Routine is code that several places share, and that the input did not have.
+// Routine is code that several places share, and that the input did not have. If it
+// has a call that comes back to it, exceptions pass through: then none of its users has
+// a handler or a cleanup, and all can unwind or none.
 type Routine struct {
 	// Symbol names it, and has its final value.
 	Symbol           *object.Symbol
@@ -43,10 +45,6 @@ type Routine struct {
 	// with no frame, and Saves leaves out what it stores on its caller's behalf. One that
 	// is jumped to starts with its users' frame, and ends it.
 	Frame Frame
-	// Calls says that it has a call which comes back to it, so that exceptions pass
-	// through. None of its users then has a handler or a cleanup, and all can unwind
-	// or none.
-	Calls bool
 }
 
 // Func is one function, or several that could not be told apart.

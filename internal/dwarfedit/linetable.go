@@ -171,7 +171,7 @@ func (m *lineMachine) extended() {
 	r := m.Sub(m.ULEB())
 	switch opcode := r.Byte(); opcode {
 	case lneEndSequence:
-		if len(m.open.rows) > 0 {
+		if len(m.open.rows) > 0 && !m.discarded() {
 			m.requireAscending()
 			m.open.Begin, m.open.End = m.open.rows[0].address, m.row.address
 			m.table.sequences = append(m.table.sequences, m.open)
@@ -200,8 +200,15 @@ func (m *lineMachine) emit() {
 	m.row.discriminator = 0
 }
 
+// discarded reports whether the sequence is of code that a link has left out. Every
+// address that it sets is then the same.
+func (m *lineMachine) discarded() bool {
+	const excluded = 0x80000000 // SHF_EXCLUDE
+	return m.open.Section != nil && m.open.Section.Flags&excluded != 0
+}
+
 func (m *lineMachine) requireAscending() {
-	if n := len(m.open.rows); n > 0 && m.row.address < m.open.rows[n-1].address {
+	if n := len(m.open.rows); n > 0 && m.row.address < m.open.rows[n-1].address && !m.discarded() {
 		m.Failf("line table runs backwards")
 	}
 }
