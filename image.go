@@ -1,10 +1,39 @@
 package zrelink
 
-import "errors"
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/zrelink/zrelink/internal/image"
+	"github.com/zrelink/zrelink/internal/linkage"
+	"github.com/zrelink/zrelink/object"
+)
 
 // isImage reports whether the input is a linked ELF file.
-func isImage([]byte) bool { return false }
+func isImage(input []byte) bool { return image.Is(input) }
 
-func (o *optimizer) rewriteImage([]byte) ([]byte, []ObjectReport, error) {
-	return nil, nil, errors.ErrUnsupported
+func (o *optimizer) rewriteImage(input []byte) ([]byte, []ObjectReport, error) {
+	if o.options.EmitProof {
+		return nil, nil, fmt.Errorf("%w: a linked image is checked while it is rewritten, and cannot hold a proof", ErrOptions)
+	}
+	var report ObjectReport
+	fresh := o.selection
+	result, err := rewriteImageSafely(input, image.Job{
+		Keep: func(name string) bool { return anyMatch(o.options.Keep, name) },
+		Optimize: func(f *object.File, view *linkage.View) error {
+			report, o.selection = ObjectReport{Name: o.name}, fresh
+			return o.rewriteProgram([]part{{f, filepath.Base(o.name), &report}}, view)
+		},
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", o.name, err)
+	}
+	report.CodeBefore, report.CodeAfter = result.CodeBefore, result.CodeAfter
+	report.Warnings = append(result.Warnings, report.Warnings...)
+	return result.Data, []ObjectReport{report}, nil
+}
+
+func rewriteImageSafely(input []byte, job image.Job) (result image.Result, err error) {
+	defer catchPanic(&err)
+	return image.Rewrite(input, job)
 }

@@ -1,0 +1,119 @@
+package image
+
+// Where code and data share an output section, a reference by way of that section no
+// longer says which input it was to. As a rule its target does, but a compiler may fold
+// an offset into an address and so point outside its array. And unwind data that a
+// script has put among other data cannot be made to follow the code.
+
+import (
+	"debug/elf"
+	"slices"
+)
+
+const (
+	// foldedReach is how far outside its array a pointer is taken to lead, if it could as
+	// well be to the code that it lands in. anchorReach is how far if it could hardly be.
+	foldedReach = 256
+	anchorReach = 4096
+)
+
+func (im *image) guardData() error {
+	for _, s := range im.loaded {
+		for _, r := range s.refs {
+			to := im.of[r.symbol.Section]
+			if to == nil || !to.isLoaded() || to.Flags&elf.SHF_EXECINSTR == 0 || r.transfers() || r.formula == marker {
+				continue
+			}
+			from, target := s.pieceAt(r.at), to.pieceAt(r.to)
+			switch {
+			case from.kind == table:
+			case from.kind != compiled && im.isFrameStart(s, r.at):
+				target.freeze("its unwind data is inside " + s.Name)
+			case !r.bySection():
+			case r.formula == relative && from.isCode():
+				return refuse("%s holds a distance whose ends cannot be found", im.where(s, r))
+			case target.kind != data:
+				reach := uint32(foldedReach)
+				if from.isCode() && from != target && !im.isFunctionStart(to, r.to) {
+					reach = anchorReach
+				}
+				to.freezeToData(r.to, reach)
+			}
+		}
+		for _, p := range s.pieces {
+			if p.kind == data && len(im.targetsIn(s, p.extent())) > 0 {
+				s.freezeToData(p.end(), foldedReach)
+			}
+		}
+	}
+	return im.checkUnwindData()
+}
+
+func (im *image) isFunctionStart(s *section, addr uint32) bool {
+	addr = im.target.CodeOffset(addr)
+	return slices.ContainsFunc(im.symbolsIn(s.symbols, addr, addr+1), isFunction)
+}
+
+// freezeToData freezes the code between an address and any data within reach of it.
+func (s *section) freezeToData(addr, reach uint32) {
+	const why = "a pointer to data may lead into it"
+	at := s.indexAt(addr)
+	for _, step := range []int{-1, 1} {
+		for i := at + step; i >= 0 && i < len(s.pieces); i += step {
+			p := s.pieces[i]
+			if step < 0 && int64(addr)-int64(p.end()) > int64(reach) || step > 0 && int64(p.addr)-int64(addr) > int64(reach) {
+				break
+			}
+			if p.kind == data && p.size >= leastGap {
+				for _, between := range s.pieces[min(i, at) : max(i, at)+1] {
+					between.freeze(why)
+					between.separate = false
+				}
+				break
+			}
+		}
+	}
+}
+
+// isFrameStart reports whether the word at an address is where an FDE's code starts: the
+// word before it leads back to a CIE.
+func (im *image) isFrameStart(s *section, at uint32) bool {
+	if !s.has(at - 2*wordSize) {
+		return false
+	}
+	cie := at - wordSize - im.word(s, at-wordSize)
+	const versionAt = 2 * wordSize
+	if !s.has(cie) || cie >= at-3*wordSize || im.word(s, cie+wordSize) != 0 || im.word(s, cie) > at-cie {
+		return false
+	}
+	version, augmentation := s.Data[cie+versionAt-s.Addr], s.Data[cie+versionAt+1-s.Addr]
+	return (version == 1 || version == 3) && (augmentation == 'z' || augmentation == 0)
+}
+
+// checkUnwindData refuses tables that the linker made and that cannot be made anew.
+func (im *image) checkUnwindData() error {
+	for _, s := range im.loaded {
+		var start, end uint32
+		for _, sym := range s.symbols {
+			switch sym.Name {
+			case "__exidx_start":
+				start = sym.Value
+			case "__exidx_end":
+				end = sym.Value
+			case "__eh_frame_hdr_start", "__GNU_EH_FRAME_HDR":
+				if s.Name != frameIndexName && s.has(sym.Value) && s.Data[sym.Value-s.Addr] == 1 {
+					return refuse("the index of .eh_frame is inside section %q", s.Name)
+				}
+			}
+		}
+		if start != 0 && end > start && !im.isIndex(s.Section) {
+			return refuse("the exception index is inside section %q", s.Name)
+		}
+		if s.Name == ".eh_frame" {
+			if err := im.checkFrames(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package image
+
+// Pieces keep their order in the flash file. A run of rigid pieces, with the start of
+// whatever follows it, is a stretch and moves by one distance. So an address that was
+// both the end of one thing and the start of the next still is, as in
+//
+//	__init_array_end == _etext == LOADADDR(.data)
+//
+// and it does not matter which of them a symbol meant. Nothing in RAM moves, but for what
+// follows code within one copy.
+
+import "slices"
+
+// loadAlignment is the most that the load image of data is taken to need.
+const loadAlignment = 16
+
+func (p *piece) remove() {
+	p.gone, p.rigid, p.modulus, p.refs = true, false, 1, nil
+	p.obj.Data, p.obj.Relocs, p.obj.Align = nil, nil, 1
+}
+
+// settleModuli adapts the pieces that are copied. Their alignment is that of where they
+// run, which holds if the start of the copy moves by a multiple of it, or if they do not
+// move within the copy at all.
+func (im *image) settleModuli() {
+	flexible := map[*section]bool{}
+	for p := range im.pieces() {
+		if p.kind == compiled && p.obj.Size() == 0 {
+			p.remove()
+		}
+		flexible[p.section.run] = flexible[p.section.run] || !p.rigid
+	}
+	for p := range im.pieces() {
+		if run := p.section.run; run != nil && flexible[run] {
+			run.pieces[0].modulus = max(run.pieces[0].modulus, p.modulus, wordSize)
+		} else if run != nil {
+			p.modulus = min(p.modulus, loadAlignment)
+		}
+	}
+}
+
+// layOut gives each piece its new addresses.
+func (im *image) layOut() error {
+	im.settleModuli()
+	order := slices.Collect(im.pieces())
+	var free uint32
+	for len(order) > 0 {
+		n, modulus, pinned := 1, order[0].modulus, order[0].pinned
+		for ; n < len(order) && order[n-1].rigid && !order[n].detached; n++ {
+			modulus, pinned = max(modulus, order[n].modulus), pinned || order[n].pinned
+		}
+		first := order[0]
+		start := free + (first.load()-free)&(modulus-1)
+		if pinned {
+			start = first.load()
+		}
+		if start < free {
+			return refuse("the new code does not fit below %#x, where part of %q has to stay", start, first.section.Name)
+		}
+		for _, p := range order[:n] {
+			p.newLoad, p.newAddr = p.load()+start-first.load(), p.addr+start-first.load()
+			if run := p.section.run; run != nil {
+				p.newAddr -= anchor{run.pieces[0], true}.shift()
+			}
+			if !p.rigid {
+				pad := alignUp(p.newAddr, p.obj.Align) - p.newAddr
+				p.newLoad, p.newAddr = p.newLoad+pad, p.newAddr+pad
+			} else if p.obj.Size() > p.size {
+				return refuse("%q has to keep its size, and cannot", p.section.Name)
+			}
+			if free = p.newLoad + p.obj.Size(); p.rigid {
+				free = p.newLoad + p.size
+			}
+		}
+		order = order[n:]
+	}
+	return im.checkOverlaps()
+}
+
+// newExtent is where a section now runs.
+func (s *section) newExtent() (start, size uint32) {
+	first, last := s.pieces[0], s.pieces[len(s.pieces)-1]
+	return first.newAddr, last.newAddr + max(last.obj.Size(), last.size*uint32(min(len(s.pieces)-1, 1))) - first.newAddr
+}
+
+// checkOverlaps refuses a layout in which code that grew runs into what stays.
+func (im *image) checkOverlaps() error {
+	overlap := func(a, aSize, b, bSize uint32) bool { return a-b < bSize && aSize > 0 || b-a < aSize && bSize > 0 }
+	for _, s := range im.loaded {
+		start, size := s.newExtent()
+		for _, other := range im.sections {
+			if other == s || !other.allocated() || overlap(s.Addr, s.Size(), other.Addr, other.Size()) {
+				continue
+			}
+			if otherStart, otherSize := other.newExtent(); overlap(start, size, otherStart, otherSize) {
+				return refuse("%q would run into %q", s.Name, other.Name)
+			}
+		}
+	}
+	return nil
+}
