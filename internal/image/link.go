@@ -11,8 +11,11 @@ import (
 	"github.com/zrelink/zrelink/object"
 )
 
-// definition finds the function that new code calls by name.
+// definition follows an import, or finds the function that new code calls by name.
 func (im *image) definition(sym *object.Symbol) *object.Symbol {
+	if def := im.view.Bound[sym]; def != nil {
+		return def
+	}
 	if im.original[sym] == nil && isUndefined(sym) && im.globals[sym.Name] != nil {
 		return im.twin[im.globals[sym.Name]]
 	}

@@ -89,6 +89,9 @@ func (o *output) addSymbols() {
 		if next.Section, next.Value = p.section.out, p.newAddr+twin.Value; at == 0 {
 			at = rank[p.section.markAt(p.addr)]
 		}
+		if was := o.original[twin]; was != nil {
+			next.Bind = was.Bind
+		}
 		add(twin, next, max(at, 1))
 	}
 	slices.SortStableFunc(o.file.Symbols, func(a, b *object.Symbol) int { return cmp.Compare(ranks[a], ranks[b]) })

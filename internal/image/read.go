@@ -156,8 +156,7 @@ func (im *image) readSymbols(raw *elf.File, byIndex []*section) error {
 		default:
 			sym.Special = elf.SHN_ABS
 		}
-		// A linker makes hidden symbols local.
-		if defined := sym.Section != nil || sym.Special != elf.SHN_UNDEF; defined && (sym.Bind != elf.STB_LOCAL || sym.Other != 0) {
+		if defined := sym.Section != nil || sym.Special != elf.SHN_UNDEF; defined && isShared(sym) {
 			im.globals[sym.Name] = sym
 		}
 		if sym.Name == "_gp" && raw.Machine == elf.EM_MIPS {
@@ -198,6 +197,11 @@ func (im *image) readRelocs(raw *elf.File, byIndex []*section) error {
 		}
 	}
 	return nil
+}
+
+// isShared reports whether all the inputs could see a symbol. A linker makes hidden ones local.
+func isShared(sym *object.Symbol) bool {
+	return sym.Bind != elf.STB_LOCAL || elf.ST_VISIBILITY(sym.Other) != elf.STV_DEFAULT
 }
 
 // address is a symbol's value without the bit that says how to run a function.

@@ -69,7 +69,7 @@ func (im *image) readScript() {
 		note(s.Addr)
 		note(s.end())
 		for _, sym := range s.symbols {
-			if im.isScriptLike(sym) && (sym.Bind != elf.STB_LOCAL || sym.Other != 0) {
+			if im.isScriptLike(sym) && isShared(sym) {
 				note(sym.Value)
 			}
 		}

@@ -22,6 +22,7 @@ type synthetic struct {
 	twin, original map[*object.Symbol]*object.Symbol
 	// helpers is the symbols that only the object needs.
 	helpers map[*object.Symbol]bool
+	imports map[*object.Symbol]*object.Symbol
 	labels  map[place]*object.Symbol
 	// discarded stands for whatever the linker left out.
 	discarded *object.Symbol
@@ -38,7 +39,7 @@ func (im *image) unlink() error {
 	file.Type, file.Sections, file.Symbols = elf.ET_REL, nil, nil
 	im.synthetic = synthetic{
 		file: &file, pieceOf: map[*object.Section]*piece{}, helpers: map[*object.Symbol]bool{}, labels: map[place]*object.Symbol{},
-		twin: map[*object.Symbol]*object.Symbol{}, original: map[*object.Symbol]*object.Symbol{},
+		twin: map[*object.Symbol]*object.Symbol{}, original: map[*object.Symbol]*object.Symbol{}, imports: map[*object.Symbol]*object.Symbol{},
 		view: &linkage.View{
 			Bound: map[*object.Symbol]*object.Symbol{}, Open: map[*object.Symbol]bool{}, Output: map[*object.Section]string{},
 			Kept: map[*object.Section]bool{}, Assembly: map[*object.Section]bool{}, Fixed: map[*object.Section]string{}, Static: true,
@@ -136,6 +137,9 @@ func (im *image) addSymbols(roots map[*object.Symbol]bool) {
 			if home.isCode() {
 				twin.Size = min(twin.Size, home.end()-im.address(sym))
 			}
+			if isFunction(sym) && im.globals[sym.Name] == sym {
+				twin.Bind = elf.STB_GLOBAL // as it was if hidden, and as it now is if weak
+			}
 			if twin.Bind != elf.STB_LOCAL {
 				im.view.Bound[&twin] = &twin
 			}
@@ -191,6 +195,8 @@ func (im *image) translate(s *section, r *ref) mir.Ref {
 		out.Symbol, out.Addend = im.discarded, int32(r.to)
 	case r.formula == threadLocal || r.symbol.Section == nil && r.bySection():
 		out.Addend = int32(r.to)
+	case r.transfers() && out.Addend == 0 && im.view.Bound[out.Symbol] != nil && im.callsAssembly(s, r):
+		out.Symbol = im.importOf(out.Symbol)
 	case r.bySection():
 		p := im.targetOf(s, r)
 		out.Symbol, out.Addend = p.symbol, int32(r.to-p.addr)
@@ -201,6 +207,24 @@ func (im *image) translate(s *section, r *ref) mir.Ref {
 		}
 	}
 	return out
+}
+
+// callsAssembly reports whether a reference is from compiled code to a function that is
+// known to be assembly. Of any other callee, the compiler or an earlier run of the
+// optimiser may have known more than the ABI says.
+func (im *image) callsAssembly(s *section, r *ref) bool {
+	isCompiled, known := im.origin(im.of[r.symbol.Section], r.symbol)
+	return known && !isCompiled && s.pieceAt(r.at).kind == compiled
+}
+
+// importOf returns an undefined symbol that is bound to a definition. A call through it
+// is known to have been compiled with no sight of the callee, and so to follow the ABI.
+func (im *image) importOf(def *object.Symbol) *object.Symbol {
+	if im.imports[def] == nil {
+		sym := &object.Symbol{Name: def.Name, Bind: elf.STB_GLOBAL}
+		im.imports[def], im.view.Bound[sym], im.file.Symbols = sym, def, append(im.file.Symbols, sym)
+	}
+	return im.imports[def]
 }
 
 func (im *image) labelIn(p *piece, addr uint32) *object.Symbol {
@@ -219,7 +243,7 @@ func (im *image) addRefs(s *section) error {
 		if !p.extent().Has(r.at) || p.kind == linkerCode {
 			return refuse("%s is in no code or data", im.where(s, r))
 		}
-		if to := im.pieceOf[cmp.Or(placed.Symbol, noSymbol).Section]; r.transfers() && to != nil && !r.bySection() && to.section.pieceAt(r.to&^1) != to {
+		if to := im.pieceOf[im.definition(cmp.Or(placed.Symbol, noSymbol)).Section]; r.transfers() && to != nil && !r.bySection() && to.section.pieceAt(r.to&^1) != to {
 			return refuse("%s leads to %#x, not to %q", im.where(s, r), r.to, r.symbol.Name)
 		}
 		if r.via != nil {

@@ -107,6 +107,9 @@ func (o *module) immovable(s *lift.Section) *hold.Error {
 	if why := firstOf(o.stuck[s.Section], o.stuck[nil]); why != nil {
 		return why
 	}
+	if o.view != nil && o.view.Fixed[s.Section] != "" {
+		return hold.Errorf(hold.FixedDistance, "%s", o.view.Fixed[s.Section])
+	}
 	if o.dwarf != nil && o.dwarf.Obstacle(s.Section) != "" {
 		return hold.Errorf(hold.DebugInfo, "%s", o.dwarf.Obstacle(s.Section))
 	}
