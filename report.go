@@ -79,6 +79,8 @@ const (
 	TierHeld Tier = "held"
 	// TierRemoved is no longer needed: it was unused, inlined, or the same as another.
 	TierRemoved Tier = "removed"
+	// TierShared is new code that other functions have in common.
+	TierShared Tier = "shared"
 )
 
 func (r *ObjectReport) record(result pipeline.Result) {
@@ -97,9 +99,12 @@ func newReport(level Level, objects []ObjectReport) *Report {
 	for _, o := range objects {
 		sum.CodeBefore += o.CodeBefore
 		sum.CodeAfter += o.CodeAfter
-		sum.Functions += len(o.Functions)
 		sum.Warnings += len(o.Warnings)
 		for _, f := range o.Functions {
+			if f.Tier == TierShared {
+				continue
+			}
+			sum.Functions++
 			if f.Proved {
 				sum.ProvedBytes += f.Before
 			}

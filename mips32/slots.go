@@ -101,22 +101,30 @@ func suits(in, branch *mir.Inst) bool {
 			operands |= arg.Reg.Set()
 		}
 	}
-	if branch.Flow == mir.Call && ((in.Uses() | in.Defs()).Has(ra) || in.Defs()&mir.Regs(sp, fp) != 0) {
+	// Only a routine that makes the saves is described as knowing of a move of sp there.
+	opens := branch.Framing != nil && branch.Framing.ReturnIn != 0
+	if branch.Flow == mir.Call && ((in.Uses() | in.Defs()).Has(ra) || in.Defs()&mir.Regs(sp, fp) != 0 && !opens) {
 		return false
 	}
 	return fitsSlot(in) && in.Defs()&operands&^zero.Set() == 0 && (!in.Op.Is(mir.Effect) || !branch.Op.Is(mir.Effect))
 }
 
-func (m *Machine) fillFromAbove(b *mir.Block, branch int) {
-	for i := branch - 1; i >= max(0, branch-searchDepth) && fitsSlot(b.Insts[i]); i-- {
-		in, passed := b.Insts[i], b.Insts[i+1:branch]
-		if !suits(in, b.Insts[branch]) || slices.ContainsFunc(passed, func(other *mir.Inst) bool { return !m.independent(in, other) }) ||
-			len(passed) > 0 && m.mayBeFraming(in) {
-			continue
+// fillerAbove is the index of the instruction that can sink into a branch's slot, or -1.
+func (m *Machine) fillerAbove(insts []*mir.Inst, branch int) int {
+	for i := branch - 1; i >= max(0, branch-searchDepth) && fitsSlot(insts[i]); i-- {
+		in, passed := insts[i], insts[i+1:branch]
+		if suits(in, insts[branch]) && !slices.ContainsFunc(passed, func(other *mir.Inst) bool { return !m.independent(in, other) }) &&
+			(len(passed) == 0 || !m.mayBeFraming(in)) {
+			return i
 		}
+	}
+	return -1
+}
+
+func (m *Machine) fillFromAbove(b *mir.Block, branch int) {
+	if i := m.fillerAbove(b.Insts, branch); i >= 0 {
 		b.Sink(i, branch-1)
-		in.Hint.InSlot = true
-		return
+		b.Insts[branch-1].Hint.InSlot = true
 	}
 }
 

@@ -72,7 +72,7 @@ type Function struct {
 	Name, Section string
 	Before, After uint32
 	// Tier is "full", "pinned-frame", "layout", "unchanged" (lifted, but
-	// nothing smaller was found), "held" or "removed".
+	// nothing smaller was found), "held", "removed" or "shared".
 	Tier string
 	// Reason, from a fixed list, and Detail say why Tier is not "full".
 	Reason, Detail string

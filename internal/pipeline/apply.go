@@ -23,12 +23,20 @@ func (o *module) apply() error {
 					later = append(later, func() { f.Values = j.values(p.Code) })
 				}
 			}
-			moved = moved || f.Gone || f.Spans != nil || p.NewStart != p.Start
+			if !f.Gone && (o.view != nil || j.mergesCode()) {
+				fitted, unpassed := p.Departure()
+				f.Fitted, f.Unpassed = fitted, uint32(unpassed)
+			}
+			moved = moved || f.Fitted || f.Unpassed != 0 || f.Gone || f.Spans != nil || p.NewStart != p.Start
 			s.Funcs, j.size = append(s.Funcs, f), p.NewEnd-p.NewStart
 		}
-		if moved {
+		if moved || l.Routines != nil {
 			changes[l.Section.Section] = s
 		}
+	}
+	for _, r := range o.used {
+		s := changes[r.Symbol.Section]
+		s.Routines, used = append(s.Routines, r.describe()), used|registersNamed(r.fn)
 	}
 	o.parallel(len(later), func(i int) { later[i]() })
 	plan.Apply()

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -12,19 +13,47 @@ import (
 
 // describe says where a candidate's instructions came from and what its frame is.
 func (j *job) describe(c *candidate, code *encode.Code, start uint32) *codemap.Func {
-	u, frame := j.unit, c.fn.Frame
+	return j.describeCode(c.fn, code, start)
+}
+
+func (j *job) describeFrame(frame *mir.Frame) *codemap.Frame {
+	f := &codemap.Frame{Size: uint32(frame.Size)}
+	for _, save := range frame.Saves {
+		f.Saves = append(f.Saves, codemap.Save{Reg: j.target.DwarfReg(save.Reg), Offset: save.Offset, Size: uint8(save.Size)})
+	}
+	return f
+}
+
+// realCall is the call or tail call of the input that an instruction is or ends in, or nil.
+func (j *job) realCall(in *mir.Inst) *mir.Inst {
+	for parts := j.replaced[in.Callee]; parts != nil; parts = j.replaced[in.Callee] {
+		in = parts[len(parts)-1]
+	}
+	if in.Flow != mir.Call && in.Flow != mir.TailCall {
+		return nil
+	}
+	return in
+}
+
+// wasTailCall reports whether the input had a tail call at an offset.
+func (j *job) wasTailCall(origin uint32) bool {
+	return slices.ContainsFunc(j.unit.Func.Blocks, func(b *mir.Block) bool {
+		last := b.Last()
+		return last != nil && last.Flow == mir.TailCall && last.Origin == origin
+	})
+}
+
+func (j *job) describeCode(fn *mir.Func, code *encode.Code, start uint32) *codemap.Func {
+	u, frame := j.unit, fn.Frame
 	f := &codemap.Func{
 		OldStart: u.Start, OldEnd: u.Limit, NewStart: start, NewEnd: start + uint32(len(code.Bytes)),
 		Labels: code.Labels, Spans: make([]codemap.Span, len(code.Spans)),
 	}
 	var body codemap.Unwind
 	if frame != nil {
-		f.Frame, body = &codemap.Frame{Size: uint32(frame.Size)}, codemap.Unwind{Depth: uint32(frame.Size), Saved: 1<<len(frame.Saves) - 1}
-		for _, save := range frame.Saves {
-			f.Frame.Saves = append(f.Frame.Saves, codemap.Save{Reg: j.target.DwarfReg(save.Reg), Offset: save.Offset, Size: uint8(save.Size)})
-		}
+		f.Frame, body = j.describeFrame(frame), codemap.Unwind{Depth: uint32(frame.Size), Saved: 1<<len(frame.Saves) - 1}
 	}
-	for i, in := range j.states(c.fn, code) {
+	for i, in := range j.states(fn, code) {
 		span, out := &code.Spans[i], &f.Spans[i]
 		if span.Inst == nil {
 			*out = f.Spans[i-1]
@@ -38,13 +67,22 @@ func (j *job) describe(c *candidate, code *encode.Code, start uint32) *codemap.F
 				out.Unwind.ReturnIn = uint8(r) + 1
 			}
 		}
-		switch framing := span.For.Framing; {
-		case span.Inst.Flow == mir.Call || span.Inst.Flow == mir.TailCall:
-			out.Role = codemap.Call
+		switch framing, call := span.For.Framing, j.realCall(span.Inst); {
+		case call != nil:
+			out.Role, out.Origin = codemap.Call, call.Origin
+			out.BecameTail = call.Flow == mir.TailCall && j.mergesCode() && !j.wasTailCall(call.Origin)
+		case span.Inst.Flow == mir.Call:
+			out.Role = codemap.Detour
 		case framing != nil && framing.Epilogue:
 			out.Role = codemap.Epilogue
 		case framing != nil:
 			out.Role = codemap.Prologue
+		}
+		if span.For.Merged {
+			if f.Merged == nil {
+				f.Merged = map[uint32][]uint32{}
+			}
+			f.Merged[out.Origin], f.Merged[span.For.Origin] = nil, nil
 		}
 	}
 	return f
@@ -76,6 +114,7 @@ func (j *job) states(fn *mir.Func, code *encode.Code) []*mir.Inst {
 // values answers debug information's questions about one function.
 type values struct {
 	*valuemap.Map
+	job    *job
 	fn     *mir.Func
 	spans  []encode.Span
 	states []*mir.Inst
@@ -87,7 +126,7 @@ type values struct {
 func (j *job) values(code *encode.Code) codemap.Values {
 	fn := j.chosen.fn
 	v := &values{
-		Map: valuemap.Build(j.machine, fn, j.unit.SlotWrites()), fn: fn, spans: code.Spans, states: j.states(fn, code),
+		Map: valuemap.Build(j.machine, fn, j.unit.SlotWrites(), j.replaced), job: j, fn: fn, spans: code.Spans, states: j.states(fn, code),
 		bigEndian: j.machine.ByteOrder() == binary.BigEndian,
 	}
 	if fn.Frame != nil {
@@ -138,7 +177,7 @@ func (v *values) inSlot(wanted mir.Extent) (mir.Location, bool) {
 func (v *values) FrameBase(at codemap.Moment, reg mir.Reg) (int32, bool) {
 	in := v.states[at.Span]
 	if at.InCallee {
-		in = v.spans[at.Span].For
+		in = cmp.Or(v.job.realCall(v.spans[at.Span].For), v.spans[at.Span].For)
 	}
 	if in == nil {
 		return 0, false

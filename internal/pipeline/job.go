@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -23,6 +24,8 @@ type job struct {
 	machine target.Machine
 	// unwinds says that the function has unwind data in flash.
 	unwinds bool
+	// handles says that it has a say in the exceptions that pass through it.
+	handles bool
 	// hot says that it stays at O2.
 	hot bool
 	// gone says that nothing needs the function any more, so that it is removed.
@@ -45,6 +48,12 @@ type job struct {
 	waived bool
 	// chosen is the code that the function will have, or nil if it keeps its own.
 	chosen *candidate
+	// shares says that the chosen code leans on routines or on a twin. own and provedOwn are
+	// then what it was before, and base is the version that it was made from.
+	shares, provedOwn bool
+	own, base         *candidate
+	// routines is those that it uses, and hosted those that were taken from it.
+	routines, hosted []*routine
 	// limit says why the function did not get the whole pipeline, if it did not.
 	limit *hold.Error
 	// failure is why the last recipe that failed did.
@@ -90,6 +99,11 @@ func (j *job) refresh() {
 
 // fallBack gives up the function's code, which was not proved, for a simpler version.
 func (j *job) fallBack(why string) {
+	if j.shares {
+		j.unproved = cmp.Or(j.unproved, why)
+		j.unshare()
+		return
+	}
 	if j.refused == nil {
 		j.refused, j.unproved = map[feature]bool{}, why
 	}

@@ -33,6 +33,8 @@ type module struct {
 	program *lift.Program
 	// plan is the file's new form, as of the jobs' latest choices.
 	plan *relink.Plan
+	// used is the shared code in that plan.
+	used []*routine
 }
 
 // open reads what describes the object's code.
@@ -142,7 +144,7 @@ func (o *module) newJob(u *lift.Unit) *job {
 		u.Held = &hold.Error{Reason: hold.NotSelected}
 	}
 	described := o.tables.Describe(u.Section.Section, u.Start, u.Limit)
-	if j.unwinds = described.Unwinds; described.Obstacle != "" {
+	if j.unwinds, j.handles = described.Unwinds, described.Handles; described.Obstacle != "" {
 		u.Hold(hold.Errorf(hold.UnwindTables, "%s", described.Obstacle))
 	}
 	if described.KeepFrame {
@@ -182,9 +184,6 @@ func (o *module) Gone(u *lift.Unit) (bool, *lift.Unit) {
 	}
 	return j.gone, nil
 }
-
-// Routines is the shared code that lies in this object.
-func (o *module) Routines() []*relink.Routine { return nil }
 
 // Fill pads the code after a unit.
 func (o *module) Fill(u *lift.Unit, gap []byte) { o.jobs[u].machine.Fill(gap) }

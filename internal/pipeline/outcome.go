@@ -31,6 +31,12 @@ func (j *job) outcome() Function {
 		// What no other pass accounts for came of new registers and frames, or of
 		// shorter encodings and filled delay slots.
 		f.Saved = maps.Clone(j.saved)
+		if pass := outlinePass; j.shares {
+			if j.twin != nil {
+				pass = twinsPass
+			}
+			f.Saved[pass] = j.ownBytes() - j.chosen.bytes
+		}
 		rest, name := int(f.Before)-int(f.After), "encode"
 		for _, bytes := range f.Saved {
 			rest -= bytes
@@ -63,6 +69,10 @@ func (r *run) results() ([]Result, error) {
 					return nil, &FileError{o.file, err}
 				}
 			}
+		}
+		for _, shared := range o.used {
+			sym := shared.Symbol
+			result.Functions = append(result.Functions, Function{Name: sym.Name, Section: sym.Section.Name, After: sym.Size, Tier: "shared"})
 		}
 	}
 	return results, nil

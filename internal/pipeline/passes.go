@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"debug/elf"
 	"math"
 	"slices"
 
@@ -8,8 +9,10 @@ import (
 	"github.com/zrelink/zrelink/internal/fold"
 	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/physopt"
+	"github.com/zrelink/zrelink/internal/share"
 	"github.com/zrelink/zrelink/internal/ssaopt"
 	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/object"
 	"github.com/zrelink/zrelink/postlegal"
 	"github.com/zrelink/zrelink/regalloc"
 )
@@ -61,6 +64,7 @@ var passes = []pass{
 	{name: "reuse", needs: tidy, run: do(reuse)},
 	{name: "fold", needs: tidy, run: do(func(a *attempt) { fold.Physical(a.machine, a.fn) })},
 	{name: "peephole", needs: tidy, run: do(func(a *attempt) { physopt.Peephole(a.machine, a.fn, a.scratch()) })},
+	{name: "tailcalls", needs: newFrame | tidy, run: do((*attempt).makeTailCalls)},
 	{name: "frame", needs: newFrame, required: true, run: (*attempt).layOutFrame},
 
 	// Epilogues are shared while each is still a block of its own.
@@ -72,6 +76,8 @@ var passes = []pass{
 	{name: "postlegal", needs: newFrame, required: true, run: func(a *attempt) error { return postlegal.Legalize(a.machine, a.fn, a.scratch()) }},
 	// Only now are frame addresses sums of sp that can be shared.
 	{name: "reuse", needs: newFrame | tidy, run: do(reuse)},
+	// Only now are frame accesses equal if they do the same.
+	{name: "tails", needs: tidy, run: do((*attempt).mergeTails)},
 	// A compare that is fused can no longer feed a predicate, so this follows if-conversion.
 	{name: "fuse", needs: tidy, run: do(func(a *attempt) { physopt.FuseBranches(a.machine, a.fn) })},
 	{name: "contract", needs: tidy, run: do(func(a *attempt) { blockorder.Contract(a.fn) })},
@@ -83,6 +89,12 @@ const (
 	slotsPass = "slots"
 )
 
+// The steps that work on all functions at once, when each has its code.
+const (
+	twinsPass   = "twins"
+	outlinePass = "outline"
+)
+
 // PassNames lists the passes in the order in which they first run.
 func PassNames() []string {
 	var names []string
@@ -91,7 +103,7 @@ func PassNames() []string {
 			names = append(names, p.name)
 		}
 	}
-	return append(names, orderPass, slotsPass)
+	return slices.Concat(wholePasses, names, []string{orderPass, slotsPass, twinsPass, outlinePass})
 }
 
 // numberValues makes values live longer. The input's allocation has room for that only
@@ -125,6 +137,24 @@ func (a *attempt) layOutFrame() error {
 	return frame.Layout(a.machine, a.fn, frame.Options{
 		Spare: a.allocatable, Also: a.reserved & a.machine.ABI().Preserved, MayDeepen: a.waived,
 	})
+}
+
+func (a *attempt) makeTailCalls() {
+	if !a.mergesCode() || a.handles {
+		return
+	}
+	// Clang calls its local functions without the room that the ABI asks for.
+	hasHomes := slices.ContainsFunc(a.unit.Symbols(), func(sym *object.Symbol) bool { return sym.Bind != elf.STB_LOCAL })
+	share.TailCalls(a.machine, a.fn, hasHomes, a.view != nil && a.view.Static, func(call *mir.Inst) bool {
+		return !a.unit.CalleeLooksBack(call.Origin)
+	})
+}
+
+// mergeTails leaves calls apart wherever an exception could tell them apart.
+func (a *attempt) mergeTails() {
+	if a.mergesCode() && a.unit.Irregular == nil && !a.unit.ReturnsTwice {
+		share.MergeTails(a.machine, a.fn, !a.handles)
+	}
 }
 
 // scratch is the registers that may be overwritten wherever they are dead.

@@ -22,6 +22,7 @@ type run struct {
 	jobs  map[*lift.Unit]*job
 	whole
 	prover
+	sharing
 }
 
 // Run rewrites the code of objects as one program, and all that refers to it or
@@ -99,6 +100,12 @@ func (r *run) optimize() error {
 		for again := true; again; again = r.settleCalls() {
 			r.calleesFirst(func(u *lift.Unit) { r.jobs[u].refresh() })
 		}
+		if err := r.eachModule((*module).relink); err != nil {
+			return err
+		}
+	}
+	for again := r.share(); again; again = !r.NoVerify && r.prove() {
+		r.findUsedRoutines()
 		if err := r.eachModule((*module).relink); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/zrelink/zrelink/internal/nops"
 	"github.com/zrelink/zrelink/internal/physopt"
 	"github.com/zrelink/zrelink/internal/relink"
+	"github.com/zrelink/zrelink/internal/share"
 	"github.com/zrelink/zrelink/internal/ssaopt"
 	"github.com/zrelink/zrelink/lift"
 	mir "github.com/zrelink/zrelink/machineir"
@@ -47,6 +48,7 @@ type Machine interface {
 	blockorder.Machine
 	nops.Machine
 	encode.Machine
+	share.Machine
 	// Allocatable is the registers worth giving out in a function of so many instructions.
 	Allocatable(instructions int) mir.RegSet
 	// Finish makes jumps explicit and lowers all that the encoder does not know.

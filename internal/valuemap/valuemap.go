@@ -44,7 +44,8 @@ type classes []int32
 type analysis struct {
 	Machine
 	*Map
-	fn *mir.Func
+	fn       *mir.Func
+	replaced map[*mir.Callee][]*mir.Inst
 	// outputs lists the output's locations, which come after the input's in classes.
 	outputs   []mir.Location
 	outputAt  map[mir.Location]int
@@ -55,8 +56,9 @@ type analysis struct {
 
 // Build analyses a function that is ready to encode. early says, by the input offset
 // of a branch, which registers the IR writes before it though the input did after.
-func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet) *Map {
-	a := &analysis{Machine: m, fn: fn, live: fn.Liveness(), outputAt: map[mir.Location]int{}, Map: &Map{
+// replaced holds, by its Callee, the instructions that a call of shared code stands for.
+func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet, replaced map[*mir.Callee][]*mir.Inst) *Map {
+	a := &analysis{Machine: m, fn: fn, replaced: replaced, live: fn.Liveness(), outputAt: map[mir.Location]int{}, Map: &Map{
 		Before: map[*mir.Inst]Snapshot{}, During: map[*mir.Inst]Snapshot{}, inputs: map[mir.Location]int{},
 	}}
 	a.listLocations()
@@ -108,10 +110,18 @@ func (a *analysis) listLocations() {
 	for r := range mir.FirstState {
 		add(mir.InReg(r))
 	}
-	for _, in := range a.fn.Insts() {
-		if arg := in.Find(mir.KindSpill); arg != nil {
-			add(spillLocation(arg))
+	var addSpills func([]*mir.Inst)
+	addSpills = func(insts []*mir.Inst) {
+		for _, in := range insts {
+			if arg := in.Find(mir.KindSpill); arg != nil {
+				add(spillLocation(arg))
+			} else if in.Callee != nil {
+				addSpills(a.replaced[in.Callee])
+			}
 		}
+	}
+	for _, b := range a.fn.Blocks {
+		addSpills(b.Insts)
 	}
 }
 
@@ -162,13 +172,14 @@ func (a *analysis) replay(b *mir.Block, entry classes, early map[uint32]mir.RegS
 				atOrigin = append(atOrigin[:0], c[:len(a.inputs)]...)
 			}
 			previous = a.snapshot(c, 0, previous, func(input int) bool {
-				return atOrigin[input] != c[input] || early[in.Origin].Has(mir.Reg(input)) && input < int(mir.FirstState)
+				return in.Merged || atOrigin[input] != c[input] || early[in.Origin].Has(mir.Reg(input)) && input < int(mir.FirstState)
 			})
-			if a.Before[in] = previous; in.Flow == mir.Call {
-				a.During[in] = a.snapshot(c, in.Writes, nil, func(int) bool { return false })
-			}
+			a.Before[in] = previous
 		}
-		if a.apply(c, in, after[i]); in.Flow == mir.Call && b.Pad != nil {
+		if during := a.step(c, in, after[i], early != nil); during != nil {
+			a.During[in] = during
+		}
+		if in.Flow == mir.Call && b.Pad != nil {
 			thrown = slices.Clone(c)
 		}
 	}
@@ -176,6 +187,43 @@ func (a *analysis) replay(b *mir.Block, entry classes, early map[uint32]mir.RegS
 		thrown = c
 	}
 	return c, thrown
+}
+
+// step goes past an instruction. If asked, it returns for a call what the frame holds all
+// the while that it lasts.
+func (a *analysis) step(c classes, in *mir.Inst, live mir.RegSet, record bool) (during Snapshot) {
+	record = record && in.Flow == mir.Call
+	if record {
+		during = a.snapshot(c, in.Writes, nil, func(int) bool { return in.Merged })
+	}
+	parts := a.replaced[in.Callee]
+	if parts == nil {
+		a.apply(c, in, live)
+		return during
+	}
+	for _, part := range parts {
+		a.applyNotes(c, part.Notes)
+		// A location counts only if it is the same when shared code starts and when it ends.
+		if last := a.step(c, part, live, record); record && last != nil && part == parts[len(parts)-1] {
+			keepEqual(during, last)
+			record = false
+		}
+	}
+	if record {
+		keepEqual(during, a.snapshot(c, in.Writes, during, func(int) bool { return false }))
+	}
+	for r := range (in.Writes & mir.GeneralRegs &^ live).All() {
+		c[len(a.inputs)+int(r)] = a.fresh()
+	}
+	return during
+}
+
+func keepEqual(s, other Snapshot) {
+	for i := range s {
+		if s[i] != other[i] {
+			s[i] = 0
+		}
+	}
 }
 
 func (a *analysis) applyNotes(c classes, notes []mir.Note) {

@@ -60,7 +60,7 @@ func TestFind(t *testing.T) {
 		if c.trace != nil {
 			c.trace(insts)
 		}
-		values, last := valuemap.Build(m, fn, map[uint32]mir.RegSet{}), insts[len(insts)-1]
+		values, last := valuemap.Build(m, fn, map[uint32]mir.RegSet{}, nil), insts[len(insts)-1]
 		snapshot := values.Before[last]
 		if last.Flow == mir.Call {
 			snapshot = values.During[last]

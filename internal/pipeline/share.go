@@ -1,0 +1,259 @@
+package pipeline
+
+import (
+	"debug/elf"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/share"
+	"github.com/zrelink/zrelink/internal/unwind"
+	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/object"
+)
+
+// Sharing comes last, once every function has code that is proved and that its callers
+// have been fitted to. It changes nothing that a caller relies on, so any one function can
+// later go back to its own code without another having to.
+
+// sharing is the state of the work on code that functions have in common.
+type sharing struct {
+	routines map[*share.Routine]*routine
+	// replaced holds what each call or jump to a routine stands for, by its Callee.
+	replaced map[*mir.Callee][]*mir.Inst
+	// wrapped is the names that a link's --wrap diverts.
+	wrapped map[string]bool
+}
+
+// class is equal for functions that may share code: design and placement both allow it.
+type class struct {
+	output string
+	// section is set if they have to be in that one.
+	section *object.Section
+	family  uint64
+}
+
+// pool is the functions of a class.
+type pool struct {
+	*run
+	funcs []*share.Func
+	jobs  map[*share.Func]*job
+}
+
+// share merges identical functions and outlines repeated code, and reports whether that
+// changed anything.
+func (r *run) share() bool {
+	if !r.Level.mergesCode() || r.InsertNops > 0 {
+		return false
+	}
+	r.sharing = sharing{routines: map[*share.Routine]*routine{}, replaced: map[*mir.Callee][]*mir.Inst{}, wrapped: r.wrappedNames()}
+	pools := r.pools()
+	results := make([]share.Result, len(pools))
+	r.parallel(len(pools), func(i int) { results[i] = pools[i].share() })
+	for i, p := range pools {
+		maps.Copy(r.replaced, results[i].Replaced)
+		p.adopt(results[i].Routines)
+	}
+	for i, p := range pools {
+		p.dropIfLarger(results[i].Routines)
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.jobs)), func(j *job) bool { return j.shares })
+}
+
+// pools sorts the functions that may share code into their classes.
+func (r *run) pools() []*pool {
+	allowed := r.link.Allowances()
+	funcs := make([]*share.Func, len(r.units))
+	r.parallel(len(r.units), func(i int) {
+		j := r.jobs[r.units[i]]
+		if j.base = j.sharingBase(allowed[j.unit]); j.base != nil {
+			funcs[i] = &share.Func{
+				Func: j.base.ordered.Clone(), Section: j.unit.Section.Section, Offset: j.unit.Start, MayWrite: allowed[j.unit] &^ j.banned,
+			}
+		}
+	})
+	var pools []*pool
+	byClass := map[class]*pool{}
+	for i, f := range funcs {
+		if f == nil {
+			continue
+		}
+		j := r.jobs[r.units[i]]
+		c := j.class()
+		if byClass[c] == nil {
+			byClass[c] = &pool{run: r, jobs: map[*share.Func]*job{}}
+			pools = append(pools, byClass[c])
+		}
+		byClass[c].funcs, byClass[c].jobs[f] = append(byClass[c].funcs, f), j
+	}
+	return pools
+}
+
+// sharingBase is the version of the function that sharing starts from, or nil if it takes
+// no part. One that kept its own bytes takes part with a version that was no smaller.
+func (j *job) sharingBase(allowed mir.RegSet) *candidate {
+	u := j.unit
+	if j.gone || u.Held != nil || u.Irregular != nil || u.ReturnsTwice || !j.mergesCode() ||
+		j.NoShare != nil && j.NoShare(j.file, u.Name, u.Section.Name) {
+		return nil
+	}
+	if j.chosen != nil {
+		return j.chosen
+	}
+	if j.unproved != "" {
+		return nil
+	}
+	c, err := j.try(layout)
+	if err != nil || registersWritten(c.fn)&j.machine.ABI().Clobbered&mir.GeneralRegs&^allowed&^j.machine.ABI().Link.Set() != 0 {
+		return nil
+	}
+	return c
+}
+
+func registersWritten(fn *mir.Func) (set mir.RegSet) {
+	for _, in := range fn.Insts() {
+		set |= in.Defs()
+	}
+	return set
+}
+
+// class keeps code in RAM, a TCM or a bootloader apart from the rest. An object on its own
+// shows where a section goes only if it has the name that a compiler gives by default.
+func (j *job) class() class {
+	s, c := j.unit.Section.Section, class{family: j.machine.Family()}
+	if j.view != nil {
+		c.output = j.view.Output[s]
+		return c
+	}
+	name, isText := strings.CutPrefix(s.Name, ".text")
+	ordinary := name == "" || slices.ContainsFunc(j.unit.Symbols(), func(sym *object.Symbol) bool { return name == "."+sym.Name })
+	if !isText || !ordinary || s.Group != nil {
+		c.section = s
+	}
+	return c
+}
+
+// handlerName matches the names that CMSIS, libopencm3 and most others give interrupt handlers.
+var handlerName = regexp.MustCompile(`(IRQHandler|_Handler|_[iI][sS][rR])$|^[iI][sS][rR]_`)
+
+// interruptHandlers returns the functions of an object that a vector table names.
+func (o *module) interruptHandlers() map[*job]bool {
+	handlers := map[*job]bool{}
+	for s, refs := range o.program.Refs {
+		if !strings.Contains(strings.ToLower(s.Name), "vector") {
+			continue
+		}
+		for i := range refs {
+			if u, _ := o.program.Resolve(&refs[i].Ref); u != nil {
+				handlers[o.jobs[u]] = true
+			}
+		}
+	}
+	return handlers
+}
+
+func (p *pool) options() share.Options {
+	return share.Options{
+		Linked: p.view != nil, Static: p.view != nil && p.view.Static, OnlyTails: p.Level != Oz || p.Disabled[slotsPass],
+		Definition: func(sym *object.Symbol) *object.Symbol {
+			if p.view != nil && p.view.Bound[sym] != nil {
+				return p.view.Bound[sym]
+			}
+			return sym
+		},
+		TableCost: func(model *share.Func, alone bool, frame *mir.Frame) int {
+			j, shape := p.jobs[model], unwind.RoutineShape{NewSection: alone}
+			if frame.Size > 0 {
+				shape.Frame = j.describeFrame(frame)
+			}
+			return j.tables.RoutineCost(model.Section, model.Offset, shape)
+		},
+	}
+}
+
+func (p *pool) share() share.Result {
+	machine, funcs := p.jobs[p.funcs[0]].machine, p.funcs
+	if !p.Disabled[twinsPass] {
+		for _, group := range share.Twins(machine, p.funcs, p.options()) {
+			p.mergeTwins(group)
+		}
+	}
+	if p.Disabled[outlinePass] {
+		return share.Result{}
+	}
+	handlers := map[*job]bool{}
+	for _, o := range p.modules {
+		maps.Copy(handlers, o.interruptHandlers())
+	}
+	funcs = slices.DeleteFunc(slices.Clone(funcs), func(f *share.Func) bool {
+		j := p.jobs[f]
+		return j.twin != nil || handlers[j] || handlerName.MatchString(j.unit.Name)
+	})
+	return share.Outline(machine, funcs, p.options())
+}
+
+// ownBytes is what the function takes if it shares nothing.
+func (j *job) ownBytes() int {
+	own := j.chosen
+	if j.shares {
+		own = j.own
+	}
+	if own == nil {
+		return int(j.unit.End - j.unit.Start)
+	}
+	return own.bytes
+}
+
+// useShared gives the function code that leans on other code, if that is smaller.
+func (j *job) useShared(fn *mir.Func, r recipe) bool {
+	a := &attempt{job: j, recipe: r}
+	c, err := a.assemble(fn)
+	if err != nil || c.bytes >= j.ownBytes() {
+		return false
+	}
+	j.own, j.chosen, j.shares, j.provedOwn, j.proved = j.chosen, c, true, j.proved, false
+	return true
+}
+
+// unshare gives the function its own code back.
+func (j *job) unshare() {
+	j.chosen, j.proved, j.shares, j.routines = j.own, j.provedOwn, false, nil
+	if j.twin != nil {
+		j.gone, j.twin = false, nil
+	}
+}
+
+// dropIfLarger undoes the outlining if, with all the padding and pools, it gained nothing.
+func (p *pool) dropIfLarger(routines []*share.Routine) {
+	growth, used := 0, map[*routine]bool{}
+	for _, f := range p.funcs {
+		if j := p.jobs[f]; j.routines != nil {
+			growth += j.chosen.bytes - j.ownBytes()
+			markUsed(used, j.routines)
+		}
+	}
+	for _, made := range routines {
+		if r := p.routines[made]; used[r] {
+			growth += r.bytes
+		}
+	}
+	for _, j := range p.jobs {
+		if growth >= 0 && j.routines != nil {
+			j.unshare()
+		}
+	}
+}
+
+// wrappedNames finds the names whose undefined references lead elsewhere.
+func (r *run) wrappedNames() map[string]bool {
+	names := map[string]bool{}
+	for _, o := range r.modules {
+		for _, sym := range o.file.Symbols {
+			if name, ok := strings.CutPrefix(sym.Name, "__wrap_"); ok && sym.Bind != elf.STB_LOCAL {
+				names[name] = true
+			}
+		}
+	}
+	return names
+}
