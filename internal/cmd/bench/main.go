@@ -16,10 +16,10 @@ func main() {
 	log.SetPrefix("bench: ")
 	page := flag.String("page", "docs/results.md", "the `file` whose tables are rewritten")
 	packages := flag.String("packages", "", "the Debian packages whose versions are recorded")
-	only := flag.String("only", "", "measure only `part`: programs or libc")
+	only := flag.String("only", "", "measure only `part`: programs, libc or whole")
 	names := flag.String("targets", "m4,m0,a32,mipsel,mips", "the targets that get a row")
 	flag.Parse()
-	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "libc"}, *only) {
+	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "libc", "whole"}, *only) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -65,13 +65,13 @@ func measure(targets []target, only string) ([]table, error) {
 	}
 	defer os.RemoveAll(scratch)
 
-	size, executed, libc := newSizeTable(), newExecutedTable(), newLibcTable()
+	size, executed, libc, whole := newSizeTable(), newExecutedTable(), newLibcTable(), newWholeTable()
 	for _, tg := range targets {
 		b, err := newBuilder(tg, scratch)
 		if err != nil {
 			return nil, err
 		}
-		if only != "libc" {
+		if only == "" || only == "programs" {
 			log.Printf("%s: programs", tg.Name)
 			results, err := measurePrograms(b)
 			if err != nil {
@@ -80,7 +80,7 @@ func measure(targets []target, only string) ([]table, error) {
 			size.rows = append(size.rows, sizeRow(tg, results))
 			executed.rows = append(executed.rows, executedRow(tg, results))
 		}
-		if only != "programs" {
+		if only == "" || only == "libc" {
 			log.Printf("%s: libc.a", tg.Name)
 			totals, err := measureLibc(b)
 			if err != nil {
@@ -88,6 +88,14 @@ func measure(targets []target, only string) ([]table, error) {
 			}
 			libc.rows = append(libc.rows, libcRow(tg, totals))
 		}
+		if only == "" || only == "whole" {
+			log.Printf("%s: whole programs", tg.Name)
+			row, err := wholeRow(b)
+			if err != nil {
+				return nil, err
+			}
+			whole.rows = append(whole.rows, row)
+		}
 	}
-	return slices.DeleteFunc([]table{size, executed, libc}, func(t table) bool { return len(t.rows) == 0 }), nil
+	return slices.DeleteFunc([]table{size, executed, libc, whole}, func(t table) bool { return len(t.rows) == 0 }), nil
 }
