@@ -42,8 +42,8 @@ type Routine struct {
 	Model *object.Section
 	Spans []Span
 	// Frame and the spans' Unwind describe it whole. A routine that is called starts
-	// with no frame, and Saves leaves out what it stores on its caller's behalf. One that
-	// is jumped to starts with its users' frame, and ends it.
+	// with no frame. One that is jumped to starts with its users' frame, and ends it. One
+	// that builds its caller's frame has that frame as its own, less the return address.
 	Frame Frame
 }
 
@@ -68,6 +68,9 @@ type Func struct {
 	// Merged maps the Origin of an instruction that now serves several paths to the old
 	// offsets of the copies that it replaced, or to none if those are not known.
 	Merged map[uint32][]uint32
+	// Jumps names the routine or function that a span leaves for, by the span's index,
+	// where the input had no tail call.
+	Jumps map[int]string
 	// Fitted says that the function no longer follows the ABI, so that a debugger can
 	// neither call it nor tell its result.
 	Fitted bool
@@ -121,8 +124,8 @@ const (
 	// Detour calls a Routine that comes back without calling anything. It has the Origin
 	// and State of the first instruction that it stands for, and on MIPS a delay slot.
 	// A call of a Routine that ends by jumping to a function is a Call, with the Origin
-	// of the call that it stands for. If the slot's Unwind has ReturnIn, it gives the
-	// state in which the routine starts.
+	// of the call that it stands for. If the slot's Unwind has ReturnIn, the routine
+	// builds the frame, and unwinding it leads back to the state before the slot.
 	Detour
 )
 

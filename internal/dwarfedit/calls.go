@@ -2,6 +2,7 @@ package dwarfedit
 
 import (
 	"debug/dwarf"
+	"maps"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/codemap"
@@ -123,18 +124,27 @@ func (f *function) standIn(old uint32) *call {
 	return nil
 }
 
-// undescribedTails returns the return addresses of the new tail calls in some old
-// code that have no site.
-func (r *rewriter) undescribedTails(code []dwarfobj.Range) (tails []dwarfobj.Place) {
+// tail is a tail call that the input did not have.
+type tail struct {
+	end dwarfobj.Place
+	// callee is empty if it is not known.
+	callee string
+}
+
+// undescribedTails returns the new tail calls in some old code that have no site.
+func (r *rewriter) undescribedTails(code []dwarfobj.Range) (tails []tail) {
 	for _, whole := range code {
 		l := r.layouts[whole.Section]
 		if l == nil {
 			continue
 		}
 		for f := range l.parts(whole) {
-			for i := range f.calls {
-				if c := &f.calls[i]; c.becameTail && !c.described {
-					c.described, tails = true, append(tails, dwarfobj.Place{Section: whole.Section, Offset: c.newReturn})
+			for _, calls := range [][]call{f.calls, f.jumps} {
+				for i := range calls {
+					if c := &calls[i]; c.becameTail && !c.described {
+						end := dwarfobj.Place{Section: whole.Section, Offset: c.newReturn}
+						c.described, tails = true, append(tails, tail{end, f.Jumps[c.span]})
+					}
 				}
 			}
 		}
@@ -142,16 +152,41 @@ func (r *rewriter) undescribedTails(code []dwarfobj.Range) (tails []dwarfobj.Pla
 	return tails
 }
 
-// tailSite writes the site of a tail call to a function that is not known.
-func (w *unitWriter) tailSite(returnsTo dwarfobj.Place) {
-	tag, address := dwarf.TagCallSite, dwarf.AttrCallReturnPC
+// tailSite writes the site of a new tail call. With it GDB can show the function in a
+// backtrace from the routine that it jumped to.
+func (w *unitWriter) tailSite(t tail) {
+	tag, address, origin := dwarf.TagCallSite, dwarf.AttrCallReturnPC, dwarf.AttrCallOrigin
 	if w.unit.Version < 5 {
-		tag, address = dwarfobj.TagGNUCallSite, dwarf.AttrLowpc
+		tag, address, origin = dwarfobj.TagGNUCallSite, dwarf.AttrLowpc, dwarf.AttrAbstractOrigin
 	}
 	start := w.begin(tag, false)
-	w.declare(address, dwarfobj.FormAddr).pointer(returnsTo)
+	w.declare(address, dwarfobj.FormAddr).pointer(t.end)
 	w.markTail(tag)
+	if w.callees[t.callee] != 0 {
+		w.declare(origin, dwarfobj.FormRef4).fixed(4, uint64(w.callees[t.callee]))
+	}
 	w.finish(start)
+}
+
+// declareCallees gives an entry to each function or routine of another unit that the
+// unit's new tail calls lead to.
+func (w *unitWriter) declareCallees() {
+	code, _ := w.unit.Root().Ranges()
+	for _, whole := range code {
+		l := w.layouts[whole.Section]
+		if l == nil {
+			continue
+		}
+		for f := range l.parts(whole) {
+			for _, span := range slices.Sorted(maps.Keys(f.Jumps)) {
+				if name := f.Jumps[span]; w.callees[name] == 0 {
+					start := w.beginFunction(name)
+					w.flag(dwarf.AttrDeclaration)
+					w.finish(start)
+				}
+			}
+		}
+	}
 }
 
 func (w *unitWriter) markTail(tag dwarf.Tag) {
@@ -198,5 +233,5 @@ func (w *unitWriter) keepsArgument(e *dwarfobj.Entry, s *scope) bool {
 
 // hasLeft reports whether the function's frame and registers are no more at a moment.
 func (f *function) hasLeft(when codemap.Moment) bool {
-	return when.InCallee && f.Spans[when.Span].BecameTail
+	return when.InCallee && (f.Spans[when.Span].BecameTail || f.Jumps[when.Span] != "")
 }

@@ -37,7 +37,7 @@ func FuzzDamage(f *testing.F) {
 		m := inventMap(file, reallocate)
 		for s, code := range m {
 			if last := code.Funcs[len(code.Funcs)-1]; offset%2 == 1 {
-				code.Routines = []*codemap.Routine{{NewStart: last.NewStart, NewEnd: last.NewEnd, Model: s, Spans: last.Spans}}
+				code.Routines = []*codemap.Routine{{Symbol: &object.Symbol{Name: "shared"}, NewStart: last.NewStart, NewEnd: last.NewEnd, Model: s, Spans: last.Spans}}
 				last.Gone, last.Spans, last.NewEnd = true, nil, last.NewStart
 			}
 		}

@@ -27,6 +27,8 @@ type function struct {
 	points            []point
 	byOrigin, byState pointIndex
 	calls             []call // by origin
+	// jumps is the branches to routines that stand for no call.
+	jumps []call
 	// standIns holds the offsets of the calls that standIn made up.
 	standIns map[uint32]bool
 }
@@ -72,11 +74,11 @@ func newLayout(c *cpu, s *object.Section, changed *codemap.Section) *layout {
 
 func (f *function) findPoints(c *cpu, s *object.Section) {
 	f.points = make([]point, 0, len(f.Spans)*9/8)
-	var fallsThrough []uint32
+	var fallsThrough []int
 	for i := 0; i < len(f.Spans); i++ {
 		switch span := f.Spans[i]; {
 		case span.Size == 0 && span.BecameTail:
-			fallsThrough = append(fallsThrough, span.Origin)
+			fallsThrough = append(fallsThrough, i)
 		case span.Size == 0:
 		case span.Role == codemap.Data && len(f.points) > 0:
 			f.points[len(f.points)-1].end = span.New + span.Size
@@ -96,23 +98,26 @@ func (f *function) findPoints(c *cpu, s *object.Section) {
 			}
 			site.newReturn = f.splitCall(site.span, site.oldReturn-1)
 			f.calls = append(f.calls, site)
-		case span.Role == codemap.Detour:
+		case span.Role == codemap.Detour || f.Jumps[i] != "":
 			f.addPoint(i, span.Origin)
-			detour := i
+			branch := i
 			if c.delaySlots && i+1 < len(f.Spans) && f.Spans[i+1].Size > 0 {
 				i++
 				f.addPoint(i, span.Origin)
 			}
-			f.splitCall(detour, span.State)
+			if end := f.splitCall(branch, span.State); span.Role != codemap.Detour {
+				f.jumps, f.altered = append(f.jumps, call{span: branch, newReturn: end, becameTail: true}), true
+			}
 		default:
 			f.addPoint(i, span.Origin)
 		}
 	}
 	f.byOrigin = indexPoints(f.points, func(p *point) uint32 { return p.origin })
 	f.byState = indexPoints(f.points, func(p *point) uint32 { return p.state })
-	for _, origin := range fallsThrough {
-		if site := f.standIn(origin); site != nil {
-			site.origin, site.oldReturn, site.becameTail, site.merged = origin, c.oldReturn(s, origin), true, true
+	for _, i := range fallsThrough {
+		if site := f.standIn(f.Spans[i].Origin); site != nil {
+			origin := f.Spans[i].Origin
+			site.span, site.origin, site.oldReturn, site.becameTail, site.merged = i, origin, c.oldReturn(s, origin), true, true
 			f.calls, f.altered = append(f.calls, *site), true
 		}
 	}

@@ -154,7 +154,7 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location) {
 	previous := noPoint
 	for _, i := range l.points {
 		p := &f.points[i]
-		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue && !f.hasLeft(p.moment())
+		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue
 		x, ok := l.at(f, p.moment(), old.Expr)
 		if ok && f.Merged != nil && l.old != nil {
 			ok = f.holdsOnAllPaths(p, l.old, old)

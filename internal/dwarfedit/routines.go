@@ -125,12 +125,17 @@ func (r *rewriter) withRoutines(u *dwarfobj.Unit, code []dwarfobj.Range) []dwarf
 	return coalesce(code)
 }
 
-func (w *unitWriter) routine(rt routine) {
-	start := w.begin(dwarf.TagSubprogram, false)
-	if rt.Symbol != nil {
-		w.declare(dwarf.AttrName, dwarfobj.FormString).bytes(append([]byte(rt.Symbol.Name), 0)...)
-	}
+// beginFunction starts the entry of a function that the compiler did not describe.
+func (w *unitWriter) beginFunction(name string) (start uint32) {
+	start = w.begin(dwarf.TagSubprogram, false)
+	w.callees[name] = start - w.placement.start
+	w.declare(dwarf.AttrName, dwarfobj.FormString).bytes(append([]byte(name), 0)...)
 	w.flag(dwarf.AttrArtificial)
+	return start
+}
+
+func (w *unitWriter) routine(rt routine) {
+	start := w.beginFunction(rt.Symbol.Name)
 	w.bounds(rt.code)
 	w.finish(start)
 }

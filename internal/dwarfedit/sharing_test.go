@@ -236,6 +236,9 @@ func TestCallSitesOfChangedCalls(t *testing.T) {
 		{"branch to a twin", "twice", "tail:?/0", func(fn *codemap.Func, _ []int) {
 			fn.Spans = []codemap.Span{{Size: 4, Origin: fn.OldStart, State: fn.OldStart, Role: codemap.Call, BecameTail: true}}
 		}},
+		{"jump to a routine", "twice", "keep/1 tail:shared/0 visit/2 visit/2", func(fn *codemap.Func, _ []int) {
+			fn.Jumps = map[int]string{len(fn.Spans) - 1: "shared"}
+		}},
 		{"tail call now in a routine", "leaves", "keep/1 tail:visit/0", func(*codemap.Func, []int) {}},
 	} {
 		info, _ := rewriteCalls(t, gccA32, func(e *edit) { test.change(e.calls(test.function)) })

@@ -38,6 +38,8 @@ type unitWriter struct {
 	locator           locator
 	sites             map[*dwarfobj.Entry]*site
 	boundScopes       map[*dwarfobj.Entry]*scope
+	// callees holds the offsets of the entries that beginFunction made, by name.
+	callees map[string]uint32
 	// abbrev is the abbreviation of the entry being written, so far.
 	abbrev []byte
 }
@@ -57,6 +59,7 @@ func (r *rewriter) writeUnits() {
 			ranges:    listWriter{r: r, unit: u},
 			locations: listWriter{r: r, unit: u, locations: true},
 			locator:   locator{r: r, translator: translator{cpu: &r.cpu, unit: u}},
+			callees:   map[string]uint32{},
 			sites:     r.findSites(u),
 		}
 		w.boundScopes = w.findBoundScopes()
@@ -101,7 +104,7 @@ func (w *unitWriter) entry(e *dwarfobj.Entry, outer *scope) {
 	}
 	child := w.nextSurvivor(e.Child, s)
 	var routines []routine
-	var tails []dwarfobj.Place
+	var tails []tail
 	if e.Parent == nil {
 		routines = w.routines[w.unit]
 	} else if e.Tag == dwarf.TagSubprogram && s.altered && listsTailCalls(e) {
@@ -117,14 +120,17 @@ func (w *unitWriter) entry(e *dwarfobj.Entry, outer *scope) {
 	if !hasChildren {
 		return
 	}
-	for ; child != nil; child = w.nextSurvivor(child.Next, s) {
-		w.entry(child, s)
-	}
 	for _, rt := range routines {
 		w.routine(rt)
 	}
-	for _, tail := range tails {
-		w.tailSite(tail)
+	if e.Parent == nil {
+		w.declareCallees()
+	}
+	for ; child != nil; child = w.nextSurvivor(child.Next, s) {
+		w.entry(child, s)
+	}
+	for _, t := range tails {
+		w.tailSite(t)
 	}
 	w.out.bytes(0)
 }
