@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/object"
 )
 
 // maxListItemsPerByte bounds the ranges and operations in all the lists that entries refer
@@ -50,6 +51,10 @@ func (i *Info) checkReferences() error {
 		}
 	}
 	return nil
+}
+
+func isGroupSignature(s *object.Symbol) bool {
+	return s.Section.Group != nil && s.Section.Group.Signature == s
 }
 
 func (i *Info) checkEntry(e *dwarfobj.Entry) error {

@@ -227,7 +227,7 @@ func TestStrip(t *testing.T) {
 	want := outline(toolchain.LoadObject(t, b.compile(t)))
 	b.flags += " -g3 -fdebug-types-section"
 	f := toolchain.LoadObject(t, b.compile(t))
-	Strip(f)
+	f.RemoveSections((*object.Section).IsDebug)
 	if got := outline(toolchain.LoadObject(t, toolchain.SaveObject(t, f))); !slices.Equal(got, want) {
 		t.Errorf("sections are %q, want %q", got, want)
 	}
