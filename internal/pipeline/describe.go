@@ -78,6 +78,14 @@ func (j *job) describeCode(fn *mir.Func, code *encode.Code, start uint32) *codem
 		case framing != nil:
 			out.Role = codemap.Prologue
 		}
+		if to := span.Inst.Find(mir.KindRef); to != nil && span.Inst.Flow == mir.TailCall && (out.Role != codemap.Call || out.BecameTail) {
+			if ref := to.Ref(); ref.Symbol != nil && ref.Symbol.Name != "" {
+				if f.Jumps == nil {
+					f.Jumps = map[int]string{}
+				}
+				f.Jumps[i] = ref.Symbol.Name
+			}
+		}
 		if span.For.Merged {
 			if f.Merged == nil {
 				f.Merged = map[uint32][]uint32{}
