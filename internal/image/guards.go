@@ -75,21 +75,6 @@ func (s *section) freezeToData(addr, reach uint32) {
 	}
 }
 
-// isFrameStart reports whether the word at an address is where an FDE's code starts: the
-// word before it leads back to a CIE.
-func (im *image) isFrameStart(s *section, at uint32) bool {
-	if !s.has(at - 2*wordSize) {
-		return false
-	}
-	cie := at - wordSize - im.word(s, at-wordSize)
-	const versionAt = 2 * wordSize
-	if !s.has(cie) || cie >= at-3*wordSize || im.word(s, cie+wordSize) != 0 || im.word(s, cie) > at-cie {
-		return false
-	}
-	version, augmentation := s.Data[cie+versionAt-s.Addr], s.Data[cie+versionAt+1-s.Addr]
-	return (version == 1 || version == 3) && (augmentation == 'z' || augmentation == 0)
-}
-
 // checkUnwindData refuses tables that the linker made and that cannot be made anew.
 func (im *image) checkUnwindData() error {
 	for _, s := range im.loaded {

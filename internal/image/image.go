@@ -7,9 +7,9 @@
 //
 //  1. Addends are read back from the fields that the linker filled (refs.go).
 //  2. Each output section is cut into pieces, where nothing unrecorded spans the
-//     cut (atoms.go, pieces.go).
+//     cut (atoms.go, spans.go, pieces.go).
 //  3. Gaps, symbols and bare words are read for what the script may have asked
-//     (gaps.go, script.go).
+//     (gaps.go, script.go, words.go).
 //  4. The pieces become the sections of one relocatable object (unlink.go). Linked
 //     at their old addresses, they must give the input's bytes.
 //  5. Once rewritten, they are placed and relocated (layout.go, link.go).
@@ -63,6 +63,10 @@ type image struct {
 	targets map[*section][]uint32
 	taken   map[place]bool
 	gp      *object.Symbol
+	// implied is the relocations that the linker left out.
+	implied map[slot]*ref
+	target2 formula
+	offsetTable
 	sources
 	veneers
 	anchors map[*object.Symbol]anchor
@@ -84,6 +88,8 @@ type section struct {
 	symbols, marks []*object.Symbol
 	refs           []*ref
 	pieces         []*piece
+	// follows is what an empty section moves with.
+	follows anchor
 	// out is the section in the output, or nil if it has gone.
 	out *object.Section
 }
@@ -108,9 +114,9 @@ func (im *image) warn(format string, args ...any) {
 	im.warnings = append(im.warnings, fmt.Sprintf(format, args...))
 }
 
-// unlinkable says that a piece's new code cannot be linked, though its old code could.
+// unlinkable says that the new code of some pieces cannot be linked, though the old could.
 type unlinkable struct {
-	piece *piece
+	pieces []*piece
 	error
 }
 
@@ -133,10 +139,12 @@ func Rewrite(input []byte, job Job) (Result, error) {
 		if !ok {
 			return im.result(output), err
 		}
-		if failure.piece.rigid {
-			return Result{}, refuse("%v", err)
+		for _, p := range failure.pieces {
+			if p.rigid || p.kind != compiled {
+				return Result{}, refuse("%v", err)
+			}
+			held[p.place()] = err.Error()
 		}
-		held[failure.piece.place()] = err.Error()
 	}
 }
 

@@ -25,7 +25,7 @@ func (p *piece) remove() {
 func (im *image) settleModuli() {
 	flexible := map[*section]bool{}
 	for p := range im.pieces() {
-		if p.kind == compiled && p.obj.Size() == 0 {
+		if p.isCode() && p.obj.Size() == 0 && (!p.rigid || p.separate) {
 			p.remove()
 		}
 		flexible[p.section.run] = flexible[p.section.run] || !p.rigid
@@ -74,13 +74,19 @@ func (im *image) layOut() error {
 		}
 		order = order[n:]
 	}
+	for _, s := range im.sections {
+		s.pieces[0].newAddr += s.follows.shift()
+	}
 	return im.checkOverlaps()
 }
 
 // newExtent is where a section now runs.
 func (s *section) newExtent() (start, size uint32) {
 	first, last := s.pieces[0], s.pieces[len(s.pieces)-1]
-	return first.newAddr, last.newAddr + max(last.obj.Size(), last.size*uint32(min(len(s.pieces)-1, 1))) - first.newAddr
+	if !s.isLoaded() {
+		return first.newAddr, first.obj.Size()
+	}
+	return first.newAddr, last.newAddr + last.size - first.newAddr
 }
 
 // checkOverlaps refuses a layout in which code that grew runs into what stays.

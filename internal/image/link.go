@@ -50,10 +50,7 @@ func (im *image) kindOf(sym *object.Symbol) elf.SymType {
 // gives the symbol that a relocation is to have.
 func (im *image) relocate(p *piece, rename func(*object.Symbol) *object.Symbol) (*object.Section, error) {
 	out := &object.Section{Name: p.section.Name, Data: bytes.Clone(p.obj.Data)}
-	var gp uint32
-	if im.gp != nil {
-		gp, _ = im.valueOf(im.twin[im.gp])
-	}
+	types := map[uint32]uint32{}
 	var tombstones []object.Reloc
 	fields := make([]mir.PlacedRef, 0, len(p.refs))
 	for _, r := range p.refs {
@@ -67,7 +64,7 @@ func (im *image) relocate(p *piece, rename func(*object.Symbol) *object.Symbol) 
 			tombstones = append(tombstones, object.Reloc{Offset: r.Offset})
 			continue
 		case !alive:
-			return nil, &unlinkable{p, fmt.Errorf("code near %#x needs %q, which is not in the image", p.addr+r.Offset, r.Symbol.Name)}
+			return nil, &unlinkable{[]*piece{p}, fmt.Errorf("code near %#x needs %q, which is not in the image", p.addr+r.Offset, r.Symbol.Name)}
 		case how == threadLocal:
 			value = uint32(r.Addend)
 		case how == branch && im.isARM():
@@ -75,14 +72,24 @@ func (im *image) relocate(p *piece, rename func(*object.Symbol) *object.Symbol) 
 		default:
 			value += uint32(r.Addend)
 		}
-		field, err := im.fieldFor(r.Type, at, value, gp)
+		field, err := im.fieldFor(&r.Ref, at, value)
 		if err != nil {
-			return nil, &unlinkable{p, err}
+			return nil, &unlinkable{[]*piece{p}, err}
 		}
-		fields = append(fields, mir.PlacedRef{Offset: r.Offset, Ref: mir.Ref{Type: r.Type, Symbol: rename(r.Symbol), Addend: field}})
+		final := mir.Ref{Type: r.Type, Symbol: rename(r.Symbol), Addend: field}
+		if how == entryOffset && !im.isARM() {
+			// As an upper half, a page's entry is listed ahead of the lower half that goes with it.
+			if types[r.Offset], final.Type = r.Type, uint32(elf.R_MIPS_CALL16); im.isPageRef(r.Type, r.Symbol) && field == int32(int16(field)) {
+				final.Type, final.Addend = uint32(elf.R_MIPS_HI16), field<<16+int32(int16(value))
+			}
+		}
+		fields = append(fields, mir.PlacedRef{Offset: r.Offset, Ref: final})
 	}
 	if err := im.target.WriteRefs(out, fields); err != nil {
-		return nil, &unlinkable{p, err}
+		return nil, &unlinkable{[]*piece{p}, err}
+	}
+	for i, r := range out.Relocs {
+		out.Relocs[i].Type = cmp.Or(types[r.Offset], r.Type)
 	}
 	if out.Relocs = append(out.Relocs, tombstones...); len(tombstones) > 0 {
 		slices.SortStableFunc(out.Relocs, func(a, b object.Reloc) int { return cmp.Compare(a.Offset, b.Offset) })
@@ -102,21 +109,6 @@ func (im *image) tombstoneFor(s *section, r *mir.Ref) uint32 {
 	return 0
 }
 
-// aim makes an ARM branch the kind that its destination needs, and returns the two
-// addresses that its field is the distance between.
-func (im *image) aim(p *piece, code []byte, r *mir.PlacedRef, value uint32) (to, from uint32) {
-	to, from = im.entryOf(code, r, value), p.newAddr+r.Offset
-	if v := p.routes[r.Offset]; v != nil {
-		to = v.piece.newAddr | v.symbol.Value&1
-	}
-	if exchange := isThumbBranch(r.Type) != (to&1 != 0); isCall(r.Type) {
-		if im.setExchange(code[r.Offset:], r.Type, exchange); exchange {
-			from &^= 3
-		}
-	}
-	return to &^ 1, from
-}
-
 // loadRefs reads the addends back from the object.
 func (im *image) loadRefs() (err error) {
 	for _, s := range im.sections {
@@ -127,23 +119,6 @@ func (im *image) loadRefs() (err error) {
 		}
 	}
 	return nil
-}
-
-// aimVeneers gives each veneer the references to its target.
-func (im *image) aimVeneers() {
-	for _, v := range im.pool {
-		if v.target == nil && !v.piece.rigid {
-			v.piece.remove()
-		}
-		for i := 0; v.target != nil && i < len(v.fields); i++ {
-			f := v.fields[i]
-			f.Symbol, f.Addend = v.target.Symbol, v.target.Addend
-			if value, _ := im.valueOf(f.Symbol); im.formula(f.Type) != branch && (value+uint32(f.Addend))&1 < v.oldTarget&1 {
-				f.Addend++
-			}
-			v.piece.refs = append(v.piece.refs, f)
-		}
-	}
 }
 
 // checkRoundTrip links the object at the old addresses, which must give the old bytes.
@@ -157,6 +132,11 @@ func (im *image) checkRoundTrip() error {
 		if err != nil {
 			return refuse("section %q cannot be linked again: %v", p.section.Name, err)
 		}
+		for _, r := range p.refs {
+			if im.formula(r.Type) == entryOffset { // the table may hold one address twice
+				copy(out.Data[r.Offset:], p.section.bytes(p.addr+r.Offset, p.addr+r.Offset+wordSize))
+			}
+		}
 		for i, b := range p.section.bytes(p.addr, p.end()) {
 			if out.Data[i] != b {
 				return refuse("the relocations of %q do not explain its byte at %#x", p.section.Name, p.addr+uint32(i))
@@ -164,71 +144,6 @@ func (im *image) checkRoundTrip() error {
 		}
 		p.unlinked = bytes.Clone(p.obj.Data)
 	}
-	return nil
-}
-
-// unchanged reports whether the optimiser left the image as it was.
-func (im *image) unchanged() bool {
-	present := im.presentSections()
-	for obj, p := range im.pieceOf {
-		if _, given := im.view.Output[obj]; given && (!present[obj] || p.section.isLoaded() && !bytes.Equal(obj.Data, p.unlinked)) {
-			return false
-		}
-	}
-	return true
-}
-
-func (im *image) presentSections() map[*object.Section]bool {
-	present := map[*object.Section]bool{}
-	for _, s := range im.file.Sections {
-		present[s] = true
-	}
-	return present
-}
-
-// adoptSections notes the sections that the optimiser has removed, and places its new ones.
-func (im *image) adoptSections() error {
-	present := im.presentSections()
-	for obj, p := range im.pieceOf {
-		if _, given := im.view.Output[obj]; given && !present[obj] {
-			p.remove()
-		}
-	}
-	for _, obj := range im.file.Sections {
-		switch {
-		case im.pieceOf[obj] != nil || im.isIndex(obj) || obj.Flags&excluded != 0 || obj.Size() == 0:
-		case obj.Flags&elf.SHF_ALLOC == 0:
-			s := &section{Section: obj}
-			im.sections, s.pieces = append(im.sections, s), []*piece{s.newPiece(0, obj.Size(), data)}
-			im.pieceOf[obj], s.pieces[0].obj = s.pieces[0], obj
-		default:
-			if err := im.addHandlers(obj); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// addHandlers places a new section of unwind data after the others, or else after the code.
-func (im *image) addHandlers(obj *object.Section) error {
-	var after *piece
-	for p := range im.pieces() {
-		if p.rigid || p.section.run != nil && after != nil {
-			continue
-		}
-		if p.kind == table && p.section.Name == ".ARM.extab" || p.kind == compiled && (after == nil || after.kind == compiled) {
-			after = p
-		}
-	}
-	if after == nil || obj.Flags&elf.SHF_EXECINSTR != 0 {
-		return refuse("there is no place for the new section %q", obj.Name)
-	}
-	s := after.section
-	p := s.newPiece(after.end(), after.end(), table)
-	s.pieces = slices.Insert(s.pieces, slices.Index(s.pieces, after)+1, p)
-	p.obj, im.pieceOf[obj] = obj, p
-	im.file.Symbols = append(im.file.Symbols, &object.Symbol{Name: im.target.MappingSymbol(dataMode), Section: obj})
 	return nil
 }
 
@@ -252,11 +167,15 @@ func (im *image) link() ([]byte, error) {
 	index := im.index()
 	if index != nil {
 		// Whatever room is left after it must be a whole number of entries.
-		index.section.pieces[0].modulus = max(index.section.pieces[0].modulus, indexEntrySize)
-		index.section.pieces[len(index.section.pieces)-1].modulus = max(index.section.pieces[len(index.section.pieces)-1].modulus, indexEntrySize)
+		for _, p := range index.section.pieces {
+			p.modulus = max(p.modulus, indexEntrySize)
+		}
 		index.refs = im.encodeIndex(index.obj, entries)
 	}
 	if err := im.layOut(); err != nil {
+		return nil, err
+	}
+	if err := im.assignPages(); err != nil {
 		return nil, err
 	}
 	if index != nil && len(entries) > 0 {

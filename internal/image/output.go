@@ -73,8 +73,8 @@ func (o *output) addSymbols() {
 		if s := o.of[sym.Section]; s != nil {
 			next.Section = s.out
 		}
-		if v := o.veneerOf(a.piece, sym); v != nil && v.target != nil && v.target.Symbol.Name != "" && !v.keptTarget {
-			next.Name = "__" + v.target.Symbol.Name + "_veneer"
+		if p := a.piece; p != nil && p.veneer != nil && p.veneer.symbol == sym {
+			next.Name = p.veneer.name
 		}
 		if next.Value += a.shift(); anchored && (a.piece == nil || !a.piece.gone) && (sym.Section == nil || next.Section != nil) {
 			add(o.twin[sym], next, rank[sym])
@@ -97,13 +97,6 @@ func (o *output) addSymbols() {
 	slices.SortStableFunc(o.file.Symbols, func(a, b *object.Symbol) int { return cmp.Compare(ranks[a], ranks[b]) })
 }
 
-func (*output) veneerOf(p *piece, sym *object.Symbol) *veneer {
-	if p == nil || p.veneer == nil || p.veneer.symbol != sym {
-		return nil
-	}
-	return p.veneer
-}
-
 // rename is the symbol that a relocation has in the output.
 func (o *output) rename(sym *object.Symbol) *object.Symbol {
 	if sym == nil {
@@ -121,38 +114,45 @@ func (o *output) rename(sym *object.Symbol) *object.Symbol {
 func (o *output) fill(s *section) error {
 	_, size := s.newExtent()
 	s.out.Data = make([]byte, size)
-	for _, p := range s.pieces {
+	for i, p := range s.pieces {
 		linked, err := o.relocate(p, o.rename)
 		if err != nil {
 			return err
 		}
 		copy(s.out.Data[p.newAddr-s.out.Addr:], linked.Data)
-		if p.runsOn && p.rigid && p.kind == assembly {
+		if p.runsOn && p.kind == assembly && !p.gone && i+1 < len(s.pieces) {
 			// Control passes through the padding too.
-			copy(s.out.Data[p.newAddr+p.size-s.out.Addr:], s.bytes(p.end(), s.pieces[min(slices.Index(s.pieces, p)+1, len(s.pieces)-1)].start(p)))
+			copy(s.out.Data[p.newAddr+p.size-s.out.Addr:], s.bytes(p.end(), s.pieces[i+1].addr))
 		}
-		for i := 0; p.veneer == nil && i < len(linked.Relocs); i++ {
-			linked.Relocs[i].Offset += p.newAddr
-			s.out.Relocs = append(s.out.Relocs, linked.Relocs[i])
+		for _, r := range linked.Relocs {
+			if r.Offset += p.newAddr; p.veneer == nil {
+				s.out.Relocs = append(s.out.Relocs, r)
+			}
 		}
 	}
 	return nil
 }
 
-// start is the piece's address, but no lower than the end of another.
-func (p *piece) start(after *piece) uint32 { return max(p.addr, after.end()) }
-
 // patchWords writes what no relocation describes.
 func (o *output) patchWords() error {
+	put := func(at slot, value uint32) {
+		o.linked.Order.PutUint32(at.in.out.Data[at.newAddr()-at.in.out.Addr:], value)
+	}
 	for _, w := range o.loadWords {
-		at := w.at + anchor{piece: w.in.pieceAt(w.at)}.shift()
-		o.linked.Order.PutUint32(w.in.out.Data[at-w.in.out.Addr:], w.of.pieces[0].newLoad)
+		put(w.slot, w.of.pieces[0].newLoad)
+	}
+	for page, entry := range o.pages {
+		put(entry, page)
 	}
 	for _, s := range o.loaded {
-		if s.Name == frameIndexName {
-			if err := o.writeFrameIndex(s); err != nil {
-				return err
-			}
+		const registerInfo, gpValueAt = 0x70000006, 5 * wordSize // SHT_MIPS_REGINFO and its ri_gp_value
+		if gp, err := o.tableBase(); !o.isARM() && s.Type == registerInfo && s.Size() >= gpValueAt+wordSize && err == nil {
+			put(slot{s, s.Addr + gpValueAt}, gp)
+		}
+	}
+	if s := o.loadedNamed(frameIndexName); s != nil {
+		if err := o.writeFrameIndex(s); err != nil {
+			return err
 		}
 	}
 	o.balanceVectors()

@@ -29,7 +29,8 @@ type piece struct {
 	detached bool
 	// runsOn says that control may pass into the next piece.
 	runsOn bool
-	// separate says that it is assembly which is known to be all of an input section.
+	// separate says that it is assembly which may go if nothing refers to it: it is all of
+	// an input section, and no symbol or pointer can lead to it from beside it.
 	separate bool
 	// root says that something out of sight may use all of it.
 	root bool
@@ -225,7 +226,7 @@ func (c *cutter) addPiece(g *group) error {
 			}
 		}
 		after := g.atoms[len(g.atoms)-1].End
-		p.separate = c.startsInput(p.addr) && (after == c.end() || c.startsInput(after))
+		p.separate = after != c.end() && c.startsInput(p.addr) && c.startsInput(after)
 	case linkerCode:
 		if p.veneer = c.veneerAt[p.place()]; last > 0 {
 			return refuse("the veneer near %#x in %q is reached without a relocation", p.addr, c.Name)

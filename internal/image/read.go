@@ -164,6 +164,12 @@ func (im *image) readSymbols(raw *elf.File, byIndex []*section) error {
 		}
 		im.linked.Symbols = append(im.linked.Symbols, sym)
 	}
+	for _, sym := range im.linked.Symbols {
+		if im.gp != nil && (sym.Name == localGP || sym.Name == gpDisp) {
+			*sym = object.Symbol{Name: sym.Name, Value: im.gp.Value, Bind: sym.Bind, Other: sym.Other, Special: elf.SHN_ABS}
+			im.globals[sym.Name] = sym
+		}
+	}
 	return nil
 }
 

@@ -2,13 +2,13 @@ package image
 
 // A REL relocation keeps its addend in the field that the linker fills, so an image
 // has lost its addends. They are found by running each formula backwards. S is the
-// symbol's value, A the addend, P the place and GP the global pointer.
+// symbol's value, A the addend and P the place. G is the address of the symbol's entry in
+// the global offset table, and B that table's base, which on MIPS is the global pointer.
 
 import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"slices"
 
 	mir "github.com/zrelink/zrelink/machineir"
 	"github.com/zrelink/zrelink/object"
@@ -29,7 +29,10 @@ const (
 	armHigh             // its upper half
 	mipsLow             // %lo(S + A)
 	mipsHigh            // %hi(S + A)
-	gpRelative          // S + A - GP
+	fromTable           // S + A - B
+	toTable             // B + A - P
+	toEntry             // G + A - P
+	entryOffset         // G - B
 	threadLocal         // an offset in the thread's block, which never changes
 )
 
@@ -42,10 +45,11 @@ const (
 var armFormulas = map[elf.R_ARM]formula{
 	elf.R_ARM_NONE: marker, elf.R_ARM_V4BX: marker,
 	elf.R_ARM_ABS32: absolute, elf.R_ARM_TARGET1: absolute, elf.R_ARM_ABS16: narrow, elf.R_ARM_ABS8: narrow,
-	elf.R_ARM_REL32: relative, elf.R_ARM_PREL31: relative, elf.R_ARM_TARGET2: relative,
+	elf.R_ARM_REL32: relative, elf.R_ARM_PREL31: relative,
 	elf.R_ARM_PC24: branch, elf.R_ARM_PLT32: branch, elf.R_ARM_CALL: branch, elf.R_ARM_JUMP24: branch,
 	thumbCall: branch, elf.R_ARM_THM_JUMP24: branch, elf.R_ARM_THM_JUMP19: branch, elf.R_ARM_THM_JUMP11: branch, elf.R_ARM_THM_JUMP8: branch,
 	elf.R_ARM_MOVW_ABS_NC: armLow, elf.R_ARM_THM_MOVW_ABS_NC: armLow, elf.R_ARM_MOVT_ABS: armHigh, elf.R_ARM_THM_MOVT_ABS: armHigh,
+	elf.R_ARM_GOTOFF: fromTable, elf.R_ARM_GOTPC: toTable, elf.R_ARM_GOT_PREL: toEntry, elf.R_ARM_GOT32: entryOffset,
 	elf.R_ARM_TLS_LE32: threadLocal, elf.R_ARM_TLS_LDO32: threadLocal, elf.R_ARM_TLS_DTPOFF32: threadLocal,
 }
 
@@ -53,7 +57,8 @@ var mipsFormulas = map[elf.R_MIPS]formula{
 	elf.R_MIPS_NONE: marker, elf.R_MIPS_JALR: marker,
 	elf.R_MIPS_32: absolute, elf.R_MIPS_PC32: relative, elf.R_MIPS_PC16: branch, elf.R_MIPS_26: jump,
 	elf.R_MIPS_LO16: mipsLow, elf.R_MIPS_HI16: mipsHigh,
-	elf.R_MIPS_GPREL16: gpRelative, elf.R_MIPS_LITERAL: gpRelative, elf.R_MIPS_GPREL32: gpRelative,
+	elf.R_MIPS_GPREL16: fromTable, elf.R_MIPS_LITERAL: fromTable, elf.R_MIPS_GPREL32: fromTable,
+	elf.R_MIPS_GOT16: entryOffset, elf.R_MIPS_CALL16: entryOffset,
 	elf.R_MIPS_TLS_DTPREL32: threadLocal, elf.R_MIPS_TLS_TPREL_HI16: threadLocal, elf.R_MIPS_TLS_TPREL_LO16: threadLocal,
 }
 
@@ -61,6 +66,9 @@ func (im *image) isARM() bool { return im.linked.Machine == elf.EM_ARM }
 
 func (im *image) formula(typ uint32) formula {
 	if im.isARM() {
+		if elf.R_ARM(typ) == elf.R_ARM_TARGET2 {
+			return im.target2
+		}
 		return armFormulas[elf.R_ARM(typ)]
 	}
 	return mipsFormulas[elf.R_MIPS(typ)]
@@ -104,7 +112,8 @@ func (r *ref) bySection() bool { return r.symbol.Type == elf.STT_SECTION }
 func isUndefined(sym *object.Symbol) bool { return sym.Section == nil && sym.Special == elf.SHN_UNDEF }
 
 func (im *image) recoverRefs() error {
-	im.referenced = map[*object.Symbol]bool{}
+	im.referenced, im.implied, im.target2 = map[*object.Symbol]bool{}, map[slot]*ref{}, im.findTarget2()
+	im.offsetTable = offsetTable{entryFor: map[*object.Symbol]slot{}, pages: map[uint32]slot{}}
 	for _, s := range im.sections {
 		fields, err := im.target.ReadRefs(s.Section)
 		if err != nil {
@@ -121,7 +130,28 @@ func (im *image) recoverRefs() error {
 			}
 		}
 	}
-	return nil
+	return im.addImplied()
+}
+
+// findTarget2 returns what the linker was told R_ARM_TARGET2 means. Unwind data names
+// types with it.
+func (im *image) findTarget2() formula {
+	for _, s := range im.loaded {
+		for _, r := range s.Relocs {
+			if !im.isARM() || elf.R_ARM(r.Type) != elf.R_ARM_TARGET2 || r.Symbol == nil || r.Symbol.Section == nil || !s.bounds(s.Addr+r.Offset+wordSize) {
+				continue
+			}
+			at, to := s.Addr+r.Offset, im.of[r.Symbol.Section]
+			switch word, got := im.word(s, at), im.loadedNamed(".got"); {
+			case got != nil && got.has(at+word):
+				return toEntry
+			case to.has(word) && !to.has(at+word):
+				return absolute
+			}
+			return relative
+		}
+	}
+	return relative
 }
 
 // noSymbol stands for symbol 0, which the absolute value of a constant may have.
@@ -143,6 +173,9 @@ func (im *image) recoverRef(s *section, fields []mir.PlacedRef, i int) (*ref, er
 		if r.to = value; r.typ == 0 {
 			return im.tombstone(s, r), nil
 		}
+		if !im.isARM() {
+			im.restoreCall(s, r.at)
+		}
 	case absolute:
 		to := im.of[r.symbol.Section]
 		r.discarded = s.IsDebug() && to != nil && to.allocated() && !to.bounds(r.to) && isTombstone(r.to)
@@ -151,25 +184,20 @@ func (im *image) recoverRef(s *section, fields []mir.PlacedRef, i int) (*ref, er
 			err = errors.New("holds only part of an address")
 		}
 	case relative:
-		if r.to += r.at; im.isARM() && r.typ == uint32(elf.R_ARM_TARGET2) && !r.bySection() && r.to != value && !isUndefined(r.symbol) {
-			err = errors.New("is not relative to its place")
-		}
+		r.to += r.at
 	case branch:
 		return im.recoverBranch(s, r)
 	case jump:
 		r.to = value + uint32(int32((r.to-value)<<4)>>4)
-		if !r.bySection() && r.to-value > r.symbol.Size {
-			err = fmt.Errorf("leads to a stub of the linker's, not to %q", r.symbol.Name)
+		if !r.bySection() && r.to-value > r.symbol.Size && !im.throughStub(r) {
+			err = fmt.Errorf("leads to %#x, not to %q", r.to, r.symbol.Name)
 		}
 	case armLow, armHigh:
 		r.to, err = im.joinMoves(s, fields, i)
 	case mipsLow, mipsHigh:
-		r.to, err = im.joinHalves(fields, i)
-	case gpRelative:
-		if im.gp == nil {
-			return r, errors.New("needs the symbol _gp")
-		}
-		r.to += im.gp.Value
+		r.to, err = im.joinHalves(s, fields, i)
+	case fromTable, toTable, toEntry, entryOffset:
+		err = im.recoverTableRef(s, r, fields, i)
 	}
 	return r, err
 }
@@ -193,111 +221,30 @@ func (im *image) word(s *section, addr uint32) uint32 {
 	return im.linked.Order.Uint32(s.Data[addr-s.Addr:])
 }
 
-// partnerWindow bounds the search for the other half of an address.
-const partnerWindow = 256
-
-// joinMoves finds the address that a movw and a movt build together. Each is paired
-// with the nearest of the other kind that has its symbol and its register.
-func (im *image) joinMoves(s *section, fields []mir.PlacedRef, i int) (uint32, error) {
-	self := &fields[i]
-	low := im.formula(self.Type) == armLow
-	if self.Symbol == nil {
-		return 0, errors.New("has no symbol")
-	}
-	fromSymbol := func(half int32) uint32 { return self.Symbol.Value + uint32(int16(uint32(half)-self.Symbol.Value)) }
-	if low && self.Symbol.Type != elf.STT_SECTION {
-		return fromSymbol(self.Addend), nil
-	}
-	step, partner := -1, armLow
-	if low {
-		step, partner = 1, armHigh
-	}
-	for _, step := range []int{step, -step} {
-		for j := i + step; j >= 0 && j < len(fields) && max(j-i, i-j) <= partnerWindow; j += step {
-			other := &fields[j]
-			if other.Symbol != self.Symbol || im.formula(other.Type) != partner || im.movedRegister(s, other) != im.movedRegister(s, self) {
-				continue
-			}
-			if low {
-				return uint32(other.Addend)<<16 | uint32(uint16(self.Addend)), nil
-			}
-			whole := uint32(self.Addend)<<16 | uint32(uint16(other.Addend))
-			if self.Symbol.Type == elf.STT_SECTION || whole == fromSymbol(other.Addend) {
-				return whole, nil
-			}
-		}
-	}
-	if !low && self.Symbol.Type != elf.STT_SECTION && uint16(self.Symbol.Value>>16) == uint16(self.Addend) {
-		return self.Symbol.Value, nil
-	}
-	return 0, errors.New("holds half an address, and the other half cannot be found")
-}
-
-func (im *image) movedRegister(s *section, f *mir.PlacedRef) uint32 {
-	if typ := elf.R_ARM(f.Type); typ == elf.R_ARM_MOVW_ABS_NC || typ == elf.R_ARM_MOVT_ABS {
-		return im.word(s, s.Addr+f.Offset) >> 12 & 0xf
-	}
-	return uint32(im.linked.Order.Uint16(s.Data[f.Offset+2:])) >> 8 & 0xf
-}
-
-// joinHalves finds the address that a lui and a later instruction build. The target has
-// paired the upper halves, and guessed for the lower ones that share another's lui. The
-// guess matters only where it chooses among the pieces of a section.
-func (im *image) joinHalves(fields []mir.PlacedRef, i int) (uint32, error) {
-	self := &fields[i]
-	if self.Symbol != nil && self.Symbol.Name == "_gp_disp" {
-		return 0, errors.New("is for position-independent code, which is not supported in a linked image")
-	}
-	if im.formula(self.Type) == mipsHigh {
-		completes := func(f mir.PlacedRef) bool { return f.Symbol == self.Symbol && im.formula(f.Type) == mipsLow }
-		if !slices.ContainsFunc(fields[i:], completes) {
-			return 0, errors.New("holds half an address, and the other half cannot be found")
-		}
-		return uint32(self.Addend), nil
-	}
-	if self.Symbol == nil {
-		return uint32(self.Addend), nil
-	}
-	nearestTo := func(addr uint32) uint32 { return addr + uint32(int16(uint32(self.Addend)-addr)) }
-	const sharedReach = 16 // a lui serves the bytes of one aligned object
-	for distance := 1; distance <= partnerWindow; distance++ {
-		for _, j := range [...]int{i - distance, i + distance} {
-			if j < 0 || j >= len(fields) || fields[j].Symbol != self.Symbol || im.formula(fields[j].Type) != mipsHigh {
-				continue
-			}
-			if upper := uint32(fields[j].Addend); nearestTo(upper)-upper+sharedReach < 2*sharedReach {
-				return nearestTo(upper), nil
-			}
-		}
-	}
-	to := im.of[self.Symbol.Section]
-	switch {
-	case self.Symbol.Type != elf.STT_SECTION || to == nil:
-		return nearestTo(self.Symbol.Value), nil
-	case to.Size() < 1<<16 || to.Flags&elf.SHF_EXECINSTR == 0:
-		return nearestTo(to.Addr + to.Size()/2), nil
-	}
-	return 0, errors.New("holds half an address, and the other half cannot be found")
-}
-
 // fieldFor is what to store for a reference at an address, whose S + A is value.
-func (im *image) fieldFor(typ, at, value, gp uint32) (int32, error) {
-	switch im.formula(typ) {
+func (im *image) fieldFor(r *mir.Ref, at, value uint32) (_ int32, err error) {
+	switch how := im.formula(r.Type); how {
 	case relative, branch:
 		value -= at
 	case jump:
 		if value&^regionMask != (at+wordSize)&^regionMask && value != 0 {
-			return 0, fmt.Errorf("the jump at %#x cannot reach %#x", at, value)
+			err = fmt.Errorf("the jump at %#x cannot reach %#x", at, value)
 		}
 		value &= regionMask
 	case armLow:
 		value = uint32(int16(value))
 	case armHigh:
 		value = uint32(int16(value >> 16))
-	case gpRelative:
-		value -= gp
+	case mipsHigh, mipsLow:
+		if isGPDisp(r.Symbol) {
+			if value -= at; how == mipsLow {
+				value += wordSize // both halves count from the first
+			}
+		}
+	case fromTable, toTable, toEntry, entryOffset:
+		value, err = im.tableValue(r, at, value)
 	case unsupported:
-		return 0, fmt.Errorf("new code at %#x needs relocation type %d", at, typ)
+		err = fmt.Errorf("new code at %#x needs relocation type %d", at, r.Type)
 	}
-	return int32(value), nil
+	return int32(value), err
 }

@@ -56,6 +56,11 @@ func (im *image) findRoots() map[*object.Symbol]bool {
 			im.keepDistance(p.section.pieces[0], p, "")
 		}
 	}
+	order := slices.Collect(im.pieces())
+	isCode := func(i int) bool { return i >= 0 && i < len(order) && order[i].isCode() }
+	for i, p := range order {
+		p.separate = p.separate && !p.root && !p.pinned && isCode(i-1) && isCode(i+1)
+	}
 	return roots
 }
 
@@ -103,9 +108,8 @@ func (im *image) sweep() {
 		}
 	}
 	order := slices.Collect(im.pieces())
-	besideData := func(i int) bool { return i >= 0 && i < len(order) && (order[i].kind == data || order[i].kind == label) }
-	for i, p := range order {
-		if !p.separate || p.root || p.pinned || besideData(i-1) || besideData(i+1) {
+	for _, p := range order {
+		if !p.separate {
 			seeds = append(seeds, p)
 		}
 	}

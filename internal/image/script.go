@@ -1,9 +1,8 @@
 package image
 
-// A script's symbols have lost their expressions, and its LONG() words have no
-// relocations. All that is left is their values. One that is a border of something is
-// taken to be that border, and moves with it. One that merely might depend on the layout
-// keeps that part of the layout as it is.
+// A script's symbols have lost their expressions. All that is left is their values. One
+// that is a border of something is taken to be that border, and moves with it. One that
+// merely might depend on the layout keeps that part of the layout as it is.
 
 import (
 	"debug/elf"
@@ -31,13 +30,6 @@ func (a anchor) shift() uint32 {
 		return a.piece.newLoad - a.piece.load()
 	}
 	return a.piece.newAddr - a.piece.addr
-}
-
-// loadWord is a word with no relocation that holds where a section is loaded.
-type loadWord struct {
-	in *section
-	at uint32
-	of *section
 }
 
 // unlikelyNumber is the size from which a number that is also an address is likely one.
@@ -86,7 +78,7 @@ func (im *image) readScript() {
 		case sym.Type == elf.STT_SECTION:
 		case sym.Type == elf.STT_FILE || sym.Type == elf.STT_TLS || isUndefined(sym):
 			im.anchors[sym] = anchor{}
-		case sym == im.gp:
+		case im.gp != nil && (sym == im.gp || sym.Name == localGP || sym.Name == gpDisp):
 			im.anchors[sym] = im.globalPointerAnchor()
 		case s == nil || s.Size() == 0 || !s.bounds(im.address(sym)):
 			im.anchors[sym] = r.loose(sym)
@@ -94,20 +86,32 @@ func (im *image) readScript() {
 			r.inSection(s, sym)
 		}
 	}
-	for _, s := range im.loaded {
-		r.readWords(s)
+	for _, s := range im.sections {
+		if s.allocated() && s.Size() == 0 {
+			s.follows = r.loose(&object.Symbol{Value: s.Addr})
+		} else if s.isLoaded() && s.Type == elf.SHT_PROGBITS && !im.isTable(s) && s.Name != frameIndexName {
+			r.readWords(s)
+		}
 	}
 }
 
 // globalPointerAnchor has _gp follow the lowest thing that is reached from it.
 func (im *image) globalPointerAnchor() (a anchor) {
 	lowest := ^uint32(0)
+	note := func(to *section, addr uint32) {
+		if to != nil && addr < lowest {
+			lowest, a.piece = addr, to.pieceAt(addr)
+		}
+	}
 	for _, s := range im.loaded {
 		for _, r := range s.refs {
-			if to := im.of[r.symbol.Section]; r.formula == gpRelative && to != nil && to.Flags&elf.SHF_WRITE != 0 && r.to < lowest {
-				lowest, a.piece = r.to, to.pieceAt(r.to)
+			if r.formula == fromTable && elf.R_MIPS(r.typ) != elf.R_MIPS_GPREL32 {
+				note(im.of[r.symbol.Section], r.to)
 			}
 		}
+	}
+	for _, entry := range slices.AppendSeq(slices.Clone(im.pageSlots), maps.Values(im.entryFor)) {
+		note(entry.in, entry.at)
 	}
 	return a
 }
@@ -127,10 +131,14 @@ func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 // loose deals with an absolute symbol, or one that lies outside its section.
 func (r scriptReader) loose(sym *object.Symbol) anchor {
 	value, doubt := r.address(sym), fmt.Sprintf("symbol %q may or may not be an address", sym.Name)
-	if b, ok := r.borderNear(value); ok {
-		p, fixed := b.section.labelAt(b.addr)
-		if fixed {
-			p.modulus = max(p.modulus, min(lowestBit(value), scriptGap*min(value-(b.addr-b.section.Addr+b.section.load), 1)))
+	if r.referenced[sym] && value < unlikelyNumber && lowestBit(value) >= longFill {
+		r.keepIfInside(value, doubt) // it is as likely the size of a stack
+	}
+	if b, gap, ok := r.borderNear(value); ok {
+		if p, fixed := b.section.labelAt(b.addr); fixed {
+			if gap > 0 {
+				p.modulus = max(p.modulus, min(lowestBit(value), scriptGap))
+			}
 			return anchor{piece: p, load: true}
 		}
 	}
@@ -153,16 +161,16 @@ func (r scriptReader) loose(sym *object.Symbol) anchor {
 
 // borderNear returns the border that is loaded at an address, or the end of a section
 // that a little alignment would take there.
-func (r scriptReader) borderNear(load uint32) (border, bool) {
+func (r scriptReader) borderNear(load uint32) (b border, gap uint32, ok bool) {
 	i, exact := slices.BinarySearch(r.sorted, load)
 	if exact {
-		return r.borders[load], true
+		return r.borders[load], 0, true
 	}
 	if i == 0 {
-		return border{}, false
+		return border{}, 0, false
 	}
-	b, gap := r.borders[r.sorted[i-1]], load-r.sorted[i-1]
-	return b, b.addr == b.section.end() && gap < min(scriptGap, lowestBit(load))
+	b, gap = r.borders[r.sorted[i-1]], load-r.sorted[i-1]
+	return b, gap, b.addr == b.section.end() && gap < min(scriptGap, lowestBit(load))
 }
 
 // imageOfSize returns the last piece of the flash file, if that is of a size that no one
@@ -214,81 +222,4 @@ func (r scriptReader) keepIfDistance(size uint32, named bool, reason string) {
 			r.keepDistance(first, last, reason)
 		}
 	}
-}
-
-// readWords looks at the words that a script may have written.
-func (r scriptReader) readWords(s *section) {
-	if r.isTable(s) {
-		return
-	}
-	relocated := map[uint32]bool{}
-	for _, ref := range s.refs {
-		relocated[ref.at] = true
-	}
-	const trailer = 4 * wordSize // where a script may put words without a label
-	bare, scripted := map[uint32]bool{}, []uint32{}
-	for _, run := range r.bareRuns(s) {
-		for at := alignUp(run.Start, wordSize); at+wordSize <= run.End; at += wordSize {
-			if p := s.pieceAt(at); !relocated[at] && at < p.end() && (p.kind == data || p.kind == assembly) {
-				if bare[at] = true; run.scripted || s.end()-at <= trailer {
-					scripted = append(scripted, at)
-				}
-			}
-		}
-	}
-	explained := r.readCopyTables(s, bare)
-	for _, at := range scripted {
-		value := r.word(s, at)
-		if explained[at] || value == 0 {
-			continue
-		}
-		doubt := fmt.Sprintf("the word at %#x in %q has no relocation, and may be", at, s.Name)
-		if value >= unlikelyNumber || r.isNamed(value) || r.isNamed(r.target.CodeOffset(value)) {
-			r.keepIfInside(r.target.CodeOffset(value), doubt+" an address")
-		}
-		r.keepIfDistance(value, false, doubt+" a size")
-		if value < unlikelyNumber {
-			r.keepIfDistance(value*wordSize, false, doubt+" a size")
-		}
-	}
-}
-
-// isNamed reports whether a script has a name for an address.
-func (r scriptReader) isNamed(addr uint32) bool {
-	_, isBorder := r.borders[addr]
-	return isBorder || slices.ContainsFunc(r.loaded, func(s *section) bool {
-		return slices.ContainsFunc(r.symbolsIn(s.symbols, addr, addr+1), func(sym *object.Symbol) bool { return sym.Bind != elf.STB_LOCAL })
-	})
-}
-
-// readCopyTables finds the entries that tell start-up code what to copy: a section's
-// load address and its address, two words apart at most. That is no coincidence. The
-// section then keeps its size, in whatever way the entry states it. It returns the words
-// that this explains.
-func (r scriptReader) readCopyTables(s *section, bare map[uint32]bool) map[uint32]bool {
-	explained := map[uint32]bool{}
-	for _, at := range slices.Sorted(maps.Keys(bare)) {
-		b, ok := r.borders[r.word(s, at)]
-		of := b.section
-		if !ok || of.run == nil || b.addr != of.Addr {
-			continue
-		}
-		near := func(values ...uint32) (found []uint32) {
-			for other := at - 2*wordSize; other != at+3*wordSize; other += wordSize {
-				if bare[other] && slices.Contains(values, r.word(s, other)) {
-					found = append(found, other)
-				}
-			}
-			return found
-		}
-		if len(near(of.Addr)) == 0 {
-			continue
-		}
-		for _, other := range near(of.load, of.Addr, of.end(), of.Size(), of.Size()/wordSize) {
-			explained[other] = true
-		}
-		r.keepDistance(of.run.pieces[0], of.pieces[len(of.pieces)-1], "")
-		r.loadWords = append(r.loadWords, loadWord{s, at, of})
-	}
-	return explained
 }

@@ -110,7 +110,7 @@ func (im *image) addPieces(s *section) {
 			continue
 		}
 		p.symbol = im.addSection(p.obj)
-		im.view.Output[p.obj], im.view.Kept[p.obj] = fmt.Sprintf("%s#%d", s.Name, stretch), p.root || p.kind == data && s.allocated()
+		im.view.Output[p.obj], im.view.Kept[p.obj] = fmt.Sprintf("%s#%d", s.Name, stretch), p.root || p.kind == data && s.allocated() || p.kind == assembly && !p.separate
 		if im.view.Assembly[p.obj] = p.kind == assembly; p.isCode() && p.rigid {
 			im.view.Fixed[p.obj] = p.why
 		}
@@ -137,7 +137,7 @@ func (im *image) addSymbols(roots map[*object.Symbol]bool) {
 			if home.isCode() {
 				twin.Size = min(twin.Size, home.end()-im.address(sym))
 			}
-			if isFunction(sym) && im.globals[sym.Name] == sym {
+			if twin.Bind = elf.STB_LOCAL; isShared(sym) && !s.IsDebug() {
 				twin.Bind = elf.STB_GLOBAL // as it was if hidden, and as it now is if weak
 			}
 			if twin.Bind != elf.STB_LOCAL {
@@ -200,7 +200,7 @@ func (im *image) translate(s *section, r *ref) mir.Ref {
 	case r.bySection():
 		p := im.targetOf(s, r)
 		out.Symbol, out.Addend = p.symbol, int32(r.to-p.addr)
-		short := r.formula == armLow || r.formula == armHigh || r.formula == gpRelative
+		short := r.formula == armLow || r.formula == armHigh || r.formula == fromTable
 		// The optimiser moves the symbols in a table, but cannot follow a bare offset.
 		if short && out.Addend != int32(int16(out.Addend)) || p.kind == table && !im.isTable(s) && p.section.bounds(r.to) {
 			out.Symbol, out.Addend = im.labelIn(p, r.to), 0

@@ -35,8 +35,8 @@ type veneer struct {
 	// oldTarget has the Thumb bit.
 	oldTarget uint32
 	// target is nil if no branch needs the veneer any more.
-	target     *mir.Ref
-	keptTarget bool
+	target *mir.Ref
+	name   string
 }
 
 var veneerName = regexp.MustCompile(`^__(.*_(veneer|from_thumb|from_arm)|(ARM|Thumb)\w*Thunk_.*)$`)
@@ -149,7 +149,7 @@ func (im *image) veneerFor(entry uint32) (*veneer, error) {
 			if sym.Type != elf.STT_FUNC || sym.Bind != elf.STB_LOCAL || !veneerName.MatchString(sym.Name) {
 				continue
 			}
-			v := &veneer{symbol: sym}
+			v := &veneer{symbol: sym, name: sym.Name}
 			if !im.decodeVeneer(s, v) {
 				return nil, errors.New("leads to a veneer of an unknown kind, " + sym.Name)
 			}
@@ -223,81 +223,4 @@ func (im *image) decodeVeneer(s *section, v *veneer) bool {
 		}
 	}
 	return len(v.fields) > 0
-}
-
-// reaches reports whether the branch at an address can go straight to an entry, which
-// has the Thumb bit. Before Thumb-2, bl has a quarter of its later range.
-func (im *image) reaches(typ, at, entry uint32) bool {
-	const oldThumbRange = 4 << 20
-	distance, thumb := int32(entry&^1-at), isThumbBranch(typ)
-	if thumb != (entry&1 != 0) && (!isCall(typ) || !im.exchanges) {
-		return false
-	}
-	if thumb && max(distance, -distance) >= oldThumbRange && slices.ContainsFunc(im.pool, func(v *veneer) bool { return v.oldTarget == entry }) {
-		return false
-	}
-	return im.target.Resolve(im.halves(0, thumbLinkBit), 0, typ, distance&^3) == nil
-}
-
-// route gives a veneer to each branch that needs one. It goes by the old addresses,
-// which differ from the new by far less than any range that a veneer extends.
-func (im *image) route() error {
-	for _, v := range im.pool {
-		v.target = nil
-	}
-	for p := range im.pieces() {
-		p.routes = map[uint32]*veneer{}
-		for i, r := range p.refs {
-			if len(im.pool) == 0 || im.formula(r.Type) != branch {
-				continue
-			}
-			value, _ := im.valueOf(r.Symbol)
-			at, entry := p.addr+r.Offset, im.entryOf(p.obj.Data, &r, value)
-			if im.reaches(r.Type, at, entry) {
-				continue
-			}
-			v := im.chooseVeneer(p, &r, entry)
-			if v == nil {
-				return &unlinkable{p, fmt.Errorf("the branch near %#x to %q would need a new veneer", at, r.Symbol.Name)}
-			}
-			p.routes[r.Offset], v.target, v.keptTarget = v, &p.refs[i].Ref, v.oldTarget == entry
-		}
-	}
-	return nil
-}
-
-// entryOf is where a branch leads, with the Thumb bit. Only a function's symbol says
-// which instruction set that is; otherwise the instruction does.
-func (im *image) entryOf(code []byte, r *mir.PlacedRef, value uint32) uint32 {
-	entry := value + uint32(r.Addend)
-	if im.kindOf(r.Symbol) != elf.STT_FUNC && isThumbBranch(r.Type) != im.isExchange(code[r.Offset:], r.Type) {
-		entry |= 1
-	}
-	return entry
-}
-
-// chooseVeneer prefers one that leads there already, then one that did, then any that is
-// free. Code keeps to the veneers of its own section, so code in RAM needs no flash.
-func (im *image) chooseVeneer(p *piece, r *mir.PlacedRef, entry uint32) (best *veneer) {
-	rank := 0
-	for _, v := range im.pool {
-		fit := 0
-		switch {
-		case v.oldTarget&1 != entry&1 || !im.reaches(r.Type, p.addr+r.Offset, v.symbol.Value):
-		case v.target != nil && v.target.Symbol == r.Symbol && v.target.Addend == r.Addend:
-			fit = 3
-		case v.target != nil:
-		case v.oldTarget == entry:
-			fit = 2
-		case v.piece.section == p.section && im.formula(v.fields[0].Type) != branch:
-			fit = 1
-		}
-		if fit > 0 && v.piece.section == p.section {
-			fit += 3
-		}
-		if fit > rank {
-			best, rank = v, fit
-		}
-	}
-	return best
 }

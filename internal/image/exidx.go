@@ -1,8 +1,7 @@
 package image
 
-// The linker makes two tables that find unwind data by address. In ARM's exception index
-// it sorts the inputs' entries, merges those that repeat, and says CANTUNWIND for code
-// that had none. That is undone here, and done again. .eh_frame_hdr is made anew.
+// In ARM's exception index, the linker sorts the inputs' entries, merges those that
+// repeat, and says CANTUNWIND for code that had none. That is undone here, and done again.
 
 import (
 	"cmp"
@@ -19,7 +18,6 @@ const (
 	cantUnwind     = 1
 	inlineBit      = 1 << 31
 	prel31         = uint32(elf.R_ARM_PREL31)
-	frameIndexName = ".eh_frame_hdr"
 )
 
 // indexEntry says how to unwind from an offset in a piece on: by a word, or by a handler.
@@ -104,11 +102,11 @@ func (im *image) readIndexEntry(e *indexEntry, s *section, at uint32, own bool) 
 		return nil
 	}
 	handler := fromPrel31(at, word)
-	i := slices.IndexFunc(im.loaded, func(s *section) bool { return s.has(handler) })
-	if i < 0 {
+	in := im.loadedAt(handler)
+	if in == nil {
 		return refuse("the entry at %#x of %q leads to no section", at-wordSize, s.Name)
 	}
-	if p := im.loaded[i].pieceAt(handler); own {
+	if p := in.pieceAt(handler); own {
 		e.word, e.handler = 0, mir.Ref{Type: prel31, Symbol: p.symbol, Addend: int32(handler - p.addr)}
 	}
 	return nil
@@ -177,76 +175,4 @@ func (im *image) gatherIndex() ([]indexEntry, error) {
 		add(indexEntry{code: last, offset: last.obj.Size(), word: cantUnwind})
 	}
 	return entries, nil
-}
-
-// frameStarts returns the offset of each FDE in the bytes of an .eh_frame.
-func (im *image) frameStarts(data []byte) (offsets []uint32) {
-	for at := uint64(0); at+3*wordSize <= uint64(len(data)); at += wordSize + uint64(im.linked.Order.Uint32(data[at:])) {
-		if im.linked.Order.Uint32(data[at:]) != 0 && im.linked.Order.Uint32(data[at+wordSize:]) != 0 {
-			offsets = append(offsets, uint32(at))
-		}
-	}
-	return offsets
-}
-
-// frameCodeAt is where an FDE says which code it describes.
-const frameCodeAt = 2 * wordSize
-
-// checkFrames refuses an .eh_frame that the linker has changed without saying so.
-func (im *image) checkFrames(s *section) error {
-	at := map[uint32]*ref{}
-	for _, r := range s.refs {
-		at[r.at] = r
-	}
-	for _, offset := range im.frameStarts(s.Data) {
-		field := s.Addr + offset + frameCodeAt
-		if r := at[field]; im.word(s, field) != 0 && (r == nil || r.symbol.Section == nil || !im.of[r.symbol.Section].bounds(r.to)) {
-			return refuse("the record at %#x of .eh_frame has no relocation that fits it", s.Addr+offset)
-		}
-	}
-	return nil
-}
-
-// writeFrameIndex makes the table in .eh_frame_hdr anew, from the output's .eh_frame.
-func (im *image) writeFrameIndex(s *section) error {
-	const (
-		countAt, tableAt = 2 * wordSize, 3 * wordSize
-		// Version 1, then the encodings: a relative pointer, a count, and pairs of offsets.
-		usualHeader, headerWithoutTable = "\x01\x1b\x03\x3b", "\x01\x1b\xff\xff"
-	)
-	i := slices.IndexFunc(im.loaded, func(s *section) bool { return s.Name == ".eh_frame" })
-	data, order := s.out.Data, im.linked.Order
-	hasTable := len(data) >= tableAt && string(data[:wordSize]) == usualHeader
-	if i < 0 || !hasTable && (len(data) < countAt || string(data[:wordSize]) != headerWithoutTable) {
-		return refuse("%s is of an unknown kind", s.Name)
-	}
-	frames := im.loaded[i].out
-	if order.PutUint32(data[wordSize:], frames.Addr-s.out.Addr-wordSize); !hasTable {
-		return nil
-	}
-	types := map[uint32]formula{}
-	for _, r := range frames.Relocs {
-		types[r.Offset] = im.formula(r.Type)
-	}
-	var pairs [][2]uint32
-	for _, offset := range im.frameStarts(frames.Data) {
-		field, code := frames.Addr+offset+frameCodeAt, order.Uint32(frames.Data[offset+frameCodeAt:])
-		if types[field] == relative {
-			code += field
-		}
-		if types[field] > marker {
-			pairs = append(pairs, [2]uint32{code, frames.Addr + offset})
-		}
-	}
-	if tableAt+indexEntrySize*len(pairs) > len(data) {
-		return refuse("%s has no room for more records", s.Name)
-	}
-	slices.SortStableFunc(pairs, func(a, b [2]uint32) int { return cmp.Compare(a[0], b[0]) })
-	clear(data[tableAt:])
-	order.PutUint32(data[countAt:], uint32(len(pairs)))
-	for i, pair := range pairs {
-		order.PutUint32(data[tableAt+i*indexEntrySize:], pair[0]-s.out.Addr)
-		order.PutUint32(data[tableAt+i*indexEntrySize+wordSize:], pair[1]-s.out.Addr)
-	}
-	return nil
 }
