@@ -32,6 +32,7 @@ func (a *assembler) emit() (*Code, error) {
 		case it.label != nil && it.label.Named:
 			code.Labels[it.label.Origin] = it.offset
 		case it.inst != nil:
+			a.lend(it)
 			if size := a.encodeHere(a.buf[:], it); size != len(dst) {
 				return nil, fmt.Errorf("%s at %#x changed its size", it.inst.Op.Name, it.inst.Origin)
 			}
@@ -41,6 +42,7 @@ func (a *assembler) emit() (*Code, error) {
 			a.emitTable(code, it, dst)
 		case it.constant != nil:
 			copy(dst, it.constant.Data)
+			code.Pool = append(code.Pool, Pooled{it.constant, it.offset})
 			code.Align = max(code.Align, min(it.constant.Align, 4))
 			for _, ref := range it.constant.Refs {
 				fixup := Fixup{PlacedRef: mir.PlacedRef{Offset: it.offset + ref.Offset, Ref: ref.Ref}}

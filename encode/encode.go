@@ -49,6 +49,9 @@ type Options struct {
 	Hinted, SamePools bool
 	// FarCalls gives branches to other functions their longest reach.
 	FarCalls bool
+	// Borrowed holds the offsets of constants that lie after the function, and within the
+	// shortest reach of their loads. One that is not known yet is 0.
+	Borrowed map[mir.ConstKey]uint32
 }
 
 // Code is an encoded function. Its offsets are within the section.
@@ -59,6 +62,8 @@ type Code struct {
 	Fixups []Fixup
 	// Spans tiles the bytes.
 	Spans []Span
+	// Pool is its constants, in order.
+	Pool []Pooled
 	// Labels maps the input offset of each named block to its new one.
 	Labels map[uint32]uint32
 }

@@ -59,7 +59,7 @@ func (p *poolPlacer) nextPlace(from int) int {
 	barrier, nearBarrier, gap := 0, 0, 0
 	for i := from; i < len(p.items); i++ {
 		it := p.items[i]
-		if c := it.reads(); c != nil && p.behind(it, c) == nil {
+		if c := p.needs(it); c != nil && p.behind(it, c) == nil {
 			// Entries go in order of first use, so each load sees past those before its own.
 			reach, at := p.Reach(it.inst), int32(it.offset)-bytes-int32(max(c.Align, 4))-int32(len(c.Data))+8
 			if !pending[c.Key()] {
@@ -99,13 +99,13 @@ func (p *poolPlacer) drop(run []*item, atEnd bool) {
 	var pool []*item
 	own := map[mir.ConstKey]*item{}
 	for _, it := range run {
-		if c := it.reads(); c != nil && p.behind(it, c) == nil && own[c.Key()] == nil {
+		if c := p.needs(it); c != nil && p.behind(it, c) == nil && own[c.Key()] == nil {
 			own[c.Key()] = &item{constant: c, size: uint32(len(c.Data))}
 			pool = append(pool, own[c.Key()])
 		}
 	}
 	for _, it := range run {
-		if c := it.reads(); c != nil {
+		if c := p.needs(it); c != nil {
 			if it.entry = p.behind(it, c); it.entry == nil {
 				it.entry = own[c.Key()]
 			}

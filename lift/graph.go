@@ -45,7 +45,7 @@ func (u *Unit) build() {
 	}
 	u.Raw, u.neverExits = b.fn, u.Irregular == nil
 	for _, in := range b.fn.Insts() {
-		u.neverExits = u.neverExits && in.Flow != mir.Return && in.Flow != mir.TailCall
+		u.neverExits = u.neverExits && in.Flow != mir.Return && in.Flow != mir.TailCall && !u.mayLeaveBy(in)
 	}
 }
 

@@ -72,3 +72,14 @@ func (u *Unit) readsReturnAddress() bool {
 	}
 	return false
 }
+
+// mayLeaveBy reports whether a call goes to shared code, which may return to the unit's
+// own caller. Thumb-1 has no other way to jump there.
+func (u *Unit) mayLeaveBy(in *mir.Inst) bool {
+	arg := in.Find(mir.KindRef)
+	if in.Flow != mir.Call || arg == nil || arg.Ref().Symbol == nil {
+		return false
+	}
+	to, _ := u.program.Locate(arg.Ref())
+	return hasOwnConvention(arg.Ref().Symbol.Name) || to != nil && hasOwnConvention(to.Name)
+}

@@ -22,7 +22,7 @@ func (m *Machine) Family() uint64 {
 func (m *Machine) Enter(to *mir.Ref, jump bool, _ mir.RegSet, static bool) *mir.Inst {
 	calls, jumps, typ := opBAL, opB, elf.R_MIPS_PC16
 	if !to.Resolved {
-		if calls, jumps, typ = opJAL, opJ, elf.R_MIPS_26; m.cpu.pic && !static {
+		if calls, jumps, typ = opJAL, opJ, elf.R_MIPS_26; m.Preemptible() && !static {
 			return nil
 		}
 	}

@@ -20,7 +20,7 @@ func TestThrowThroughRewrittenLibrary(t *testing.T) {
 		t.Run(target.Name, func(t *testing.T) {
 			t.Parallel()
 			program := target.Compile(t, "testdata/throw_through.cc", "-O1")
-			for _, level := range []zrelink.Level{zrelink.O2, zrelink.Om1} {
+			for _, level := range []zrelink.Level{zrelink.O2, zrelink.Oz, zrelink.Om1} {
 				library, report := optimize(t, target.Library(t, "libstdc++.a"), zrelink.Options{Level: level, Only: members})
 				var changed []string
 				for _, o := range report.Objects {

@@ -27,7 +27,7 @@ func (r regression) each(t *testing.T, check func(t *testing.T, rewritten string
 		t.Parallel()
 		object := r.compile(r.target, t, r.path(), strings.Fields(r.flags+" -w")...)
 		r.checkShape(t, object)
-		for _, level := range []zrelink.Level{zrelink.O2, zrelink.Om1} {
+		for _, level := range []zrelink.Level{zrelink.O2, zrelink.Oz, zrelink.Om1} {
 			t.Run(string(level), func(t *testing.T) {
 				check(t, rewrite(t, zrelink.Options{Level: level}, object)[0])
 			})

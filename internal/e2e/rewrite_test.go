@@ -18,6 +18,7 @@ var modes = []struct {
 	options zrelink.Options
 }{
 	{"O2", zrelink.Options{Level: zrelink.O2}},
+	{"Oz", zrelink.Options{Level: zrelink.Oz}},
 	{"Om1", zrelink.Options{Level: zrelink.Om1}},
 	{"nops", zrelink.Options{Level: zrelink.O0, InsertNops: 100}},
 }
@@ -79,7 +80,7 @@ func checkPromises(t *testing.T, path string) {
 	if output, _ := optimize(t, path, zrelink.Options{Level: zrelink.O0}); !bytes.Equal(code(t, output), original) {
 		t.Errorf("%s: -O0 changed the code", filepath.Base(path))
 	}
-	for _, level := range []zrelink.Level{zrelink.O1, zrelink.O2} {
+	for _, level := range []zrelink.Level{zrelink.O1, zrelink.O2, zrelink.Os, zrelink.Oz} {
 		output, _ := optimize(t, path, zrelink.Options{Level: level, Jobs: 1})
 		if size := len(code(t, output)); size > len(original) {
 			t.Errorf("%s: -%s grew the code from %d to %d bytes", filepath.Base(path), level, len(original), size)

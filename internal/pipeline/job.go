@@ -41,17 +41,18 @@ type job struct {
 	basis []mir.RegSet
 	// refused holds the recipes, by their features, whose code was not proved.
 	refused map[feature]bool
-	// proved says that the chosen code was, and unproved why the first choice was not.
-	proved   bool
+	// unproved says why the first choice was not proved, if it was not.
 	unproved string
 	// waived says that the result may be larger and deeper than the input.
 	waived bool
-	// chosen is the code that the function will have, or nil if it keeps its own.
-	chosen *candidate
-	// shares says that the chosen code leans on routines or on a twin. own and provedOwn are
-	// then what it was before, and base is the version that it was made from.
-	shares, provedOwn bool
-	own, base         *candidate
+	choice
+	// shares says that the chosen code leans on routines or on a twin. own is then the choice
+	// from before, and base the version that it was made from.
+	shares bool
+	own    choice
+	base   *candidate
+	// loan is set if it borrows constants.
+	loan *loan
 	// routines is those that it uses, and hosted those that were taken from it.
 	routines, hosted []*routine
 	// limit says why the function did not get the whole pipeline, if it did not.
@@ -61,6 +62,21 @@ type job struct {
 	saved    map[string]int
 	warnings []string
 	dump     strings.Builder
+}
+
+// choice is the code that a function will have.
+type choice struct {
+	// chosen is nil if it keeps its bytes.
+	chosen *candidate
+	proved bool
+}
+
+// bytesOf is what a version of the function takes, where nil is the input.
+func (j *job) bytesOf(c *candidate) int {
+	if c == nil {
+		return int(j.unit.End - j.unit.Start)
+	}
+	return c.bytes
 }
 
 func (j *job) warn(format string, args ...any) {
@@ -99,15 +115,16 @@ func (j *job) refresh() {
 
 // fallBack gives up the function's code, which was not proved, for a simpler version.
 func (j *job) fallBack(why string) {
-	if j.shares {
-		j.unproved = cmp.Or(j.unproved, why)
+	switch j.unproved = cmp.Or(j.unproved, why); {
+	case j.loan != nil:
+		j.choice, j.loan = j.loan.without, nil
+	case j.shares:
 		j.unshare()
-		return
+	case j.refused == nil:
+		j.refused, j.stale = map[feature]bool{j.chosen.features: true}, true
+	default:
+		j.refused[j.chosen.features], j.stale = true, true
 	}
-	if j.refused == nil {
-		j.refused, j.unproved = map[feature]bool{}, why
-	}
-	j.refused[j.chosen.features], j.stale = true, true
 }
 
 // work chooses the function's code.

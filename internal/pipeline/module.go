@@ -156,12 +156,6 @@ func (o *module) newJob(u *lift.Unit) *job {
 	return j
 }
 
-// relink plans the new file.
-func (o *module) relink() (err error) {
-	o.plan, err = relink.Prepare(o.program, o.target, o, relink.Options{KeepPadding: o.Level == O0})
-	return err
-}
-
 // Encode returns a unit's new code for an offset, or nil if it has none.
 func (o *module) Encode(u *lift.Unit, start uint32, farCalls bool) (*encode.Code, error) {
 	j := o.jobs[u]
@@ -169,7 +163,7 @@ func (o *module) Encode(u *lift.Unit, start uint32, farCalls bool) (*encode.Code
 		return nil, nil
 	}
 	options := j.chosen.options
-	if options.Start == start && !farCalls {
+	if options.Start == start && !farCalls && j.loan == nil {
 		return j.chosen.code, nil
 	}
 	options.Start, options.FarCalls = start, farCalls

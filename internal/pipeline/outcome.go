@@ -27,16 +27,12 @@ func (j *job) outcome() Function {
 	default:
 		f.Tier, why = "full", nil
 	}
-	if j.saved != nil && j.chosen != nil {
+	if j.MeasurePasses && j.chosen != nil && j.chosen.recipe != respell {
 		// What no other pass accounts for came of new registers and frames, or of
 		// shorter encodings and filled delay slots.
-		f.Saved = maps.Clone(j.saved)
-		if pass := outlinePass; j.shares {
-			if j.twin != nil {
-				pass = twinsPass
-			}
-			f.Saved[pass] = j.ownBytes() - j.chosen.bytes
-		}
+		f.Saved = map[string]int{}
+		maps.Copy(f.Saved, j.saved)
+		j.countSharing(f.Saved)
 		rest, name := int(f.Before)-int(f.After), "encode"
 		for _, bytes := range f.Saved {
 			rest -= bytes
@@ -51,6 +47,20 @@ func (j *job) outcome() Function {
 		f.Reason, f.Detail = string(why.Reason), why.Detail
 	}
 	return f
+}
+
+// countSharing adds what the function saved by leaning on others.
+func (j *job) countSharing(saved map[string]int) {
+	shared := j.chosen
+	if j.loan != nil {
+		shared = j.loan.without.chosen
+		saved[literalsPass] = j.bytesOf(shared) - j.chosen.bytes
+	}
+	if j.twin != nil {
+		saved[twinsPass] = j.bytesOf(j.own.chosen) - shared.bytes
+	} else if j.shares {
+		saved[outlinePass] = j.bytesOf(j.own.chosen) - shared.bytes
+	}
 }
 
 func isPinned(s *mir.Slot) bool {

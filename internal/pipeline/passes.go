@@ -91,8 +91,9 @@ const (
 
 // The steps that work on all functions at once, when each has its code.
 const (
-	twinsPass   = "twins"
-	outlinePass = "outline"
+	twinsPass    = "twins"
+	outlinePass  = "outline"
+	literalsPass = "literals"
 )
 
 // PassNames lists the passes in the order in which they first run.
@@ -103,7 +104,7 @@ func PassNames() []string {
 			names = append(names, p.name)
 		}
 	}
-	return slices.Concat(wholePasses, names, []string{orderPass, slotsPass, twinsPass, outlinePass})
+	return slices.Concat(wholePasses, names, []string{orderPass, slotsPass, twinsPass, outlinePass, literalsPass})
 }
 
 // numberValues makes values live longer. The input's allocation has room for that only

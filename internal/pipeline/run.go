@@ -104,10 +104,12 @@ func (r *run) optimize() error {
 			return err
 		}
 	}
-	for again := r.share(); again; again = !r.NoVerify && r.prove() {
-		r.findUsedRoutines()
-		if err := r.eachModule((*module).relink); err != nil {
-			return err
+	for _, share := range []func() bool{r.share, r.shareLiterals} {
+		for again := share(); again; again = !r.NoVerify && r.prove() {
+			r.findUsedRoutines()
+			if err := r.eachModule((*module).relink); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

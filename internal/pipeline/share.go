@@ -98,17 +98,29 @@ func (j *job) sharingBase(allowed mir.RegSet) *candidate {
 		j.NoShare != nil && j.NoShare(j.file, u.Name, u.Section.Name) {
 		return nil
 	}
+	abi := j.machine.ABI()
+	try := func(r recipe) *candidate {
+		c, err := j.try(r)
+		if err != nil || registersWritten(c.fn)&abi.Clobbered&mir.GeneralRegs&^allowed&^abi.Link.Set() != 0 {
+			return nil
+		}
+		return c
+	}
+	if j.unproved != "" || j.chosen != nil && j.chosen.has(newFrame) {
+		return j.chosen
+	}
+	// Where each save is an instruction, a new frame makes up for its size by having the
+	// same prologue as others.
+	if j.Level == Oz && j.limit == nil && j.machine.Delayed(j.machine.Return()) {
+		const saveBytes = 4
+		if c := try(refine); c != nil && c.bytes-saveBytes*(len(c.fn.Frame.Saves)-2) < j.bytesOf(j.chosen) && len(c.fn.Frame.Saves) > 2 {
+			return c
+		}
+	}
 	if j.chosen != nil {
 		return j.chosen
 	}
-	if j.unproved != "" {
-		return nil
-	}
-	c, err := j.try(layout)
-	if err != nil || registersWritten(c.fn)&j.machine.ABI().Clobbered&mir.GeneralRegs&^allowed&^j.machine.ABI().Link.Set() != 0 {
-		return nil
-	}
-	return c
+	return try(layout)
 }
 
 func registersWritten(fn *mir.Func) (set mir.RegSet) {
@@ -193,32 +205,20 @@ func (p *pool) share() share.Result {
 	return share.Outline(machine, funcs, p.options())
 }
 
-// ownBytes is what the function takes if it shares nothing.
-func (j *job) ownBytes() int {
-	own := j.chosen
-	if j.shares {
-		own = j.own
-	}
-	if own == nil {
-		return int(j.unit.End - j.unit.Start)
-	}
-	return own.bytes
-}
-
 // useShared gives the function code that leans on other code, if that is smaller.
 func (j *job) useShared(fn *mir.Func, r recipe) bool {
 	a := &attempt{job: j, recipe: r}
 	c, err := a.assemble(fn)
-	if err != nil || c.bytes >= j.ownBytes() {
+	if err != nil || c.bytes >= j.bytesOf(j.chosen) {
 		return false
 	}
-	j.own, j.chosen, j.shares, j.provedOwn, j.proved = j.chosen, c, true, j.proved, false
+	j.own, j.choice, j.shares = j.choice, choice{chosen: c}, true
 	return true
 }
 
 // unshare gives the function its own code back.
 func (j *job) unshare() {
-	j.chosen, j.proved, j.shares, j.routines = j.own, j.provedOwn, false, nil
+	j.choice, j.shares, j.routines = j.own, false, nil
 	if j.twin != nil {
 		j.gone, j.twin = false, nil
 	}
@@ -229,7 +229,7 @@ func (p *pool) dropIfLarger(routines []*share.Routine) {
 	growth, used := 0, map[*routine]bool{}
 	for _, f := range p.funcs {
 		if j := p.jobs[f]; j.routines != nil {
-			growth += j.chosen.bytes - j.ownBytes()
+			growth += j.chosen.bytes - j.bytesOf(j.own.chosen)
 			markUsed(used, j.routines)
 		}
 	}

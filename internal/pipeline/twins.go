@@ -28,10 +28,11 @@ func (p *pool) mergeTwins(group []*share.Func) {
 			continue
 		}
 		if j.mayBecome(to) {
-			j.own, j.chosen, j.shares, j.provedOwn, j.proved, j.gone = j.chosen, nil, true, j.proved, false, true
-		} else if ref := j.refTo(to); ref == nil {
-			continue
-		} else if fn := share.BranchTo(j.machine, f, ref, p.options().Static); fn == nil || !j.useShared(fn, layout) {
+			j.own, j.choice, j.shares, j.gone = j.choice, choice{}, true, true
+		} else if !slices.ContainsFunc(j.refsTo(to), func(ref *mir.Ref) bool {
+			fn := share.BranchTo(j.machine, f, ref, p.options().Static)
+			return fn != nil && j.useShared(fn, layout)
+		}) {
 			continue
 		}
 		j.twin, keeper.MayWrite = to, keeper.MayWrite&f.MayWrite
@@ -51,20 +52,18 @@ func (j *job) mayBecome(to *job) bool {
 	return len(section.Units) == 1
 }
 
-// refTo is a reference from the function to another's start, or nil if none is sure.
-func (j *job) refTo(to *job) *mir.Ref {
+// refsTo lists the references from the function that are sure to reach another's start.
+func (j *job) refsTo(to *job) (refs []*mir.Ref) {
 	from, u := j.unit, to.unit
 	if from.Section == u.Section && max(from.Start, u.Start)-min(from.Start, u.Start) < j.machine.BranchReach() {
-		return &mir.Ref{Symbol: u.Section.Symbol, Addend: int32(u.Start), Resolved: true}
+		refs = append(refs, &mir.Ref{Symbol: u.Section.Symbol, Addend: int32(u.Start), Resolved: true})
 	}
 	switch sym := u.SymbolFor(from); {
 	case sym == nil:
-		return nil
 	case j.module == to.module:
-		return &mir.Ref{Symbol: sym}
-	case j.wrapped[sym.Name]:
-		return nil
-	default:
-		return &mir.Ref{Symbol: &object.Symbol{Name: sym.Name, Bind: elf.STB_GLOBAL}, New: true}
+		refs = append(refs, &mir.Ref{Symbol: sym})
+	case !j.wrapped[sym.Name]:
+		refs = append(refs, &mir.Ref{Symbol: &object.Symbol{Name: sym.Name, Bind: elf.STB_GLOBAL}, New: true})
 	}
+	return refs
 }

@@ -69,12 +69,19 @@ func BranchTo(m Machine, f *Func, to *mir.Ref, static bool) *mir.Func {
 			return nil
 		}
 	}
-	jump := m.Enter(to, true, live, static)
-	if jump == nil || live&lost != 0 {
+	insts := []*mir.Inst{m.Enter(to, true, live, static)}
+	if call := m.Enter(to, false, live, static); insts[0] == nil && call != nil {
+		insts, _ = m.TailCall(call, f.MayWrite&^live, static)
+	}
+	if len(insts) == 0 || insts[0] == nil || live&lost != 0 {
 		return nil
 	}
-	jump.Origin, jump.Reads, jump.Callee = f.Blocks[0].Origin, live, &mir.Callee{Clobbers: f.MayWrite}
-	fn := &mir.Func{Name: f.Name, Reserved: f.Reserved, Blocks: []*mir.Block{{Origin: jump.Origin, Insts: []*mir.Inst{jump}}}}
+	for _, in := range insts {
+		in.Origin = f.Blocks[0].Origin
+	}
+	jump := insts[len(insts)-1]
+	jump.Reads, jump.Callee = live, &mir.Callee{Clobbers: f.MayWrite}
+	fn := &mir.Func{Name: f.Name, Reserved: f.Reserved, Blocks: []*mir.Block{{Origin: jump.Origin, Insts: insts}}}
 	fn.Link()
 	return fn
 }
