@@ -16,6 +16,8 @@ import (
 type summary struct {
 	// exported says that it may be called from where no call is seen.
 	exported bool
+	// pinned says that it stays whatever refers to it.
+	pinned bool
 	// fitted says that it owes its callers no more than they read.
 	fitted bool
 	// callers is the regular units that call it or take its address.
@@ -183,11 +185,15 @@ func (u *Unit) growClobbers() bool {
 	return [2]mir.RegSet{u.clobbers, u.spoils} != before
 }
 
+func (u *Unit) readAtReturn(abi *mir.ABI) mir.RegSet {
+	return u.atExit&abi.Clobbered&^abi.Link.Set() | abi.Preserved | abi.Untouchable
+}
+
 // annotate gives the unit's calls and returns their registers.
 func (u *Unit) annotate() {
 	abi := u.machine.ABI()
 	always := abi.Untouchable
-	atExit := u.atExit&abi.Clobbered&^abi.Link.Set() | abi.Preserved | always
+	atExit := u.readAtReturn(abi)
 	for _, b := range u.Func.Blocks {
 		if in := b.Terminator(); in != nil && in.Flow == mir.Return {
 			in.Reads = atExit &^ (in.Defs() &^ in.Writes)

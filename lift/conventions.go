@@ -100,11 +100,17 @@ func (u *Unit) observeConstants() {
 
 // takeConstants has a unit make for itself each argument that all calls agree on.
 func (u *Unit) takeConstants(calls []call) {
-	entry := u.Func.Blocks[0]
+	// A register that callers keep across the call must hold whatever they put there, and
+	// one that is pushed is told from filler by having its entry value.
+	entry, excluded := u.Func.Blocks[0], u.atExit&^u.spoils|^u.reads
+	for _, in := range u.Func.Insts() {
+		if t, ok := u.machine.Transfer(in); ok && t.BaseArg < 0 && in.Op.Is(mir.Stores) {
+			excluded |= in.Uses()
+		}
+	}
 	for _, r := range u.machine.ABI().Args {
 		value, ok := calls[0].constants[r]
-		// A register that callers keep across the call must hold whatever they put there.
-		if !ok || !u.reads.Has(r) || (u.atExit &^ u.spoils).Has(r) || slices.ContainsFunc(calls, func(c call) bool {
+		if !ok || excluded.Has(r) || slices.ContainsFunc(calls, func(c call) bool {
 			other, ok := c.constants[r]
 			return !ok || other != value || !c.trusted
 		}) {

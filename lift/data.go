@@ -43,12 +43,12 @@ func (d *dataSection) merged() bool { return d.Flags&elf.SHF_MERGE != 0 }
 func (p *Program) divideData(table map[*object.Section]*dataSection) {
 	variables := map[*object.Section][]piece{}
 	for _, sym := range p.File.Symbols {
-		if sym.Section != nil && sym.Size > 0 && uint64(sym.Value)+uint64(sym.Size) <= uint64(sym.Section.Size()) && p.Target.Compiled() {
+		if sym.Section != nil && sym.Size > 0 && uint64(sym.Value)+uint64(sym.Size) <= uint64(sym.Section.Size()) && p.compiled(sym.Section) {
 			variables[sym.Section] = append(variables[sym.Section], piece{Range: listing.Range{Start: sym.Value, End: sym.Value + sym.Size}})
 		}
 	}
 	for _, s := range p.File.Sections {
-		if s.Flags&elf.SHF_ALLOC == 0 || p.IsCode(s) || p.Describes(s) || !p.InLink(s) {
+		if s.Flags&elf.SHF_ALLOC == 0 || p.IsCode(s) || p.Describes(s) || !p.inLink(s) {
 			continue
 		}
 		d := &dataSection{Section: s, program: p, refs: slices.Clone(p.Refs[s])}

@@ -27,6 +27,9 @@ type Fitting struct {
 	GlobalPointer bool
 	// Constants moves into a fitted function the arguments that are always the same.
 	Constants bool
+	// MayMove says whether a fitted function's code may be put in another. If it is nil,
+	// nothing is inlined.
+	MayMove func(from, to *Unit) bool
 }
 
 // fitting is what has been done to a unit.
@@ -34,6 +37,7 @@ type fitting struct {
 	// supplied is the registers that its old code reads and its new code does not.
 	supplied  mir.RegSet
 	constants map[mir.Reg]int32
+	inlined   []Inlined
 	gpSave    int32
 	// needsAddress says that its old code reads its own address from a register.
 	needsAddress bool
@@ -72,6 +76,8 @@ type Contract struct {
 	// InheritsGP says that the new code needs the global pointer to be set, as it is at
 	// every call in the output. Unless Clobbers has that register, it is set on return too.
 	InheritsGP bool
+	// Inlined lists the calls that the new code does not make.
+	Inlined []Inlined
 	// Exported says that it may be called from where no call is seen.
 	Exported     bool
 	NeverReturns bool
@@ -83,7 +89,7 @@ func (u *Unit) Contract() Contract {
 	c := Contract{Reads: all, AtExit: all, Clobbers: all, StackArgs: mir.UnknownStackArgs, Exported: true}
 	if u.regular() {
 		c = Contract{
-			Reads: u.reads, Supplied: u.supplied, AtExit: u.atExit, Clobbers: u.overwrites(u.final), Constants: u.constants,
+			Reads: u.reads, Supplied: u.supplied, AtExit: u.atExit, Clobbers: u.overwrites(u.final), Constants: u.constants, Inlined: u.inlined,
 			StackArgs: u.stackArgs, GPSave: u.gpSave, InheritsGP: u.inherits, Exported: u.exported, NeverReturns: u.neverExits,
 		}
 	} else if u.Func != nil && !u.needsAddress {
@@ -139,6 +145,12 @@ func (l *Link) Fit(f Fitting) {
 			u.tidy()
 		}
 	})
+	if f.MayMove != nil {
+		n := &inliner{mayMove: f.MayMove, calls: calls, bodies: map[*Unit]*mir.Func{}}
+		for _, u := range l.units {
+			n.visit(u)
+		}
+	}
 }
 
 // isPrivate reports whether the unit's convention is between it and its callers.

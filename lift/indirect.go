@@ -22,13 +22,20 @@ type place struct {
 // caller. Paths through a call that overwrites the register do not count: they
 // are fall-throughs from calls that do not return.
 func (b *builder) traceBack(from place, loc mir.Location, found func(*mir.Inst, place) bool) bool {
-	type query struct {
-		place
-		loc mir.Location
-		// under is a predicate that holds, if no flag has changed since.
-		under mir.Cond
-	}
-	abi, seen := b.machine.ABI(), map[query]bool{}
+	return b.traceBackOnce(map[query]bool{}, from, loc, found)
+}
+
+// query asks what a location holds at a place.
+type query struct {
+	place
+	loc mir.Location
+	// under is a predicate that holds, if no flag has changed since.
+	under mir.Cond
+}
+
+// traceBackOnce is traceBack without the queries that have been seen already.
+func (b *builder) traceBackOnce(seen map[query]bool, from place, loc mir.Location, found func(*mir.Inst, place) bool) bool {
+	abi := b.machine.ABI()
 	work := []query{{from, loc, from.block.Insts[from.index].Cond}}
 search:
 	for len(work) > 0 {
@@ -202,7 +209,7 @@ func (b *builder) tableRead(block *mir.Block) *mir.Table {
 		section *object.Section
 		offset  uint32
 	}
-	starts, seen := map[address]bool{}, map[*mir.Inst]bool{}
+	starts, seen, asked := map[address]bool{}, map[*mir.Inst]bool{}, map[query]bool{}
 	note := func(ref *mir.Ref) {
 		if ref.Symbol != nil {
 			at := address{ref.Symbol.Section, ref.Symbol.Value + uint32(ref.Addend)}
@@ -230,7 +237,7 @@ func (b *builder) tableRead(block *mir.Block) *mir.Table {
 		}
 		if loads := in.Op.Is(mir.Loads); loads && !loaded || in.EndsBlock() || b.machine.Expr(in).Kind == mir.Add {
 			for r := range (in.Uses() &^ in.Reads & mir.GeneralRegs).All() {
-				b.traceBack(at, mir.InReg(r), func(def *mir.Inst, at place) bool { return slice(def, at, loaded || loads) })
+				b.traceBackOnce(asked, at, mir.InReg(r), func(def *mir.Inst, at place) bool { return slice(def, at, loaded || loads) })
 			}
 		}
 		return true

@@ -62,13 +62,18 @@ func (p *Program) startsProcess() bool {
 // Analyze is Link.Analyze for an object on its own.
 func (p *Program) Analyze() { Join(p).Analyze(Analysis{}) }
 
-// InLink reports whether the linker keeps a section.
-func (p *Program) InLink(s *object.Section) bool {
+// inLink reports whether the linker keeps a section.
+func (p *Program) inLink(s *object.Section) bool {
 	if p.View == nil || s.Flags&elf.SHF_ALLOC == 0 {
 		return true
 	}
 	_, ok := p.View.Output[s]
 	return ok
+}
+
+// compiled reports whether a compiler made a section.
+func (p *Program) compiled(s *object.Section) bool {
+	return p.Target.Compiled() && (p.View == nil || !p.View.Assembly[s])
 }
 
 // definition is the symbol that a reference through another reaches, as far as is known.

@@ -141,7 +141,7 @@ const (
 func Load(input Input) (*Program, error) {
 	p := &Program{Input: input, Refs: map[*object.Section][]mir.PlacedRef{}, bySection: map[*object.Section]*Section{}}
 	for _, s := range p.File.Sections {
-		if !p.InLink(s) {
+		if !p.inLink(s) {
 			continue
 		}
 		if len(s.Relocs) > 0 && !p.Describes(s) {

@@ -94,15 +94,16 @@ func (r *reach) addRoots(p *Program, a Analysis, named map[*object.Section]bool)
 	all := !a.Prune || r.view == nil
 	kept := func(s *object.Section) bool { return r.view != nil && r.view.Kept[s] || s.Flags&retained != 0 }
 	for _, s := range p.Sections {
-		placed := r.view != nil && (kept(s.Section) || !hasOrdinaryName(s.Section, ".text"))
+		placed := kept(s.Section) || !hasOrdinaryName(s.Section, ".text")
 		for i, u := range s.Units {
-			glued := u.Glued || i+1 < len(s.Units) && s.Units[i+1].Glued
 			unexplained := r.view != nil && !named[s.Section] && (u.Raw == nil || u.Irregular != nil)
 			// Hardware or another program may enter these by their place.
 			u.exported = u.exported || unexplained || placed && slices.ContainsFunc(u.entries, isGlobal)
-			if all || placed || unexplained || glued || s.immovable || a.Keep != nil && a.Keep(u) {
+			if u.pinned = u.pinned || placed || unexplained || s.immovable || a.Keep != nil && a.Keep(u); u.pinned || all {
 				r.addUnit(u)
 			}
+			// A neighbour may reach these in ways that are not understood.
+			u.exported = u.exported || u.Glued || i+1 < len(s.Units) && s.Units[i+1].Glued
 		}
 	}
 	for _, s := range p.File.Sections {
@@ -121,6 +122,12 @@ func (r *reach) addUnit(u *Unit) {
 	}
 	r.live[u] = true
 	r.work = append(r.work, func() {
+		if u.Glued {
+			r.addUnit(u.Section.UnitAt(u.Start - 1))
+		}
+		if next := u.Section.UnitAt(u.Limit); next.Glued {
+			r.addUnit(next)
+		}
 		for i := range u.Fixups {
 			r.follow(u.program, &u.Fixups[i].Ref, false)
 		}
@@ -130,7 +137,7 @@ func (r *reach) addUnit(u *Unit) {
 // addSection is for a reference that may lead anywhere in a section.
 func (r *reach) addSection(s *Section) {
 	for _, u := range s.Units {
-		u.exported = true
+		u.exported, u.pinned = true, true
 		r.addUnit(u)
 	}
 }

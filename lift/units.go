@@ -67,8 +67,7 @@ func (u *Unit) prepare(nextAlign uint32) {
 		return
 	}
 	u.machine = p.Machines[u.Mode]
-	compiled := p.Target.Compiled() && (p.View == nil || !p.View.Assembly[s.Section])
-	u.text = listing.Text{Bytes: s.Data, Refs: s.refs, Compiled: compiled, Target: func(ref *mir.Ref) (uint32, bool) {
+	u.text = listing.Text{Bytes: s.Data, Refs: s.refs, Compiled: p.compiled(s.Section), Target: func(ref *mir.Ref) (uint32, bool) {
 		if ref.Symbol == nil || ref.Symbol.Section != s.Section {
 			return 0, false
 		}

@@ -145,20 +145,35 @@ func hasFixedFrame(fn *mir.Func) bool {
 // returns what removes again each reload that is still of none.
 func (*Machine) ReloadGlobalPointer(fn *mir.Func) (tidy func()) {
 	t := traceGP(fn)
-	if t == nil || t.save == nil || !t.save.Args[1].Is(sp) || !hasFixedFrame(fn) {
+	if t == nil || t.save == nil {
+		return func() {}
+	}
+	model := t.modelReload()
+	if model == nil {
 		return func() {}
 	}
 	for _, b := range fn.Blocks {
 		last := b.Last()
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
 			if emit(in); in.Flow == mir.Call && t.holders[in].Has(sp) && (in != last || b.Next != nil && b.Pad == nil) {
-				reload := in.Derive(opLW, t.save.Args[:3]...).Clone()
-				reload.Args[0].Def, reload.Args[0].Home = true, 0
-				emit(reload)
+				emit(in.Derive(opLW, mir.Def(gp), model.Args[1], model.Args[2]))
 			}
 		})
 	}
 	return func() { t.dropIdleReloads() }
+}
+
+// modelReload returns an access of the save whose address is right after any call, or nil.
+func (t *gpTrace) modelReload() *mir.Inst {
+	if t.save.Args[1].Is(sp) && hasFixedFrame(t.fn) {
+		return t.save
+	}
+	for _, in := range t.fn.Insts() {
+		if t.reloads(in) && in.Args[1].Is(fp) {
+			return in
+		}
+	}
+	return nil
 }
 
 // dropIdleReloads removes the reloads that nothing reads, which no later pass would in a

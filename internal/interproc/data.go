@@ -22,8 +22,6 @@ type Target interface {
 // section that is not merged must do so through a symbol in it.
 type Liveness func(*object.Section) (live []listing.Range, partial bool)
 
-const excluded elf.SectionFlag = 0x80000000 // SHF_EXCLUDE
-
 // cut is a section that keeps only some of its ranges.
 type cut struct {
 	live []listing.Range
@@ -32,7 +30,7 @@ type cut struct {
 	size   uint32
 }
 
-// TrimData takes the dead data out of an object.
+// TrimData takes the dead data out of an object. Forget must follow.
 func TrimData(f *object.File, t Target, liveness Liveness) error {
 	cuts := map[*object.Section]*cut{}
 	for _, s := range f.Sections {
@@ -50,7 +48,8 @@ func TrimData(f *object.File, t Target, liveness Liveness) error {
 	if len(cuts) == 0 {
 		return nil
 	}
-	removed := removedSection(f)
+	removed := &object.Section{Name: removedData, Type: elf.SHT_PROGBITS, Flags: excluded, Align: 1}
+	f.Sections = append(f.Sections, removed)
 	nowhere := &object.Symbol{Type: elf.STT_SECTION, Section: removed}
 	for _, s := range f.Sections {
 		if s.Flags&elf.SHF_ALLOC == 0 {
@@ -73,7 +72,6 @@ func TrimData(f *object.File, t Target, liveness Liveness) error {
 			}
 		}
 	}
-	f.Symbols = append(f.Symbols, nowhere)
 	return nil
 }
 
@@ -133,7 +131,7 @@ func (c *cut) move(offset uint32) (uint32, bool) {
 }
 
 // followOffsets corrects the offsets into shortened sections that debug information
-// holds. Those of dead data go nowhere, as if the linker had discarded it.
+// holds. Those of dead data go nowhere.
 func followOffsets(s *object.Section, t Target, cuts map[*object.Section]*cut, nowhere *object.Symbol) error {
 	isOffset := func(sym *object.Symbol) bool {
 		return sym != nil && sym.Size == 0 && cuts[sym.Section] != nil
@@ -162,36 +160,3 @@ func followOffsets(s *object.Section, t Target, cuts map[*object.Section]*cut, n
 	return t.WriteRefs(s, refs)
 }
 
-// removedSection adds a section for the names of what is removed. The linker discards
-// it, and so complains if anything that it keeps still refers to one.
-func removedSection(f *object.File) *object.Section {
-	s := &object.Section{Name: ".zrelink.removed.data", Type: elf.SHT_PROGBITS, Flags: excluded, Align: 1}
-	f.Sections = append(f.Sections, s)
-	return s
-}
-
-// DropStaleRelocations takes from the sections that the linker discards their relocations
-// to symbols that the file no longer has.
-func DropStaleRelocations(f *object.File, discarded func(*object.Section) bool) {
-	present := map[*object.Symbol]bool{nil: true}
-	for _, sym := range f.Symbols {
-		present[sym] = true
-	}
-	for _, s := range f.Sections {
-		if discarded(s) {
-			s.Relocs = slices.DeleteFunc(slices.Clone(s.Relocs), func(r object.Reloc) bool { return !present[r.Symbol] })
-		}
-	}
-}
-
-// DropWarnings removes the link-time warnings about symbols that have been removed. GNU ld
-// takes a symbol in a discarded section for a use of it.
-func DropWarnings(f *object.File) {
-	removed := map[string]bool{}
-	for _, sym := range f.Symbols {
-		if sym.Section != nil && sym.Section.Flags&excluded != 0 {
-			removed[".gnu.warning."+sym.Name] = true
-		}
-	}
-	f.RemoveSections(func(s *object.Section) bool { return removed[s.Name] })
-}

@@ -184,7 +184,7 @@ func (j *job) choose(mustChange bool) {
 		if !j.sameBytes(j.chosen) {
 			j.chosen, u.Held = nil, hold.Errorf(hold.CannotEncode, "not byte for byte")
 		}
-	case !j.waived && j.chosen.bytes >= int(u.End-u.Start):
+	case !j.waived && j.chosen.bytes >= int(u.End-u.Start)+j.allowance():
 		j.chosen = nil
 	}
 }

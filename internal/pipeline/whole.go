@@ -4,7 +4,7 @@ import (
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/interproc"
 	"github.com/zrelink/zrelink/lift"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // The passes that work across functions.
@@ -13,9 +13,10 @@ const (
 	absolutePass      = "absolute"
 	globalPointerPass = "gp"
 	constantsPass     = "constants"
+	inlinePass        = "inline"
 )
 
-var wholePasses = []string{prunePass, absolutePass, globalPointerPass, constantsPass}
+var wholePasses = []string{prunePass, absolutePass, globalPointerPass, constantsPass, inlinePass}
 
 // whole is the state of the work across functions.
 type whole struct {
@@ -47,7 +48,32 @@ func (r *run) prepareCalls() {
 		Absolute:      optimizes && !r.Disabled[absolutePass],
 		GlobalPointer: !r.Disabled[globalPointerPass],
 		Constants:     !r.Disabled[constantsPass],
+		MayMove:       r.mayInline,
 	})
+}
+
+// mayInline reports whether a function's code may go into another, which must be in the same
+// kind of memory whatever the linker script says.
+func (r *run) mayInline(from, to *lift.Unit) bool {
+	j := r.jobs[from]
+	if r.Disabled[inlinePass] || r.NoShare != nil && r.NoShare(j.file, from.Name, from.Section.Name) {
+		return false
+	}
+	return j.class() == r.jobs[to].class()
+}
+
+// allowance is by how much the function may grow, for the functions that go if it is rewritten.
+func (j *job) allowance() (bytes int) {
+	for _, inlined := range j.unit.Contract().Inlined {
+		switch callee := j.jobs[inlined.Callee]; {
+		case !inlined.Moved || j.Disabled[prunePass]:
+		case callee.chosen != nil:
+			bytes += len(callee.chosen.code.Bytes)
+		default:
+			bytes += int(inlined.Callee.End - inlined.Callee.Start)
+		}
+	}
+	return bytes
 }
 
 // settleCalls has each function redone that counted on another to change which did
@@ -60,7 +86,29 @@ func (r *run) settleCalls() bool {
 	for _, u := range changed {
 		r.jobs[u].stale = true
 	}
-	return len(changed) > 0
+	return len(changed) > 0 || r.sweep()
+}
+
+// sweep removes the functions that the chosen code has no more use for. It brings back
+// those that old code calls after all, and reports whether there were any.
+func (r *run) sweep() (revived bool) {
+	needed := r.link.Needed(func(u *lift.Unit) bool {
+		return r.Level != O0 && !r.Disabled[prunePass] && (r.view != nil || r.jobs[u].mergesCode())
+	}, func(u *lift.Unit) (refs []mir.PlacedRef) {
+		c := r.jobs[u].chosen
+		if c == nil {
+			return u.Fixups
+		}
+		for _, fixup := range c.code.Fixups {
+			refs = append(refs, fixup.PlacedRef)
+		}
+		return refs
+	})
+	for _, u := range r.units {
+		j := r.jobs[u]
+		revived, j.gone = revived || j.gone && needed[u], !needed[u]
+	}
+	return revived
 }
 
 // trimData takes the dead data out of the finished files.
@@ -68,9 +116,11 @@ func (r *run) trimData() error {
 	if r.view == nil {
 		return nil
 	}
-	return r.eachModule(func(o *module) error {
-		interproc.DropStaleRelocations(o.file, func(s *object.Section) bool { return !o.program.InLink(s) })
-		defer interproc.DropWarnings(o.file)
-		return interproc.TrimData(o.file, o.target, r.link.LiveData)
-	})
+	if err := r.eachModule(func(o *module) error { return interproc.TrimData(o.file, o.target, r.link.LiveData) }); err != nil {
+		return err
+	}
+	for _, o := range r.modules {
+		interproc.Forget(o.file, r.view)
+	}
+	return nil
 }

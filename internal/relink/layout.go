@@ -155,7 +155,7 @@ func (l *Layout) addRoutine(r *Routine, source Source, farCalls bool) (err error
 func (l *Layout) place(i int, source Source, farCalls bool) (Placed, error) {
 	u, sectionAlign := l.Units[i], max(l.Align, 1)
 	// What lies between units that keep their distance has to stay.
-	if gone, twin := source.Gone(u); gone && !u.Glued && (i+1 == len(l.Units) || !l.Units[i+1].Glued) {
+	if gone, twin := source.Gone(u); gone {
 		return Placed{Unit: u, NewStart: l.Size(), Gone: true, Twin: twin}, nil
 	}
 	if u.Glued {
