@@ -11,7 +11,6 @@ package dwarfedit
 import (
 	"bytes"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -28,6 +27,8 @@ type Info struct {
 	file *object.File
 	// described holds the code sections that debug information refers to.
 	described map[*object.Section]bool
+	// inStabs holds those that stabs refer to. That holds them, but no other code.
+	inStabs map[*object.Section]bool
 	// oldCode keeps those sections' bytes on ARM, to tell how long each call was.
 	oldCode map[*object.Section][]byte
 	// problem, if set, is why nothing can be rewritten.
@@ -49,18 +50,22 @@ func Parse(f *object.File) *Info {
 	info := &Info{
 		file:      f,
 		described: map[*object.Section]bool{},
+		inStabs:   map[*object.Section]bool{},
 		oldCode:   map[*object.Section][]byte{},
 		lineTable: map[dwarfobj.Place]*lineTable{},
 
 		locationLists: map[*dwarfobj.Attr][]dwarfobj.Location{},
 	}
 	for _, s := range f.Sections {
-		if roleOf(s) == roleNone {
+		described := info.described
+		if roleOf(s) == roleStabs {
+			described = info.inStabs
+		} else if roleOf(s) == roleNone {
 			continue
 		}
 		for _, reloc := range s.Relocs {
 			if reloc.Symbol != nil && isCode(reloc.Symbol.Section) {
-				info.described[reloc.Symbol.Section] = true
+				described[reloc.Symbol.Section] = true
 			}
 		}
 	}
@@ -77,10 +82,13 @@ func Parse(f *object.File) *Info {
 
 // Obstacle says why the code in a section must not change, or returns "".
 func (i *Info) Obstacle(s *object.Section) string {
-	if i.problem == nil || !i.described[s] {
-		return ""
+	switch {
+	case i.inStabs[s]:
+		return "stabs"
+	case i.problem != nil && i.described[s]:
+		return i.problem.Error()
 	}
-	return i.problem.Error()
+	return ""
 }
 
 func (i *Info) parse() (err error) {
@@ -119,12 +127,9 @@ func (i *Info) parse() (err error) {
 // checkFormat rejects a section that this package cannot even start to read.
 func (i *Info) checkFormat(s *object.Section) error {
 	switch roleOf(s) {
-	case roleNone:
+	case roleNone, roleStabs:
 		return nil
 	case roleForeign:
-		if strings.HasPrefix(s.Name, ".stab") {
-			return errors.New("stabs")
-		}
 		return fmt.Errorf("debug format of %s", s.Name)
 	}
 	for _, reloc := range s.Relocs {
@@ -155,6 +160,7 @@ type role uint8
 const (
 	roleNone    role = iota // not this package's concern
 	roleForeign             // debug information in another format
+	roleStabs               // left as it is
 	roleUnits
 	roleAbbrevs
 	roleLists
@@ -192,7 +198,9 @@ func roleOf(s *object.Section) role {
 	switch {
 	case strings.HasPrefix(s.Name, ".debug_"):
 		return roleOpaque
-	case strings.HasPrefix(s.Name, ".stab"), strings.HasPrefix(s.Name, ".zdebug_"), strings.HasPrefix(s.Name, ".apple_"):
+	case strings.HasPrefix(s.Name, ".stab"):
+		return roleStabs
+	case strings.HasPrefix(s.Name, ".zdebug_"), strings.HasPrefix(s.Name, ".apple_"):
 		return roleForeign
 	}
 	return roleNone

@@ -17,12 +17,14 @@ import (
 // section symbols with new offsets, or to a function or object by its own
 // symbol with no addend. It fails only if code with an Obstacle changed.
 func (i *Info) Rewrite(m codemap.Map) error {
+	for _, s := range i.file.Sections {
+		if why := i.Obstacle(s); why != "" && m[s] != nil {
+			return fmt.Errorf("code changed, but its debug information cannot: %s", why)
+		}
+	}
 	r := newRewriter(i, m)
 	if len(r.layouts) == 0 {
 		return nil
-	}
-	if i.problem != nil {
-		return fmt.Errorf("code changed, but its debug information cannot: %w", i.problem)
 	}
 	r.indexSequences()
 	r.adoptRoutines(m)

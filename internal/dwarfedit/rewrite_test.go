@@ -216,6 +216,15 @@ func TestObstacles(t *testing.T) {
 	}
 }
 
+// libnosys brings stabs that describe no code into many a link.
+func TestStabsHoldOnlyTheirOwnCode(t *testing.T) {
+	f := toolchain.LoadObject(t, builds[0].compile(t))
+	f.Sections = append(f.Sections, &object.Section{Name: ".stab", Data: make([]byte, 12)})
+	if err := Parse(f).Rewrite(inventMap(f, reorder)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestStrip(t *testing.T) {
 	b := build{toolchain.Thumb2, false, "templates.cc", "-O2 -fno-exceptions"}
 	outline := func(f *object.File) (names []string) {
