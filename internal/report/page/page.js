@@ -27,6 +27,7 @@ const sum = (list, of) => list.reduce((total, item) => total + of(item), 0);
 const delta = (row, memory = view.memory) => row.new[memory] - row.old[memory];
 const groupOf = row => row[view.grouping] || (row.kind === 'padding' ? '[padding]' : `[no ${view.grouping}]`);
 const hasListing = row => isDiff && row.kind === 'code' && row.status !== 'same';
+const shorten = path => path.replace(/^.+(\/[^/]+\/[^/]+)$/, '…$1');
 const span = (className, ...children) => make('span', {className}, ...children);
 
 function painted(className, colour, css = {}) {
@@ -53,14 +54,14 @@ function showCards() {
     } else {
       const kinds = Object.keys(KINDS).map(kind => [kind, sum(rows, row => row.kind === kind ? row.new[memory] : 0)]).filter(([, n]) => n);
       card(title, figure('', count(size), size < 1024 ? 'bytes' : `bytes, ${kibibytes(size)}`), meter(kinds.map(([kind, n]) => [kind, n / size])),
-        note(kinds.map(([kind, n]) => `${count(n)} ${KINDS[kind].toLowerCase()}`).join(' · ')));
+        note(kinds.map(([kind, n]) => `${count(n)}\u00a0${KINDS[kind].toLowerCase()}`).join(' · ')));
     }
   }
   if (isDiff) {
     const counts = Object.keys(STATUSES).map(status => [status, rows.filter(row => row.status === status).length]).filter(([, n]) => n);
     const changed = sum(counts, ([, n]) => n);
     card('Symbols changed', figure('', count(changed), `of ${count(rows.length)}`), meter(counts.map(([status, n]) => [status, n / changed])),
-      note(counts.map(([status, n]) => `${count(n)} ${status}`).join(' · ')));
+      note(counts.map(([status, n]) => `${count(n)}\u00a0${status}`).join(' · ')));
   }
   for (const {name, limit, actual, met} of data.budgets ?? []) {
     card(`Budget for ${name}`, figure(met ? 'better' : 'worse', count(Math.abs(limit - actual)), met ? 'bytes to spare' : 'bytes over'),
@@ -82,7 +83,7 @@ function addChoice(id, key, options) {
 }
 
 function symbolColumns() {
-  const text = (title, key, width) => ({title, width, key: row => row[key], cell: row => make('span', {className: 'dim', title: row[key]}, row[key])});
+  const text = (title, key, width) => ({title, width, key: row => row[key], cell: row => make('span', {className: 'dim', title: row[key]}, shorten(row[key]))});
   const number = (title, key, cell = row => span(key(row) ? '' : 'dim', count(key(row)))) => ({title, width: '96px', right: true, key, cell});
   const name = {
     title: 'Symbol', width: 'minmax(200px, 3fr)', key: row => row.name.toLowerCase(),

@@ -187,5 +187,9 @@ func sourceName(unit *dwarf.Entry) string {
 	if name == "" || name == "<artificial>" { // which is all that link-time optimisation leaves
 		return ""
 	}
-	return strings.TrimPrefix(path.Clean(name), path.Clean(slashed(dwarf.AttrCompDir))+"/")
+	name = strings.TrimPrefix(path.Clean(name), path.Clean(slashed(dwarf.AttrCompDir))+"/")
+	for strings.HasPrefix(name, "../") { // which says only where the build's folder was
+		name = name[len("../"):]
+	}
+	return name
 }

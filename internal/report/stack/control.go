@@ -165,10 +165,9 @@ func (w *walk) returned(s *state, callee string) {
 	after := *s
 	after.holds = mir.Always
 	after.forgetPointers()
-	for r := range (w.cpu.Clobbered & mir.GeneralRegs).All() {
-		if !w.cpu.hasGP || r != w.cpu.gp {
-			after.regs[r] = value{}
-		}
+	// Code that reads any other register after a call knows that the callee keeps it.
+	for r := range (mir.Regs(w.cpu.Results...) | w.cpu.Veneer | w.cpu.Link.Set()).All() {
+		after.regs[r] = value{}
 	}
 	// These return to where the table after the call says.
 	isSwitch := strings.HasPrefix(callee, "__gnu_thumb1_case_")

@@ -151,7 +151,10 @@ func (w *walk) run(n node) {
 	b := w.body(piece)
 	i, ok := b.find(n.address - b.Section.Address)
 	if !ok {
-		w.doubtAt(Undecoded, n.address, "a jump to data")
+		// A compiler puts the label of a case that cannot happen anywhere, also on a pool.
+		if piece != w.piece || len(b.lines) == 0 || !b.lines[0].run.Text.Compiled {
+			w.doubtAt(Undecoded, n.address, "a jump to data")
+		}
 		return
 	}
 	for ; ; i++ {
