@@ -148,7 +148,7 @@ function update() {
   }
   const total = list => isDiff ? signed(sum(list, row => delta(row))) : count(sum(list, row => row.new[view.memory]));
   for (const group of groups.values()) {
-    Object.assign(group, {value: sum(group.tiles, tile => tile.value), note: total(group.tiles.map(tile => tile.row))});
+    Object.assign(group, {value: sum(group.tiles, tile => tile.value), note: total(group.tiles.map(tile => tile.row)).replace(/^0$/, '')});
   }
   treemap.show([...groups.values()]);
 
@@ -166,7 +166,7 @@ function showTip(event) {
   const line = (className, text) => make('p', {className}, text);
   const sizes = row && (isDiff ? `${count(row.old[memory])} → ${count(row.new[memory])} bytes ${percent(delta(row), row.old[memory])}` : `${tile.note} bytes`);
   tip.replaceChildren(...row ? [line('name', row.name), line('', sizes), line('dim', [row.section, row.member, row.source].filter(Boolean).join(' · '))] :
-    [line('name', group.name), line('', `${group.note} bytes`)]);
+    [line('name', group.name), line('', `${group.note || 0} bytes`)]);
   tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
   tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
 }

@@ -11,7 +11,7 @@ import (
 func baseName(source string) string { return source[strings.LastIndexByte(source, '/')+1:] }
 
 // foldClones makes one row of a function and its clones. Compilers number them anew
-// at every change, and move code among them.
+// at every change, and move code among them. So does zrelink with its routines.
 func foldClones(rows []Row) []Row {
 	type key struct{ name, member, source string }
 	var folded []Row
@@ -19,6 +19,9 @@ func foldClones(rows []Row) []Row {
 	for _, row := range rows {
 		if row.Symbol != "" {
 			row.Symbol = program.Stem(row.Symbol)
+			if strings.HasPrefix(row.Symbol, program.RoutinePrefix) {
+				row.Symbol = strings.TrimRight(row.Symbol, "_0123456789")
+			}
 			row.Name = program.Demangle(row.Symbol)
 		}
 		k := key{cmp.Or(row.Symbol, row.Name), row.Member, row.Source}

@@ -159,6 +159,9 @@ func (w *walk) outside(name string, depth int64) {
 // returned goes on after another function has run, if it returns to this one.
 func (w *walk) returned(s *state, callee string) {
 	link := s.regs[w.cpu.Link]
+	if link.kind == constant && w.At(uint32(link.n)) == w.piece { // assembly has set it by hand
+		link = w.returnTo(uint32(link.n)&^1, 0)
+	}
 	if link.kind != resume {
 		return
 	}
@@ -182,8 +185,16 @@ func (w *walk) returned(s *state, callee string) {
 // comeBack continues after a call or a trap, which may never return. Then what follows
 // is data, another function, or code that other paths reach with their own sp.
 func (w *walk) comeBack(s *state, address uint32, context int32) {
-	b := w.body(w.At(address - 1))
-	i, _ := b.find(address - 1 - b.Section.Address)
+	piece := w.At(address - 1)
+	if piece == nil || piece.Kind != program.Code {
+		return
+	}
+	b := w.body(piece)
+	i, follows := b.find(address - 1 - b.Section.Address)
+	if !follows {
+		w.jump(s, address, context)
+		return
+	}
 	isNop := func(l *line) bool { return l.Inst != nil && l.run.Machine.IsNop(l.Inst) && !l.labelled }
 	for i+1 < len(b.lines) && b.lines[i+1].Start == b.lines[i].End && isNop(&b.lines[i+1]) {
 		i++

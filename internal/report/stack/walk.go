@@ -135,7 +135,7 @@ func (w *walk) reach(address uint32, context int32, s *state, unsure bool) {
 	case old.guessed && !s.guessed:
 		*old = *s
 	default:
-		if !unsure && !s.guessed {
+		if !s.guessed && (!unsure || w.shareFrame(old, s)) {
 			w.doubtAt(DynamicFrame, address, "")
 		}
 		return
@@ -143,6 +143,17 @@ func (w *walk) reach(address uint32, context int32, s *state, unsure bool) {
 	if !w.queued[n] {
 		w.queue, w.queued[n] = append(w.queue, n), true
 	}
+}
+
+// shareFrame reports whether two states have one frame pointer, so that each may have
+// its own sp, as after an alloca on one path.
+func (w *walk) shareFrame(a, b *state) bool {
+	for r := range w.cpu.FramePointers.All() {
+		if a.regs[r].kind == frame && a.regs[r] == b.regs[r] {
+			return true
+		}
+	}
+	return false
 }
 
 // run follows straight code from a node.

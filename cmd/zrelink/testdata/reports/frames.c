@@ -62,6 +62,7 @@ KEEP int recursive(int n) { volatile char bytes[16]; bytes[0] = n; return n ? re
 KEEP int indirect(int (*f)(int), int n) { return f(n) + 1; }
 KEEP int indirect_tail(int (*f)(int), int n) { return f(n); }
 KEEP int dynamic(int n) { volatile char bytes[n]; bytes[0] = n; return leaf(bytes) + 1; }
+KEEP int sometimes(int n) { if (n > 5) leaf(__builtin_alloca(256)); return medium(input) + 1; }
 KEEP int above_dynamic(int n) { return dynamic(n) + 1; }
 
 int main(void) {
