@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -96,6 +97,11 @@ func (o *optimizer) rewriteArchive(input []byte) ([]byte, []ObjectReport, error)
 	}
 	o.config.Jobs /= workers
 
+	// Progress goes by members, as how much code each holds is not known yet.
+	progress := o.config.Progress
+	o.config.Progress = nil
+	var done atomic.Int64
+
 	reports := make([]ObjectReport, len(archive.Members))
 	errs := make([]error, len(archive.Members))
 	var group errgroup.Group
@@ -108,6 +114,9 @@ func (o *optimizer) rewriteArchive(input []byte) ([]byte, []ObjectReport, error)
 				reports[i].PassedThrough = "is not an ELF object"
 			case err != nil:
 				errs[i] = fmt.Errorf("%s: %w", reports[i].Name, err)
+			}
+			if progress != nil {
+				progress(done.Add(1), int64(len(archive.Members)))
 			}
 			return errs[i]
 		})

@@ -6,27 +6,15 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/report/render"
 )
 
 // printLine escapes control characters, which names from a file could use to
 // forge lines or to drive the terminal. All output but the help goes through it.
 func printLine(w io.Writer, format string, args ...any) {
-	var line strings.Builder
-	for text := fmt.Sprintf(format, args...); text != ""; {
-		r, size := utf8.DecodeRuneInString(text)
-		piece := text[:size]
-		if r == utf8.RuneError || !strconv.IsGraphic(r) {
-			piece = strings.Trim(strconv.Quote(piece), `"`)
-		}
-		line.WriteString(piece)
-		text = text[size:]
-	}
-	_, _ = fmt.Fprintln(w, line.String()) // there is nowhere to report a failure
+	_, _ = fmt.Fprintln(w, render.Printable(fmt.Sprintf(format, args...))) // there is nowhere to report a failure
 }
 
 func printWarnings(w io.Writer, report *zrelink.Report) {
@@ -86,6 +74,10 @@ func printSummary(w io.Writer, report *zrelink.Report) {
 	printLine(w, "code bytes before    %9d", sum.CodeBefore)
 	printLine(w, "code bytes after     %9d  %+.1f%%", sum.CodeAfter, share(sum.CodeAfter-sum.CodeBefore))
 	printLine(w, "functions rewritten  %9d  of %d", sum.Rewritten, sum.Functions)
+	if sum.ProvedBytes+sum.FallenBackBytes > 0 {
+		printLine(w, "bytes proved         %9d  %.1f%%", sum.ProvedBytes, share(sum.ProvedBytes))
+		printLine(w, "bytes fallen back    %9d  %.1f%%", sum.FallenBackBytes, share(sum.FallenBackBytes))
+	}
 	printLine(w, "bytes held           %9d  %.1f%%", sum.HeldBytes, share(sum.HeldBytes))
 
 	held := map[string]int64{}

@@ -159,4 +159,3 @@ func followOffsets(s *object.Section, t Target, cuts map[*object.Section]*cut, n
 	s.Data = slices.Clone(s.Data)
 	return t.WriteRefs(s, refs)
 }
-

@@ -35,6 +35,8 @@ type job struct {
 	twin *job
 	// size is what it takes in the new file.
 	size uint32
+	// counted says that the progress includes it.
+	counted bool
 	// stale says that its code is to be chosen, for the first time or again. basis is
 	// what its calls overwrote when that was last done.
 	stale bool

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/linkage"
@@ -20,6 +21,9 @@ type run struct {
 	// units is all the modules' functions, in order.
 	units []*lift.Unit
 	jobs  map[*lift.Unit]*job
+	// done counts the bytes, of total, whose code has been chosen at least once.
+	done  atomic.Int64
+	total int64
 	whole
 	prover
 	sharing
@@ -89,16 +93,21 @@ func (r *run) optimize() error {
 		return err
 	}
 	r.analyze()
-	r.units, r.jobs = nil, map[*lift.Unit]*job{}
+	r.units, r.jobs, r.total = nil, map[*lift.Unit]*job{}, 0
+	r.done.Store(0)
 	for _, o := range r.modules {
 		for _, u := range o.program.Units {
 			r.units, r.jobs[u] = append(r.units, u), o.newJob(u)
+			r.total += int64(u.End - u.Start)
 		}
 	}
 	r.prepareCalls()
 	for again := true; again; again = !r.NoVerify && r.prove() {
 		for again := true; again; again = r.settleCalls() {
-			r.calleesFirst(func(u *lift.Unit) { r.jobs[u].refresh() })
+			r.calleesFirst(func(u *lift.Unit) {
+				r.jobs[u].refresh()
+				r.advance(r.jobs[u])
+			})
 		}
 		if err := r.eachModule((*module).relink); err != nil {
 			return err
@@ -113,4 +122,11 @@ func (r *run) optimize() error {
 		}
 	}
 	return nil
+}
+
+func (r *run) advance(j *job) {
+	if r.Progress != nil && !j.counted {
+		j.counted = true
+		r.Progress(r.done.Add(int64(j.unit.End-j.unit.Start)), r.total)
+	}
 }

@@ -17,6 +17,17 @@ func (tg Target) GCCCommand(args ...string) []string {
 	return slices.Concat([]string{tg.Tool("gcc")}, tg.Flags, args)
 }
 
+// ClangCommand is the start of a command line that runs Clang for the target.
+func (tg Target) ClangCommand() []string { return append(tg.clang(), tg.Flags...) }
+
+func (tg Target) clang() []string {
+	clang := []string{"clang-19", "--target=" + tg.Triple}
+	if tg.BareMetal() {
+		clang = append(clang, "-isystem", "/usr/include/newlib", "-fshort-enums")
+	}
+	return clang
+}
+
 // LibraryCommand is the command line that prints the path of a library.
 func (tg Target) LibraryCommand(name string) []string {
 	return tg.GCCCommand("-print-file-name=" + name)

@@ -59,11 +59,7 @@ func (tg Target) Compile(t testing.TB, source string, flags ...string) string {
 // CompileClang is Compile with Clang.
 func (tg Target) CompileClang(t testing.TB, source string, flags ...string) string {
 	t.Helper()
-	clang := []string{"clang-19", "--target=" + tg.Triple}
-	if tg.BareMetal() {
-		clang = append(clang, "-isystem", "/usr/include/newlib", "-fshort-enums")
-	}
-	return tg.compile(t, clang, source, flags)
+	return tg.compile(t, tg.clang(), source, flags)
 }
 
 func (tg Target) compile(t testing.TB, compiler []string, source string, flags []string) string {

@@ -2,9 +2,12 @@ package main
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/zrelink/zrelink/internal/toolchain"
 )
@@ -25,8 +28,13 @@ func newBuilder(tg target, scratch string) (*builder, error) {
 		return nil, err
 	}
 	b := &builder{target: tg, cache: filepath.Join(userCache, "zrelink", "bench"), scratch: scratch}
-	if err := os.MkdirAll(b.cache, 0o755); err != nil {
+	if err := os.MkdirAll(b.headers(), 0o755); err != nil {
 		return nil, err
+	}
+	for _, name := range []string{"stb", "xxhash.h"} {
+		if err := os.Symlink(filepath.Join("/usr/include", name), filepath.Join(b.headers(), name)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
 	}
 	if b.gccVersion, err = output(tg.GCCCommand("--version")...); err != nil {
 		return nil, err
@@ -45,6 +53,9 @@ func newBuilder(tg target, scratch string) (*builder, error) {
 	return b, nil
 }
 
+// headers is a folder with the libraries' headers, and none of the host's C library.
+func (b *builder) headers() string { return filepath.Join(b.cache, "include") }
+
 // writeScratch puts a file in a folder of its own, and returns its path.
 func (b *builder) writeScratch(name string, contents []byte) (string, error) {
 	folder, err := os.MkdirTemp(b.scratch, "")
@@ -58,8 +69,11 @@ func (b *builder) writeScratch(name string, contents []byte) (string, error) {
 // compile returns the path of an object in the cache. The key holds the
 // preprocessed source, so that a changed header counts too.
 func (b *builder) compile(source string, flags ...string) (string, error) {
-	// The libraries' headers are the host's, and must not hide the target's own.
-	gcc := b.GCCCommand(append([]string{"-idirafter", "/usr/include"}, flags...)...)
+	return b.compileWith(b.GCCCommand(), source, flags...)
+}
+
+func (b *builder) compileWith(compiler []string, source string, flags ...string) (string, error) {
+	gcc := slices.Concat(compiler, []string{"-I", b.headers()}, flags)
 	preprocessed, err := output(append(gcc, "-E", "-P", source)...)
 	if err != nil {
 		return "", err

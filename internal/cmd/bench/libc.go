@@ -9,12 +9,12 @@ import (
 )
 
 // measureLibc rewrites the toolchain's libc.a, and runs every workload on it.
-func measureLibc(b *builder) (zrelink.Totals, error) {
+func measureLibc(b *builder, l zrelink.Level) (zrelink.Totals, error) {
 	path, err := output(b.LibraryCommand("libc.a")...)
 	if err != nil {
 		return zrelink.Totals{}, err
 	}
-	rewritten, totals, err := b.rewrite(strings.TrimSpace(path), "libc.a")
+	rewritten, totals, err := b.rewrite(strings.TrimSpace(path), "libc.a", l)
 	if err != nil {
 		return totals, err
 	}

@@ -16,10 +16,10 @@ func main() {
 	log.SetPrefix("bench: ")
 	page := flag.String("page", "docs/results.md", "the `file` whose tables are rewritten")
 	packages := flag.String("packages", "", "the Debian packages whose versions are recorded")
-	only := flag.String("only", "", "measure only `part`: programs, libc or whole")
+	only := flag.String("only", "", "measure only `part`: programs, sharing, libc or whole")
 	names := flag.String("targets", "m4,m0,a32,mipsel,mips", "the targets that get a row")
 	flag.Parse()
-	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "libc", "whole"}, *only) {
+	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "sharing", "libc", "whole"}, *only) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -65,7 +65,15 @@ func measure(targets []target, only string) ([]table, error) {
 	}
 	defer os.RemoveAll(scratch)
 
-	size, executed, libc, whole := newSizeTable(), newExecutedTable(), newLibcTable(), newWholeTable()
+	size, executed := newSizeTable(), newExecutedTable()
+	others := []struct {
+		part string
+		table
+		row func(*builder) ([]string, error)
+	}{
+		{"sharing", newSharingTable(), sharingRow}, {"sharing", newClangTable(), clangRow},
+		{"libc", newLibcTable(), libcRow}, {"whole", newWholeTable(), wholeRow},
+	}
 	for _, tg := range targets {
 		b, err := newBuilder(tg, scratch)
 		if err != nil {
@@ -80,22 +88,20 @@ func measure(targets []target, only string) ([]table, error) {
 			size.rows = append(size.rows, sizeRow(tg, results))
 			executed.rows = append(executed.rows, executedRow(tg, results))
 		}
-		if only == "" || only == "libc" {
-			log.Printf("%s: libc.a", tg.Name)
-			totals, err := measureLibc(b)
-			if err != nil {
-				return nil, fmt.Errorf("%s libc.a: %w", tg.Name, err)
+		for i := range others {
+			if t := &others[i]; only == "" || only == t.part {
+				log.Printf("%s: %s", tg.Name, t.name)
+				row, err := t.row(b)
+				if err != nil {
+					return nil, err
+				}
+				t.rows = append(t.rows, row)
 			}
-			libc.rows = append(libc.rows, libcRow(tg, totals))
-		}
-		if only == "" || only == "whole" {
-			log.Printf("%s: whole programs", tg.Name)
-			row, err := wholeRow(b)
-			if err != nil {
-				return nil, err
-			}
-			whole.rows = append(whole.rows, row)
 		}
 	}
-	return slices.DeleteFunc([]table{size, executed, libc, whole}, func(t table) bool { return len(t.rows) == 0 }), nil
+	tables := []table{size, executed}
+	for _, t := range others {
+		tables = append(tables, t.table)
+	}
+	return slices.DeleteFunc(tables, func(t table) bool { return len(t.rows) == 0 }), nil
 }

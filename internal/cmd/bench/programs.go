@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/zrelink/zrelink"
 )
 
 // change is a quantity before and after zrelink.
@@ -18,6 +20,11 @@ func (c *change) add(other change) {
 }
 
 type result struct{ codeBytes, executed change }
+
+func (r *result) add(other result) {
+	r.codeBytes.add(other.codeBytes)
+	r.executed.add(other.executed)
+}
 
 // measurePrograms returns the sum over the workloads at each level.
 func measurePrograms(b *builder) (map[level]result, error) {
@@ -34,8 +41,7 @@ func measurePrograms(b *builder) (map[level]result, error) {
 				}
 				lock.Lock()
 				sum := sums[l]
-				sum.codeBytes.add(r.codeBytes)
-				sum.executed.add(r.executed)
+				sum.add(r)
 				sums[l] = sum
 				lock.Unlock()
 			}
@@ -50,10 +56,19 @@ func measureProgram(b *builder, w workload, l level) (r result, err error) {
 	if err != nil {
 		return r, err
 	}
-	if r.codeBytes.before, err = codeBytes(original); err != nil || !l.rewritten {
+	if !l.rewritten {
+		r.codeBytes.before, err = codeBytes(original)
 		return r, err
 	}
-	rewritten, _, err := b.rewrite(original, string(w)+".o")
+	return measureObject(b, w, original, zrelink.O2, l.counted)
+}
+
+// measureObject rewrites a workload's library, and runs the result.
+func measureObject(b *builder, w workload, original string, l zrelink.Level, counted bool) (r result, err error) {
+	if r.codeBytes.before, err = codeBytes(original); err != nil {
+		return r, err
+	}
+	rewritten, _, err := b.rewrite(original, string(w)+".o", l)
 	if err != nil {
 		return r, err
 	}
@@ -64,7 +79,7 @@ func measureProgram(b *builder, w workload, l level) (r result, err error) {
 	if err != nil {
 		return r, err
 	}
-	r.executed, err = b.compareRuns(l.counted, []string{driver, original}, []string{driver, rewritten})
+	r.executed, err = b.compareRuns(counted, []string{driver, original}, []string{driver, rewritten})
 	return r, err
 }
 

@@ -52,12 +52,22 @@ func executedRow(tg target, results map[level]result) []string {
 }
 
 func newLibcTable() table {
-	return table{name: "libc", header: []string{"Target", "`libc.a`", "after zrelink", "Bytes held"}}
+	return table{name: "libc", header: []string{"Target", "`libc.a`", "zrelink `-O2`", "zrelink `-Oz`", "Bytes held", "Fell back at `-Oz`"}}
 }
 
-func libcRow(tg target, totals zrelink.Totals) []string {
-	row := append([]string{tg.title}, change{totals.CodeBefore, totals.CodeAfter}.cells()...)
-	return append(row, fmt.Sprintf("%.1f%%", percent(totals.HeldBytes, totals.CodeBefore)))
+func libcRow(b *builder) ([]string, error) {
+	plain, err := measureLibc(b, zrelink.O2)
+	if err != nil {
+		return nil, fmt.Errorf("%s libc.a: %w", b.Name, err)
+	}
+	shared, err := measureLibc(b, zrelink.Oz)
+	if err != nil {
+		return nil, fmt.Errorf("%s libc.a at -Oz: %w", b.Name, err)
+	}
+	row := append([]string{b.title}, change{plain.CodeBefore, plain.CodeAfter}.cells()...)
+	return append(row, change{shared.CodeBefore, shared.CodeAfter}.cells()[1],
+		fmt.Sprintf("%.1f%%", percent(plain.HeldBytes, plain.CodeBefore)),
+		fmt.Sprintf("%.1f%%", percent(shared.FallenBackBytes, shared.CodeBefore))), nil
 }
 
 func versionTable(packages []string) (table, error) {
@@ -71,8 +81,10 @@ func versionTable(packages []string) (table, error) {
 
 // cells gives the quantity before, and the quantity after with its change.
 func (c change) cells() []string {
-	return []string{withCommas(c.before), fmt.Sprintf("%s (%+.1f%%)", withCommas(c.after), percent(c.after-c.before, c.before))}
+	return []string{withCommas(c.before), fmt.Sprintf("%s (%s)", withCommas(c.after), c.share())}
 }
+
+func (c change) share() string { return fmt.Sprintf("%+.1f%%", percent(c.after-c.before, c.before)) }
 
 func percent(part, whole int64) float64 { return 100 * float64(part) / float64(whole) }
 

@@ -7,13 +7,13 @@ import (
 	"github.com/zrelink/zrelink"
 )
 
-// rewrite runs zrelink -O2, and returns the path of a new file of that name.
-func (b *builder) rewrite(path, name string) (string, zrelink.Totals, error) {
+// rewrite runs zrelink, and returns the path of a new file of that name.
+func (b *builder) rewrite(path, name string, l zrelink.Level) (string, zrelink.Totals, error) {
 	input, err := os.ReadFile(path)
 	if err != nil {
 		return "", zrelink.Totals{}, err
 	}
-	data, report, err := zrelink.Optimize(input, zrelink.Options{Name: name, Level: zrelink.O2})
+	data, report, err := zrelink.Optimize(input, zrelink.Options{Name: name, Level: l})
 	if err != nil {
 		return "", zrelink.Totals{}, err
 	}
