@@ -264,7 +264,7 @@ func (b *builder) checkReachable() *hold.Error {
 	}
 	for _, block := range b.fn.Blocks {
 		last := block.Last()
-		if reached[block.ID] || leftovers && (block.Next != nil || last != nil && last.Flow == mir.Jump) {
+		if reached[block.ID] || leftovers && (block.Next != nil || last != nil && last.Flow == mir.Jump) || b.text.Compiled && copiedToSlot(block) {
 			continue
 		}
 		if len(block.Insts) > mostPadding || slices.ContainsFunc(block.Insts, func(in *mir.Inst) bool { return !b.machine.IsNop(in) }) {
@@ -272,4 +272,12 @@ func (b *builder) checkReachable() *hold.Error {
 		}
 	}
 	return nil
+}
+
+// copiedToSlot reports whether a block is one instruction that a branch has taken into its
+// delay slot, in order to go past it.
+func copiedToSlot(block *mir.Block) bool {
+	return len(block.Insts) == 1 && block.Next != nil && slices.ContainsFunc(block.Next.Preds, func(from *mir.Block) bool {
+		return slices.ContainsFunc(from.Insts, func(in *mir.Inst) bool { return in.Hint.InSlot && in.SameAs(block.Insts[0]) })
+	})
 }

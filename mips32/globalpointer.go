@@ -185,9 +185,11 @@ func (t *gpTrace) dropIdleReloads() (all bool) {
 		after, index := live.After(b, nil), -1
 		b.Remove(func(in *mir.Inst) bool {
 			index++
-			needed := after[index].Has(gp)
-			all = all && !(needed && t.reloads(in))
-			return t.reloads(in) && !needed
+			if t.reloads(in) && after[index].Has(gp) {
+				all = false
+				return false
+			}
+			return t.reloads(in)
 		})
 	}
 	return all

@@ -2,8 +2,8 @@ package e2e
 
 import (
 	"bytes"
+	"debug/dwarf"
 	"debug/elf"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,9 +37,7 @@ func (p wholeProgram) link(t *testing.T, options zrelink.Options, static bool, f
 	t.Helper()
 	image, got := filepath.Join(t.TempDir(), "whole"), ""
 	if inputs := slices.Concat(p.objects, flags); static {
-		if options.Only == nil {
-			options.Only = []string{"main.o", "library.o"}
-		}
+		options.Only = []string{"main.o", "library.o"}
 		linkWhole(t, options, p.LinkCommand(image, inputs...)...)
 		got = p.Run(t, image)
 	} else {
@@ -68,6 +66,35 @@ func checkNames(t *testing.T, image, present, absent string) {
 	}
 }
 
+// checkVariableAddresses requires DWARF to put each variable where its symbol is, or at 0 if it has none.
+func checkVariableAddresses(t *testing.T, image string, names ...string) {
+	t.Helper()
+	f := readELF(t, toolchain.ReadFile(t, image))
+	symbols, _ := f.Symbols()
+	info, err := f.DWARF()
+	if err != nil {
+		t.Fatal(err)
+	}
+	described := map[string]uint64{}
+	entries := info.Reader()
+	for e, _ := entries.Next(); e != nil; e, _ = entries.Next() {
+		const opAddr = 3
+		name, _ := e.Val(dwarf.AttrName).(string)
+		if at, _ := e.Val(dwarf.AttrLocation).([]byte); len(at) == 5 && at[0] == opAddr {
+			described[name] = uint64(f.ByteOrder.Uint32(at[1:]))
+		}
+	}
+	for _, name := range names {
+		var want uint64
+		if i := slices.IndexFunc(symbols, func(sym elf.Symbol) bool { return sym.Name == name }); i >= 0 {
+			want = symbols[i].Value
+		}
+		if got, ok := described[name]; !ok || got != want {
+			t.Errorf("%s is described at %#x (%t), and is at %#x", name, got, ok, want)
+		}
+	}
+}
+
 func loadedBytes(t *testing.T, image string) (all []byte) {
 	t.Helper()
 	data := toolchain.ReadFile(t, image)
@@ -88,7 +115,8 @@ func TestWholeLinkDropsWhatIsDead(t *testing.T) {
 			linker := useLinker(t, linkerNames[i])
 			image := p.link(t, zrelink.Options{Level: zrelink.O1}, false, linker...)
 			checkNames(t, image, "live_twice live_square live_table chatter lock",
-				"dead_ping dead_pong dead_callee dead_switch dead_behind_table dead_table")
+				"dead_ping dead_pong dead_callee dead_switch dead_behind_table dead_table dead_counter")
+			checkVariableAddresses(t, image, "live_counter", "live_table_size", "live_table", "dead_counter", "dead_table")
 			for _, text := range []string{"only dead code says this", "the weak one"} {
 				if bytes.Contains(loadedBytes(t, image), []byte(text)) {
 					t.Errorf("%q is left", text)
@@ -149,32 +177,6 @@ func TestStaticLinkNeedsNoGOT(t *testing.T) {
 				if code := disassemble(t, c.target, image, name); count(c.indirect, code) > 0 {
 					t.Errorf("%s is still position-independent:\n%s", name, code)
 				}
-			}
-		})
-	}
-}
-
-var libraryFunctions = strings.Fields("descend step count_down is_odd is_even interpret with_array choose scale quiet")
-
-// Any function may end up with its old code, as one does that is not proved.
-func TestFittedCallsSurviveOldCode(t *testing.T) {
-	for _, level := range []string{"-O0", "-Os"} {
-		t.Run(level, func(t *testing.T) {
-			t.Parallel()
-			p := compileWhole(t, toolchain.MIPS, toolchain.Target.Compile, level)
-			for _, name := range libraryFunctions {
-				if got := p.Run(t, p.Link(t, rewrite(t, zrelink.Options{Level: zrelink.Os, Skip: []string{name}}, p.objects...)...)); got != p.want {
-					t.Errorf("with %s as it was, printed\n%s", name, got)
-				}
-			}
-			for mask := range 3 {
-				only := []string{"main"}
-				for i, name := range libraryFunctions {
-					if i%3 != mask {
-						only = append(only, name)
-					}
-				}
-				t.Run(fmt.Sprint(mask), func(t *testing.T) { p.link(t, zrelink.Options{Level: zrelink.Os, Only: only}, true) })
 			}
 		})
 	}

@@ -3,7 +3,9 @@
 
 int puts(const char *);
 
-int live_counter = 3, live_table_size = 2;
+int live_counter = 3;
+static int dead_counter = 7;
+int live_table_size = 2;
 __thread int per_thread = 5;
 
 static int live_twice(int x) { return 2 * x + live_counter; }
@@ -12,7 +14,7 @@ int (*const live_table[])(int) = {live_twice, live_square};
 
 static int dead_behind_table(int x) { return puts("only dead code says this") + x; }
 int (*const dead_table[])(int) = {dead_behind_table, live_twice};
-OPAQUE int dead_callee(int x) { return dead_table[x](x) + 1; }
+OPAQUE int dead_callee(int x) { return dead_table[x](x) + dead_counter++; }
 int dead_pong(int);
 OPAQUE int dead_ping(int x) { return x ? dead_pong(x - 1) * 3 : dead_callee(x); }
 OPAQUE int dead_pong(int x) { return dead_ping(x / 2) + 7; }

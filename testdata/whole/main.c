@@ -17,7 +17,8 @@ long long widen(long long);
 int replaced(int x) { return x + 100; }
 
 // A script symbol may stand for the first section of its kind, so that one stays whole.
-static int negate(int x) { return -x; }
+int first_variable = 1;
+static int negate(int x) { return first_variable - x; }
 int (*const first_table[])(int) = {negate, 0, negate};
 
 int main(int argc, char **argv) {

@@ -73,7 +73,7 @@ func (l *Link) settleKeeping() {
 	}
 	l.iterate(func(u *Unit, _ func(*Unit)) bool {
 		loses := u.keeps && slices.ContainsFunc(u.sites, func(s site) bool {
-			return s.inst.Flow == mir.TailCall && !(s.trusted && s.unit.keeps)
+			return s.inst.Flow == mir.TailCall && (!s.trusted || !s.unit.keeps)
 		})
 		u.keeps = u.keeps && !loses
 		return loses
@@ -128,18 +128,4 @@ func (u *Unit) takeConstants(calls []call) {
 		in.Origin, u.constants[r], u.supplied = u.Start, value, u.supplied|r.Set()
 		entry.Insts = append(entry.Insts, in)
 	}
-}
-
-// Departure says how a unit's calls differ from what its prototype has a debugger expect:
-// whether it no longer keeps to the ABI, and which argument registers callers may not set.
-func (u *Unit) Departure() (fitted bool, unpassed mir.RegSet) {
-	if !u.regular() || len(u.callers) == 0 {
-		return false, 0
-	}
-	abi, signature := u.machine.ABI(), u.signature()
-	unpassed = mir.Regs(abi.Args...) &^ (u.reads &^ u.supplied)
-	if signature != nil && signature.ArgsKnown {
-		unpassed &= firstRegs(abi.Args, signature.ArgRegs)
-	}
-	return u.inherits || u.constants != nil || signature != nil && results(abi, signature)&u.spoils&^u.atExit != 0, unpassed
 }
