@@ -122,6 +122,7 @@ func TestSizeOfSymbols(t *testing.T) {
 	for _, path := range []string{
 		toolchain.MIPSEL.Compile(t, source, "-g"),
 		toolchain.M4.Link(t, toolchain.M4.CompileClang(t, source, "-g"), reportSources+"frames.c", "-Wl,--no-gc-sections"),
+		toolchain.M0.Link(t, source, reportSources+"frames.c", "-g", "-flto", "-Wl,-u,_ZN5drive4stepEic,-u,_ZN5drive5turnsE"),
 	} {
 		if row := sizeRow(t, path, "drive::turns"); row.Size != (sizes.Size{Flash: 20, RAM: 20}) || row.Source != source {
 			t.Errorf("%+v", row)

@@ -174,5 +174,5 @@ func TestStackBudget(t *testing.T) {
 			t.Errorf("%s: %+v", flags, got)
 		}
 	}
-	wantAll(t, succeed(t, "stack", object), "≥", "Unknown: undefined function printf in main", "Unknown: recursion recursive → recursive")
+	wantAll(t, succeed(t, "stack", object), "≥", "Unknown: undefined function (printf) in main", "Unknown: recursion (recursive → recursive)")
 }

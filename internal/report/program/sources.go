@@ -29,7 +29,9 @@ func (p *Program) FindSources() (err error) {
 // span is addresses that one source file accounts for. A variable gives only its first.
 type span struct {
 	start, end uint64
-	source     string
+	// entry is in the unit whose name is source.
+	entry  dwarf.Offset
+	source string
 }
 
 func (o *Object) findSources() error {
@@ -58,11 +60,14 @@ func (o *Object) findSources() error {
 	for _, s := range o.Sections {
 		for _, piece := range s.Pieces {
 			address := uint64(piece.Address())
+			if piece.Kind == Code {
+				address |= 1 // DWARF may have the Thumb bit
+			}
 			i := sort.Search(len(spans), func(i int) bool { return spans[i].start > address }) - 1
 			switch {
 			case !o.Program.Linked && len(units) == 1:
 				piece.Source = units[0]
-			case i >= 0 && address < spans[i].end:
+			case i >= 0 && address < spans[i].end && spans[i].source != "":
 				piece.Source = spans[i].source
 			default:
 				piece.Source = cmp.Or(byBase[piece.Source], piece.Source)
@@ -119,41 +124,52 @@ func (o *Object) relocated(s *object.Section) ([]byte, error) {
 	return data, nil
 }
 
+// readUnits finds the names of the compiled files, and the addresses of each.
 func (o *Object) readUnits(data *dwarf.Data) (units []string, spans []span, err error) {
-	var source string
-	var table uint64 // where the unit's addresses are in .debug_addr
-	var addresses []byte
+	var starts []dwarf.Offset
+	var addresses, table []byte // .debug_addr, and the unit's part of it
 	if i := slices.IndexFunc(o.File.Sections, func(s *object.Section) bool { return s.Name == ".debug_addr" }); i >= 0 {
 		addresses, _ = o.relocated(o.File.Sections[i]) // dwarf has met any error
 	}
-	for reader := data.Reader(); ; {
-		entry, err := reader.Next()
-		if entry == nil {
-			return units, spans, err
+	for reader := data.Reader(); err == nil; {
+		var entry *dwarf.Entry
+		if entry, err = reader.Next(); entry == nil {
+			break
 		}
+		var ranges [][2]uint64
 		switch entry.Tag {
 		case dwarf.TagCompileUnit, dwarf.TagSkeletonUnit:
-			source = sourceName(entry)
 			base, _ := entry.Val(dwarf.AttrAddrBase).(int64)
-			units, table = append(units, source), uint64(base)
-			ranges, err := data.Ranges(entry)
-			if err != nil {
-				return units, spans, err
+			units, starts, table = append(units, sourceName(entry)), append(starts, entry.Offset), addresses[min(uint64(base), uint64(len(addresses))):]
+			if sourceName(entry) != "" {
+				ranges, err = data.Ranges(entry)
 			}
-			for _, r := range ranges {
-				if o.isKept(r[0], r[1]) {
-					spans = append(spans, span{r[0] &^ 1, r[1], source})
-				}
+		case dwarf.TagSubprogram:
+			if len(units) > 0 && units[len(units)-1] == "" {
+				ranges, err = data.Ranges(entry)
 			}
 		case dwarf.TagVariable:
 			location, _ := entry.Val(dwarf.AttrLocation).([]byte)
-			if address, ok := o.staticAddress(location, addresses[min(table, uint64(len(addresses))):]); ok && o.isKept(address, 0) {
-				spans = append(spans, span{address, address + 1, source})
+			if address, ok := o.staticAddress(location, table); ok {
+				ranges = [][2]uint64{{address, address + 1}}
 			}
 		case dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType, dwarf.TagEnumerationType, dwarf.TagSubroutineType:
 			reader.SkipChildren()
 		}
+		for _, r := range ranges {
+			// Link-time optimisation puts all code in a unit with no name, and refers to the real ones.
+			origin, _ := entry.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
+			if o.isKept(r[0], r[1]) {
+				spans = append(spans, span{start: r[0], end: r[1], entry: cmp.Or(origin, entry.Offset)})
+			}
+		}
 	}
+	for i := range spans {
+		if unit := sort.Search(len(starts), func(j int) bool { return starts[j] > spans[i].entry }) - 1; unit >= 0 {
+			spans[i].source = units[unit]
+		}
+	}
+	return units, spans, err
 }
 
 // isKept reports whether DWARF's addresses are still those of something. Linkers give
@@ -183,8 +199,8 @@ func sourceName(unit *dwarf.Entry) string {
 		text, _ := unit.Val(attr).(string)
 		return strings.ReplaceAll(text, `\`, "/")
 	}
-	name := slashed(dwarf.AttrName)
-	if name == "" || name == "<artificial>" { // which is all that link-time optimisation leaves
+	name := cmp.Or(slashed(dwarf.AttrName), slashed(dwarf.AttrDwoName))
+	if name == "" || name == "<artificial>" {
 		return ""
 	}
 	name = strings.TrimPrefix(path.Clean(name), path.Clean(slashed(dwarf.AttrCompDir))+"/")

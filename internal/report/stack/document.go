@@ -87,7 +87,7 @@ func (root *Root) document(top int) render.Document {
 	for _, u := range causes {
 		line := render.Paragraph{render.Textf("Unknown: %s", u.Reason).In(render.Doubtful)}
 		if u.Detail != "" {
-			line = append(line, render.Textf(" "), render.Name(u.Detail))
+			line = append(line, render.Textf(" ("), render.Name(u.Detail), render.Textf(")"))
 		}
 		if u.Reason != Recursion {
 			line = append(line, render.Textf(" in "), render.Name(cmp.Or(u.At, u.Function)))
