@@ -92,6 +92,9 @@ func (l *Link) Fit(f Fitting) {
 		if u.needsAddress && !u.readsOwnAddress() {
 			u.supplied |= ownAddress(u.machine.ABI())
 		}
+		if own && !u.pinned { // no program can tell how well it is aligned
+			u.Align = min(u.Align, instructionAlign(u.Mode))
+		}
 		if own && f.Constants {
 			u.takeConstants(calls[u])
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/cost"
+	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
@@ -128,4 +129,26 @@ func (u *Unit) takeConstants(calls []call) {
 		in.Origin, u.constants[r], u.supplied = u.Start, value, u.supplied|r.Set()
 		entry.Insts = append(entry.Insts, in)
 	}
+}
+
+func instructionAlign(mode listing.Mode) uint32 {
+	if mode == listing.Compact {
+		return 2
+	}
+	return 4
+}
+
+// NeededAlign is the alignment that the section's live units need of it.
+func (s *Section) NeededAlign() uint32 {
+	align := uint32(1)
+	for _, u := range s.Units {
+		switch {
+		case u.Dead:
+		case u.HasData() || u.pinned || !u.fitted:
+			return max(s.Align, 1)
+		default:
+			align = max(align, u.Align)
+		}
+	}
+	return align
 }
