@@ -19,7 +19,8 @@ func (o *optimizer) rewriteImage(input []byte) ([]byte, []ObjectReport, error) {
 	var report ObjectReport
 	fresh := o.selection
 	result, err := rewriteImageSafely(input, image.Job{
-		Keep: func(name string) bool { return anyMatch(o.options.Keep, name) },
+		Keep:    func(name string) bool { return anyMatch(o.options.Keep, name) },
+		MayGrow: o.options.level() == Om1 || o.options.InsertNops > 0 || len(o.options.FixedRegs) > 0,
 		Optimize: func(f *object.File, view *linkage.View) error {
 			report, o.selection = ObjectReport{Name: o.name}, fresh
 			return o.rewriteProgram([]part{{f, filepath.Base(o.name), &report}}, view)

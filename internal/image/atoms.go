@@ -190,7 +190,9 @@ func (c *cutter) isPadding(r listing.Range) bool {
 
 // isFillByte reports whether linkers fill gaps with a byte: by default, as scripts ask
 // for erased flash, or as lld's trap.
-func isFillByte(b byte) bool { return b == 0 || b == 0xff || b == 0xd4 }
+func isFillByte(b byte) bool { return b == 0 || b == 0xff || b == lldFill }
+
+const lldFill = 0xd4
 
 // fillLength counts the bytes at the end that are like the last.
 func fillLength(bytes []byte) (n int) {

@@ -8,7 +8,11 @@ import (
 	"slices"
 )
 
-const frameIndexName = ".eh_frame_hdr"
+const (
+	frameIndexName = ".eh_frame_hdr"
+	// Its header is version 1, then the encodings of a pointer, a count and pairs of offsets.
+	usualFrameIndex, emptyFrameIndex = "\x01\x1b\x03\x3b", "\x01\x1b\xff\xff"
+)
 
 // frameStarts returns the offset of each FDE in the bytes of an .eh_frame.
 func (im *image) frameStarts(data []byte) (offsets []uint32) {
@@ -40,15 +44,11 @@ func (im *image) checkFrames(s *section) error {
 
 // writeFrameIndex makes the table in .eh_frame_hdr anew, from the output's .eh_frame.
 func (im *image) writeFrameIndex(s *section) error {
-	const (
-		countAt, tableAt = 2 * wordSize, 3 * wordSize
-		// Version 1, then the encodings: a relative pointer, a count, and pairs of offsets.
-		usualHeader, headerWithoutTable = "\x01\x1b\x03\x3b", "\x01\x1b\xff\xff"
-	)
+	const countAt, tableAt = 2 * wordSize, 3 * wordSize
 	described := im.loadedNamed(".eh_frame")
 	data, order := s.out.Data, im.linked.Order
-	hasTable := len(data) >= tableAt && string(data[:wordSize]) == usualHeader
-	if described == nil || !hasTable && (len(data) < countAt || string(data[:wordSize]) != headerWithoutTable) {
+	hasTable := len(data) >= tableAt && string(data[:wordSize]) == usualFrameIndex
+	if described == nil || !hasTable && (len(data) < countAt || string(data[:wordSize]) != emptyFrameIndex) {
 		return refuse("%s is of an unknown kind", s.Name)
 	}
 	frames := described.out

@@ -6,6 +6,7 @@ package image
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/listing"
@@ -20,6 +21,12 @@ const (
 	longFill = 256
 	// aliasDistance divides the distance between two views of one memory.
 	aliasDistance = 1 << 16
+)
+
+// These name what follows the code in every script, so that a round address is chance.
+var (
+	conventionalSection = regexp.MustCompile(`^\.(s?(ro)?data|ARM(\.ex(idx|tab))?|(pre)?(init|fini)(_array)?|[cd]tors|eh_frame(_hdr)?|gcc_except_table|got|tdata)$`)
+	conventionalSymbol  = regexp.MustCompile(`(?i)(init|fini)_array|exidx|extab|eh_frame|[cd]tor|(copy|zero)_table|^_+(etext|sidata|[se]data|data_?(load|lma|source|start|end))`)
 )
 
 func (im *image) readGaps() {
@@ -42,13 +49,11 @@ func (im *image) readGaps() {
 		head.pinned = head.pinned || head.detached
 	}
 	for _, s := range im.loaded {
-		for _, addr := range []uint32{s.Addr, s.end()} {
-			if lowestBit(addr) >= roundAddress {
-				im.keepAddress(s, addr, fmt.Sprintf("%#x, an end of %q, looks like a fixed address", addr, s.Name))
-			}
+		if !conventionalSection.MatchString(s.Name) && lowestBit(s.Addr) >= roundAddress {
+			im.keepAddress(s, s.Addr, fmt.Sprintf("%q starts at %#x, which looks like a fixed address", s.Name, s.Addr))
 		}
-		if lowestBit(s.load) >= roundAddress {
-			im.keepLoadAddress(s, s.Addr, fmt.Sprintf("%#x, where %q is loaded, looks like a fixed address", s.load, s.Name))
+		if !conventionalSection.MatchString(s.Name) && lowestBit(s.load) >= roundAddress {
+			im.keepLoadAddress(s, s.Addr, fmt.Sprintf("%q is loaded at %#x, which looks like a fixed address", s.Name, s.load))
 		}
 		im.readFill(s)
 	}

@@ -103,6 +103,10 @@ func (im *image) recoverTableRef(s *section, r *ref, fields []mir.PlacedRef, i i
 		if entry.in == nil {
 			return errors.New("leads outside the global offset table")
 		}
+		lower := func(f mir.PlacedRef) bool { return f.Symbol == r.symbol && im.formula(f.Type) == mipsLow }
+		if im.isPageRef(r.typ, r.symbol) && !r.bySection() && im.word(entry.in, entry.at) == value && (value != pageOf(value) || !slices.ContainsFunc(fields, lower)) {
+			r.symbol.Other |= uint8(elf.STV_HIDDEN) // as it was, until GNU ld made it local
+		}
 		if im.isPageRef(r.typ, r.symbol) {
 			if !slices.Contains(im.pageSlots, entry) {
 				im.pageSlots, im.pages[im.word(entry.in, entry.at)] = append(im.pageSlots, entry), entry
@@ -138,11 +142,10 @@ func (im *image) imply(at slot, typ uint32, sym *object.Symbol, to uint32) {
 }
 
 // addImplied adds those relocations, unless an earlier run has.
-func (im *image) addImplied() error {
+func (im *image) addImplied() {
+	// An address that starts a page may have served as one.
+	im.pageSlots = slices.DeleteFunc(im.pageSlots, func(entry slot) bool { return im.implied[entry] != nil })
 	for _, entry := range im.pageSlots {
-		if im.implied[entry] != nil {
-			return refuse("the entry at %#x of the global offset table is both an address and a page", entry.at)
-		}
 		im.imply(entry, im.wordRelocation(), noSymbol, im.word(entry.in, entry.at))
 	}
 	for _, s := range im.loaded {
@@ -153,12 +156,18 @@ func (im *image) addImplied() error {
 	for _, at := range slices.SortedFunc(maps.Keys(im.implied), func(a, b slot) int { return int(int64(a.at) - int64(b.at)) }) {
 		at.in.refs = append(at.in.refs, im.implied[at])
 	}
-	return nil
 }
 
 // assignPages shares out the entries among the pages that the new layout has.
 func (im *image) assignPages() error {
 	clear(im.pages)
+	for sym, entry := range im.entryFor {
+		value, alive := im.valueOf(im.twin[sym])
+		if other, taken := im.pages[value]; alive && value == pageOf(value) && (!taken || entry.at < other.at) {
+			im.pages[value] = entry
+		}
+	}
+	free := im.pageSlots
 	for p := range im.pieces() {
 		for _, r := range p.refs {
 			if !im.isPageRef(r.Type, r.Symbol) {
@@ -166,10 +175,10 @@ func (im *image) assignPages() error {
 			}
 			value, _ := im.valueOf(r.Symbol)
 			if page := pageOf(value + uint32(r.Addend)); im.pages[page].in == nil {
-				if len(im.pages) == len(im.pageSlots) {
+				if len(free) == 0 {
 					return refuse("the global offset table has no entry left for the page at %#x", page)
 				}
-				im.pages[page] = im.pageSlots[len(im.pages)]
+				im.pages[page], free = free[0], free[1:]
 			}
 		}
 	}

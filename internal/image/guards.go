@@ -6,6 +6,7 @@ package image
 // script has put among other data cannot be made to follow the code.
 
 import (
+	"bytes"
 	"debug/elf"
 	"slices"
 )
@@ -46,7 +47,10 @@ func (im *image) guardData() error {
 			}
 		}
 	}
-	return im.checkUnwindData()
+	if frames := im.loadedNamed(".eh_frame"); frames != nil {
+		return im.checkFrames(frames)
+	}
+	return nil
 }
 
 func (im *image) isFunctionStart(s *section, addr uint32) bool {
@@ -75,29 +79,22 @@ func (s *section) freezeToData(addr, reach uint32) {
 	}
 }
 
-// checkUnwindData refuses tables that the linker made and that cannot be made anew.
-func (im *image) checkUnwindData() error {
-	for _, s := range im.loaded {
-		var start, end uint32
-		for _, sym := range s.symbols {
-			switch sym.Name {
-			case "__exidx_start":
-				start = sym.Value
-			case "__exidx_end":
-				end = sym.Value
-			case "__eh_frame_hdr_start", "__GNU_EH_FRAME_HDR":
-				if s.Name != frameIndexName && s.has(sym.Value) && s.Data[sym.Value-s.Addr] == 1 {
-					return refuse("the index of .eh_frame is inside section %q", s.Name)
-				}
-			}
-		}
-		if start != 0 && end > start && !im.isIndex(s.Section) {
+// checkIndexes refuses the linker's own tables of unwind data where they lie among other
+// things, as they cannot be made anew there.
+func (im *image) checkIndexes() error {
+	start, end := im.globals["__exidx_start"], im.globals["__exidx_end"]
+	for _, s := range im.sections {
+		if start != nil && end != nil && end.Value > start.Value && s.isLoaded() && s.has(start.Value) && !im.isIndex(s.Section) {
 			return refuse("the exception index is inside section %q", s.Name)
 		}
-		if s.Name == ".eh_frame" {
-			if err := im.checkFrames(s); err != nil {
-				return err
-			}
+	}
+	for _, sym := range im.linked.Symbols {
+		s := im.of[sym.Section]
+		if s == nil || !s.isLoaded() || s.Name == frameIndexName || sym.Name != "__eh_frame_hdr_start" && sym.Name != "__GNU_EH_FRAME_HDR" {
+			continue
+		}
+		if s.has(sym.Value) && bytes.HasPrefix(s.Data[sym.Value-s.Addr:], []byte(usualFrameIndex)) {
+			return refuse("the index of .eh_frame is inside section %q", s.Name)
 		}
 	}
 	return nil

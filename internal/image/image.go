@@ -29,6 +29,8 @@ import (
 type Job struct {
 	// Keep reports whether something outside the image uses a symbol.
 	Keep func(name string) bool
+	// MayGrow says that the flash file may get larger.
+	MayGrow bool
 	// Optimize changes the object in place. It may be called again with a fresh one.
 	Optimize func(*object.File, *linkage.View) error
 }

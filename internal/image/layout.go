@@ -9,7 +9,11 @@ package image
 // and it does not matter which of them a symbol meant. Nothing in RAM moves, but for what
 // follows code within one copy.
 
-import "slices"
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
 
 // loadAlignment is the most that the load image of data is taken to need.
 const loadAlignment = 16
@@ -43,7 +47,7 @@ func (im *image) settleModuli() {
 func (im *image) layOut() error {
 	im.settleModuli()
 	order := slices.Collect(im.pieces())
-	var free uint32
+	var free, lastPin uint32
 	for len(order) > 0 {
 		n, modulus, pinned := 1, order[0].modulus, order[0].pinned
 		for ; n < len(order) && order[n-1].rigid && !order[n].detached; n++ {
@@ -55,7 +59,11 @@ func (im *image) layOut() error {
 			start = first.load()
 		}
 		if start < free {
-			return refuse("the new code does not fit below %#x, where part of %q has to stay", start, first.section.Name)
+			return im.outgrown(fmt.Errorf("the new code does not fit below %#x, where part of %q has to stay", start, first.section.Name),
+				func(p *piece) bool { return p.load() >= lastPin && p.load() < start })
+		}
+		if pinned {
+			lastPin = start
 		}
 		for _, p := range order[:n] {
 			p.newLoad, p.newAddr = p.load()+start-first.load(), p.addr+start-first.load()
@@ -77,7 +85,25 @@ func (im *image) layOut() error {
 	for _, s := range im.sections {
 		s.pieces[0].newAddr += s.follows.shift()
 	}
+	if last := im.loaded[len(im.loaded)-1]; free > last.load+last.Size() && !im.MayGrow {
+		return im.outgrown(errors.New("the flash file would grow"), func(p *piece) bool { return p.load() >= lastPin })
+	}
 	return im.checkOverlaps()
+}
+
+// outgrown is the error for when some pieces need more room than there is. Those of them
+// that are compiled code can keep their old bytes.
+func (im *image) outgrown(cause error, among func(*piece) bool) error {
+	failure := &unlinkable{error: cause}
+	for p := range im.pieces() {
+		if p.kind == compiled && !p.rigid && !p.gone && among(p) {
+			failure.pieces = append(failure.pieces, p)
+		}
+	}
+	if len(failure.pieces) == 0 {
+		return refuse("%v", cause)
+	}
+	return failure
 }
 
 // newExtent is where a section now runs.
@@ -99,7 +125,8 @@ func (im *image) checkOverlaps() error {
 				continue
 			}
 			if otherStart, otherSize := other.newExtent(); overlap(start, size, otherStart, otherSize) {
-				return refuse("%q would run into %q", s.Name, other.Name)
+				return im.outgrown(fmt.Errorf("%q would run into %q", s.Name, other.Name),
+					func(p *piece) bool { return p.section.run == s.run })
 			}
 		}
 	}

@@ -92,6 +92,7 @@ func (im *image) isTable(s *section) bool {
 // cut divides a section into pieces. Data stays whole: a pointer may lead outside its
 // object, so no border in data can be trusted.
 func (im *image) cut(s *section) error {
+	const worthWarning = 1024 // bytes
 	switch {
 	case !s.isLoaded() || s.Flags&elf.SHF_EXECINSTR == 0 && !im.isTable(s):
 		s.pieces = []*piece{s.newPiece(s.Addr, s.end(), data)}
@@ -108,7 +109,7 @@ func (im *image) cut(s *section) error {
 		if err := c.makePieces(); err != nil {
 			return err
 		}
-		if c.unknown > s.Size()/4 && c.unknown >= 1024 {
+		if c.unknown > s.Size()/2 && !slices.ContainsFunc(im.described[s], func(r unitRange) bool { return r.compiled }) && s.Size() >= worthWarning {
 			im.warn("%d bytes of %q stay as they are, as nothing shows that a compiler made them; compile with -g, or use `zrelink link`", c.unknown, s.Name)
 		}
 	}
@@ -216,7 +217,7 @@ func (c *cutter) addPiece(g *group) error {
 			p.freeze("its constants are out of line with its start")
 		}
 	case assembly:
-		p.why, p.modulus = "assembly in a linked image", max(g.align, wordSize)
+		p.why, p.modulus = "no compiler is known to have made it", max(g.align, wordSize)
 		for _, a := range g.atoms {
 			if a.Start == p.addr || a.kind == data || !c.isARM() || len(c.symbolsIn(c.marks, a.Start, a.Start+1)) > 0 {
 				p.modulus = max(p.modulus, min(lowestBit(a.Start), c.Align))

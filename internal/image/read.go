@@ -60,13 +60,17 @@ func (im *image) read(input []byte) error {
 		return err
 	}
 	byIndex := make([]*section, len(raw.Sections))
-	for _, step := range []func(*elf.File, []*section) error{im.readSections, im.readSymbols, im.readRelocs} {
-		if err := step(raw, byIndex); err != nil {
-			return err
-		}
+	if err := im.readSections(raw, byIndex); err != nil {
+		return err
+	}
+	if err := im.readSymbols(raw, byIndex); err != nil {
+		return err
 	}
 	if im.globals["__libc_start_main"] != nil {
 		return refuse("a Linux executable, not a bare-metal image")
+	}
+	if err := cmp.Or(im.checkIndexes(), im.readRelocs(raw, byIndex)); err != nil {
+		return err
 	}
 	if im.target, err = target.For(im.linked); err != nil {
 		return err
@@ -107,14 +111,19 @@ func (im *image) readSections(raw *elf.File, byIndex []*section) (err error) {
 		switch {
 		case s.Align&(s.Align-1) != 0 || r.Size > maxInflated && r.Type != elf.SHT_NOBITS || r.Addr+r.Size > 1<<32:
 			return damaged("section %q has an impossible size or alignment", r.Name)
-		case table && r.Size > 0:
-			return refuse("section %q is a table for a dynamic loader", r.Name)
 		case r.Type == elf.SHT_NOBITS:
 			s.ZeroSize = uint32(r.Size)
 		default:
 			if s.Data, err = r.Data(); err != nil {
 				return damaged("section %q cannot be read: %w", r.Name, err)
 			}
+		}
+		// GNU ld can leave a static MIPS image with such a table that has only blank entries.
+		if table && len(bytes.Trim(s.Data, "\x00")) > 0 {
+			return refuse("section %q is a table for a dynamic loader", r.Name)
+		}
+		if s.Type == elf.SHT_GNU_ATTRIBUTES {
+			s.Data = im.fullestAttributes(s.Data)
 		}
 		if rest, ok := strings.CutPrefix(s.Name, ".zdebug"); ok {
 			s.Name, s.Compressed = ".debug"+rest, true
@@ -128,6 +137,22 @@ func (im *image) readSections(raw *elf.File, byIndex []*section) (err error) {
 		}
 	}
 	return nil
+}
+
+// fullestAttributes picks one input's attributes where lld has put them all in a row.
+func (im *image) fullestAttributes(data []byte) []byte {
+	var fullest []byte
+	for rest := data; len(rest) > 0; {
+		if len(rest) <= 1+wordSize || rest[0] != 'A' || uint64(im.linked.Order.Uint32(rest[1:])) >= uint64(len(rest)) {
+			return data
+		}
+		size := 1 + int(im.linked.Order.Uint32(rest[1:]))
+		if size > len(fullest) {
+			fullest = rest[:size]
+		}
+		rest = rest[size:]
+	}
+	return fullest
 }
 
 func sectionAt(byIndex []*section, index uint32) *section {
@@ -263,6 +288,9 @@ func (im *image) readSegments(raw *elf.File) error {
 		}
 	}
 	slices.SortStableFunc(im.loaded, func(a, b *section) int { return cmp.Compare(a.load, b.load) })
+	if len(im.loaded) == 0 {
+		return errors.New("a linked image with nothing to load")
+	}
 	for i, s := range im.loaded {
 		if i > 0 && s.load-im.loaded[i-1].load < im.loaded[i-1].Size() {
 			return refuse("sections %q and %q are loaded at the same address", im.loaded[i-1].Name, s.Name)

@@ -130,7 +130,8 @@ func (im *image) recoverRefs() error {
 			}
 		}
 	}
-	return im.addImplied()
+	im.addImplied()
+	return nil
 }
 
 // findTarget2 returns what the linker was told R_ARM_TARGET2 means. Unwind data names

@@ -40,6 +40,11 @@ func (im *image) isScriptLike(sym *object.Symbol) bool {
 	return sym.Type == elf.STT_NOTYPE && sym.Size == 0 && !im.isMapping(sym) && !strings.HasPrefix(sym.Name, ".L") && !strings.HasPrefix(sym.Name, "$")
 }
 
+// isVisibleToScript takes in the hidden symbols, which GNU ld lists under no file.
+func (im *image) isVisibleToScript(sym *object.Symbol) bool {
+	return isShared(sym) || im.fileOf[sym] != nil && im.fileOf[sym].Name == ""
+}
+
 // border is an address that a script can name.
 type border struct {
 	section *section
@@ -61,7 +66,7 @@ func (im *image) readScript() {
 		note(s.Addr)
 		note(s.end())
 		for _, sym := range s.symbols {
-			if im.isScriptLike(sym) && isShared(sym) {
+			if im.isScriptLike(sym) && im.isVisibleToScript(sym) {
 				note(sym.Value)
 			}
 		}
@@ -116,6 +121,12 @@ func (im *image) globalPointerAnchor() (a anchor) {
 	return a
 }
 
+// mayBeConstant reports whether a round value in a symbol is more than chance, and matters.
+func (r scriptReader) mayBeConstant(sym *object.Symbol) bool {
+	loadsCopy := slices.ContainsFunc(r.loaded, func(s *section) bool { return s.run == s && s.load == sym.Value })
+	return r.referenced[sym] && r.isVisibleToScript(sym) && !loadsCopy && !conventionalSymbol.MatchString(sym.Name)
+}
+
 // inSection deals with a symbol that lies in the section that it claims.
 func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 	p, fixed := s.labelAt(sym.Value)
@@ -123,7 +134,7 @@ func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 		r.anchors[sym] = anchor{piece: p}
 	}
 	// A constant is given to whichever section is at hand.
-	if round := lowestBit(sym.Value); r.referenced[sym] && sym.Bind != elf.STB_LOCAL && (round >= roundAddress || !fixed && round >= longFill) {
+	if round := lowestBit(sym.Value); r.mayBeConstant(sym) && (round >= roundAddress || !fixed && round >= longFill) {
 		r.keepAddress(s, sym.Value, fmt.Sprintf("symbol %q may be a constant", sym.Name))
 	}
 }
@@ -131,8 +142,8 @@ func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 // loose deals with an absolute symbol, or one that lies outside its section.
 func (r scriptReader) loose(sym *object.Symbol) anchor {
 	value, doubt := r.address(sym), fmt.Sprintf("symbol %q may or may not be an address", sym.Name)
-	if r.referenced[sym] && value < unlikelyNumber && lowestBit(value) >= longFill {
-		r.keepIfInside(value, doubt) // it is as likely the size of a stack
+	if r.mayBeConstant(sym) && (value < unlikelyNumber && lowestBit(value) >= longFill || lowestBit(value) >= roundAddress) {
+		r.keepIfInside(value, doubt) // it is as likely the size of a stack, or the start of a page
 	}
 	if b, gap, ok := r.borderNear(value); ok {
 		if p, fixed := b.section.labelAt(b.addr); fixed {
@@ -216,9 +227,11 @@ func (r scriptReader) keepIfDistance(size uint32, named bool, reason string) {
 		for p := range r.pieces() {
 			spansCode = spansCode || p.load()-load < size && !p.rigid && (named || p.kind == compiled)
 		}
-		if spansCode {
-			first, _ := from.section.labelAt(from.addr)
-			last, _ := to.section.labelAt(to.addr)
+		if !spansCode {
+			continue
+		}
+		first, _ := from.section.labelAt(from.addr)
+		if last, _ := to.section.labelAt(to.addr); !first.pinned || !last.pinned || first.section.run != last.section.run {
 			r.keepDistance(first, last, reason)
 		}
 	}

@@ -100,8 +100,11 @@ const widestConstant = 16
 
 func (c *cutter) readListing(i int, l *listing.Listing, mode listing.Mode) error {
 	a, readsPC := &c.atoms[i], l.Problem != nil && l.Problem.Reason == hold.ReadsPC
+	fillStart := a.End - uint32(fillLength(c.bytes(a.Start, a.End)))
 	for _, line := range l.Lines {
-		if line.Inst == nil {
+		// lld's fill reads as a Thumb branch.
+		filled := c.Data[line.Start] == lldFill && fillLength(c.Data[line.Start:line.End]) == int(line.End-line.Start)
+		if line.Inst == nil || filled && (a.kind == data || c.Addr+line.Start >= fillStart) {
 			continue
 		}
 		readsPC = readsPC || line.PCBias != 0

@@ -246,6 +246,9 @@ func (im *image) addRefs(s *section) error {
 		if to := im.pieceOf[im.definition(cmp.Or(placed.Symbol, noSymbol)).Section]; r.transfers() && to != nil && !r.bySection() && to.section.pieceAt(r.to&^1) != to {
 			return refuse("%s leads to %#x, not to %q", im.where(s, r), r.to, r.symbol.Name)
 		}
+		if r.via != nil && r.via.piece == nil {
+			return refuse("%s leads to a veneer that is inside something else", im.where(s, r))
+		}
 		if r.via != nil {
 			if p.routes == nil {
 				p.routes = map[uint32]*veneer{}
