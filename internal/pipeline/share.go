@@ -24,6 +24,8 @@ type sharing struct {
 	replaced map[*mir.Callee][]*mir.Inst
 	// wrapped is the names that a link's --wrap diverts.
 	wrapped map[string]bool
+	// vectored is the functions that a vector table names.
+	vectored map[*job]bool
 }
 
 // class is equal for functions that may share code: design and placement both allow it.
@@ -47,7 +49,10 @@ func (r *run) share() bool {
 	if !r.Level.mergesCode() || r.InsertNops > 0 {
 		return false
 	}
-	r.sharing = sharing{routines: map[*share.Routine]*routine{}, replaced: map[*mir.Callee][]*mir.Inst{}, wrapped: r.wrappedNames()}
+	r.sharing = sharing{
+		routines: map[*share.Routine]*routine{}, replaced: map[*mir.Callee][]*mir.Inst{},
+		wrapped: r.wrappedNames(), vectored: r.vectoredFunctions(),
+	}
 	pools := r.pools()
 	results := make([]share.Result, len(pools))
 	r.parallel(len(pools), func(i int) { results[i] = pools[i].share() })
@@ -149,16 +154,21 @@ func (j *job) class() class {
 // handlerName matches the names that CMSIS, libopencm3 and most others give interrupt handlers.
 var handlerName = regexp.MustCompile(`(IRQHandler|_Handler|_[iI][sS][rR])$|^[iI][sS][rR]_`)
 
-// interruptHandlers returns the functions of an object that a vector table names.
-func (o *module) interruptHandlers() map[*job]bool {
+// vectorTableName leaves out the sections of functions and constants that have the word in
+// their own names, as those of std::vector do.
+var vectorTableName = regexp.MustCompile(`(?i)^\.?[^.]*vector`)
+
+func (r *run) vectoredFunctions() map[*job]bool {
 	handlers := map[*job]bool{}
-	for s, refs := range o.program.Refs {
-		if !strings.Contains(strings.ToLower(s.Name), "vector") {
-			continue
-		}
-		for i := range refs {
-			if u, _ := o.program.Resolve(&refs[i].Ref); u != nil {
-				handlers[o.jobs[u]] = true
+	for _, o := range r.modules {
+		for s, refs := range o.program.Refs {
+			if !vectorTableName.MatchString(s.Name) {
+				continue
+			}
+			for i := range refs {
+				if u, _ := o.program.Resolve(&refs[i].Ref); u != nil {
+					handlers[r.jobs[u]] = true
+				}
 			}
 		}
 	}
@@ -194,13 +204,9 @@ func (p *pool) share() share.Result {
 	if p.Disabled[outlinePass] {
 		return share.Result{}
 	}
-	handlers := map[*job]bool{}
-	for _, o := range p.modules {
-		maps.Copy(handlers, o.interruptHandlers())
-	}
 	funcs = slices.DeleteFunc(slices.Clone(funcs), func(f *share.Func) bool {
 		j := p.jobs[f]
-		return j.twin != nil || handlers[j] || handlerName.MatchString(j.unit.Name)
+		return j.twin != nil || p.vectored[j] || handlerName.MatchString(j.unit.Name)
 	})
 	return share.Outline(machine, funcs, p.options())
 }

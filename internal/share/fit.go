@@ -97,7 +97,7 @@ func (f *fitting) findValues() bool {
 		free, fixed = free&^f.last.Writes, f.last.Reads|free&f.last.Partial
 		f.enter.Writes, f.enter.Partial = f.enter.Writes|f.last.Writes, f.last.Partial
 	}
-	var state mir.RegSet
+	state := f.places[f.end-1].live & mir.StateRegs
 	for _, in := range slices.Backward(f.parts) {
 		if state = in.LiveBefore(state); in != f.last || in.Flow == mir.Return {
 			f.own |= in.Defs()

@@ -32,7 +32,8 @@ func MergeTails(m Machine, fn *mir.Func, mayMergeCalls bool) {
 		}
 		for _, b := range fn.Blocks {
 			last := b.Last()
-			if last == nil || last.Flow == mir.Switch {
+			// Where nothing returns, paths need not agree on a frame that only the input describes.
+			if last == nil || last.Flow == mir.Switch || fn.Frame == nil && b.Next == nil && last.Flow != mir.Return && last.Flow != mir.TailCall {
 				continue
 			}
 			key := ending{next: b.Next, pad: b.Pad, op: last.Op}
