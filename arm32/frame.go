@@ -34,7 +34,8 @@ func (m *Machine) ArrangeSaves(plan *mir.FramePlan, below int32) []mir.Save {
 		}
 	}
 	// One more register is the cheapest way to align sp.
-	if below == 0 && plan.Saved.Has(lr) && len(plan.Floats) == 0 && (plan.Above/4+int32(plan.Saved.Len()))%2 == 1 && plan.Aligned {
+	depth := plan.Above + 4*int32(plan.Saved.Len()) + plan.FloatBytes()
+	if below == 0 && plan.Saved.Has(lr) && depth%8 != 0 && plan.Aligned {
 		addSpare()
 	}
 	var saves []mir.Save

@@ -34,6 +34,7 @@ func New(f *object.File) (*Target, error) {
 		Args: []mir.Reg{r0, r1, r2, r3}, Results: []mir.Reg{r0, r1, r2, r3},
 		Clobbered: argumentRegs | mir.Regs(ip, lr) | stateAPSR, Preserved: mir.Regs(r4, r5, r6, r7, r8, r9, r10, r11),
 		Veneer: ip.Set(), Untouchable: mir.Regs(sp, pc), Reluctant: r9.Set(), FramePointers: mir.Regs(r7, r11),
+		Floats: floatABI,
 	}}
 	if cpu.reservesR9 {
 		t.abi.Preserved, t.abi.Untouchable = t.abi.Preserved&^r9.Set(), t.abi.Untouchable|r9.Set()

@@ -40,6 +40,7 @@ func (l *Link) Analyze(a Analysis) {
 			u.needsAddress = u.readsOwnAddress()
 		}
 	})
+	l.analyzeFloats()
 }
 
 // noteCalls tells the units that this one calls, or may, about it.

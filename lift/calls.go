@@ -42,6 +42,8 @@ type summary struct {
 	finalClobbers mir.RegSet
 	final         bool
 	stackArgs     int32
+	// floats is nil if the unit is irregular, or its object has no floating point.
+	floats *floatSummary
 }
 
 // site is a call or tail call.

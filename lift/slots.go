@@ -76,6 +76,9 @@ func (m *slotMap) placeVariables() {
 
 // findReach decides what the escaped addresses can lead to.
 func (m *slotMap) findReach() *hold.Error {
+	if slices.ContainsFunc(m.accesses, func(a access) bool { return a.Start < m.bottom }) {
+		return hold.Errorf(hold.UnusualFrame, "it reaches below its frame")
+	}
 	if len(m.escapes) == 0 {
 		// An access that spans the entry sp belongs to a structure split across it.
 		if m.saves.End == 0 && slices.ContainsFunc(m.accesses, func(a access) bool { return a.Start < 0 && a.End > 0 }) {

@@ -48,7 +48,7 @@ type Target interface {
 // Machine is what the lifter needs to know of an instruction set.
 type Machine interface {
 	cost.Speller
-	ABI() *mir.ABI
+	mir.FloatDialect
 	Disassemble(*listing.Text) *listing.Listing
 	// IsPadding reports whether bytes are what an assembler pads code with.
 	IsPadding([]byte) bool

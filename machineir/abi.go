@@ -23,6 +23,7 @@ type ABI struct {
 	FramePointers RegSet
 	// HomeBytes is the room that a caller leaves for the argument registers.
 	HomeBytes int32
+	Floats    FloatABI
 }
 
 // Site is what an instruction's encoding depends on, apart from itself.

@@ -18,8 +18,10 @@ type Frame struct {
 	InputSize int32
 	// InputSaved is the general registers that the input saved.
 	InputSaved RegSet
-	// SavedFloats is the floating-point registers that the input saved.
+	// SavedFloats is the floating-point registers to save, in ascending order.
 	SavedFloats []Save
+	// FloatsMoved says that floating-point values are no longer where the input had them.
+	FloatsMoved bool
 	// Promoted is the parts of the input's frame that have become registers.
 	Promoted []Extent
 	// Align is the alignment that the input kept sp at for its calls.
@@ -124,6 +126,15 @@ func (f *Frame) AddSlot(s Slot) *Slot {
 	return &s
 }
 
+// Promote notes that some bytes of a slot have become a register.
+func (f *Frame) Promote(s *Slot, offset, size int32) {
+	origin := s.Origin + offset
+	f.Promoted = append(f.Promoted, Extent{origin, origin + size})
+	if size == 4 && origin%4 == 0 && !s.Private {
+		s.Holes = append(s.Holes, offset)
+	}
+}
+
 // FramePlan is what a prologue has to do.
 type FramePlan struct {
 	// Above is the bytes to leave between the entry sp and the saves.
@@ -139,4 +150,12 @@ type FramePlan struct {
 	Aligned bool
 	// Size is how far sp goes down in all.
 	Size int32
+}
+
+// FloatBytes is the stack that the floating-point saves take.
+func (p *FramePlan) FloatBytes() (bytes int32) {
+	for _, save := range p.Floats {
+		bytes += save.Size
+	}
+	return bytes
 }

@@ -14,7 +14,7 @@ import (
 
 // Reg names a register. A target numbers its general registers from 0 and its
 // flags and accumulators from 32; data flow tracks those. Floating-point and
-// vector registers start at FirstFloat and are left as the input has them.
+// vector registers start at FirstFloat, and are tracked apart, as a FloatSet.
 type Reg uint32
 
 // The ranges of register numbers.

@@ -16,7 +16,43 @@ type VirtualLiveness struct{ In, Out [][]Reg }
 func (f *Func) VirtualLiveness() VirtualLiveness {
 	w := liveWalks.Get().(*liveWalk)
 	defer liveWalks.Put(w)
-	w.list(f)
+	w.start(f.Virtuals)
+	for _, b := range f.Blocks {
+		for _, in := range b.Insts {
+			for i := range in.Args {
+				switch arg := &in.Args[i]; {
+				case !arg.IsVirtual() || arg.Def:
+				case in.Op == Phi:
+					w.record(arg.Reg.Index(), b.Preds[i-1], readAtEnd)
+				default:
+					w.read(arg.Reg.Index(), b)
+				}
+			}
+			for i := range in.Args {
+				if arg := &in.Args[i]; arg.Def && arg.IsVirtual() {
+					w.write(arg.Reg.Index(), b)
+				}
+			}
+		}
+	}
+	return w.solve(f)
+}
+
+// LivenessOf is VirtualLiveness for any count of variables, of which the nth stands as
+// Virtual(n). Scan goes through the reads and writes of a block in order.
+func (f *Func) LivenessOf(count int, scan func(b *Block, read, write func(variable int))) VirtualLiveness {
+	w := liveWalks.Get().(*liveWalk)
+	defer liveWalks.Put(w)
+	w.start(count)
+	var b *Block
+	read, write := func(variable int) { w.read(variable, b) }, func(variable int) { w.write(variable, b) }
+	for _, b = range f.Blocks {
+		scan(b, read, write)
+	}
+	return w.solve(f)
+}
+
+func (w *liveWalk) solve(f *Func) VirtualLiveness {
 	n := len(f.Blocks)
 	w.latest, w.found = scratch.Zeroed(w.latest, 3*n), w.found[:0]
 	for index := range w.registers {
@@ -75,32 +111,28 @@ type setMember struct {
 	reg Reg
 }
 
-// list notes the blocks that write each register, and those that read it from another.
-func (w *liveWalk) list(f *Func) {
-	w.registers, w.events = scratch.Zeroed(w.registers, f.Virtuals), scratch.Zeroed(w.events, 1)
-	record := func(r *registerEvents, b *Block, kind eventKind) {
-		w.events = append(w.events, registerEvent{int32(b.ID), r.first, kind})
-		r.first, r.leaves = int32(len(w.events)-1), r.leaves || kind != defined
+// start makes room to note the blocks that write each register, and those that read it
+// from another.
+func (w *liveWalk) start(count int) {
+	w.registers, w.events = scratch.Zeroed(w.registers, count), scratch.Zeroed(w.events, 1)
+}
+
+func (w *liveWalk) record(index int, b *Block, kind eventKind) {
+	r := &w.registers[index]
+	w.events = append(w.events, registerEvent{int32(b.ID), r.first, kind})
+	r.first, r.leaves = int32(len(w.events)-1), r.leaves || kind != defined
+}
+
+func (w *liveWalk) read(index int, b *Block) {
+	if w.registers[index].definedIn != int32(b.ID+1) {
+		w.record(index, b, readInside)
 	}
-	for _, b := range f.Blocks {
-		here := int32(b.ID + 1)
-		for _, in := range b.Insts {
-			for i := range in.Args {
-				switch arg := &in.Args[i]; {
-				case !arg.IsVirtual() || arg.Def:
-				case in.Op == Phi:
-					record(&w.registers[arg.Reg.Index()], b.Preds[i-1], readAtEnd)
-				case w.registers[arg.Reg.Index()].definedIn != here:
-					record(&w.registers[arg.Reg.Index()], b, readInside)
-				}
-			}
-			for i := range in.Args {
-				if arg := &in.Args[i]; arg.Def && arg.IsVirtual() && w.registers[arg.Reg.Index()].definedIn != here {
-					w.registers[arg.Reg.Index()].definedIn = here
-					record(&w.registers[arg.Reg.Index()], b, defined)
-				}
-			}
-		}
+}
+
+func (w *liveWalk) write(index int, b *Block) {
+	if r := &w.registers[index]; r.definedIn != int32(b.ID+1) {
+		r.definedIn = int32(b.ID + 1)
+		w.record(index, b, defined)
 	}
 }
 

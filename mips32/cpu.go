@@ -10,12 +10,13 @@ import (
 
 // cpu is what an object says about its processor and ABI.
 type cpu struct {
-	features  features
-	pic       bool // the code itself is position-independent
-	abiCalls  bool // it calls as position-independent code expects
-	softFloat bool
-	fp64      bool // each FPU register holds a double
-	fpxx      bool // the code must work with either width of FPU register
+	features    features
+	pic         bool // the code itself is position-independent
+	abiCalls    bool // it calls as position-independent code expects
+	softFloat   bool
+	singleFloat bool // the FPU has no doubles
+	fp64        bool // each FPU register holds a double
+	fpxx        bool // the code must work with either width of FPU register
 	// unsupported says why none of the object's code can be modelled, or is "".
 	unsupported string
 }
@@ -51,12 +52,13 @@ const (
 type floatABI uint64
 
 const (
-	floatABIAny   floatABI = 0
-	floatABISoft  floatABI = 3
-	floatABIOld64 floatABI = 4
-	floatABIXX    floatABI = 5
-	floatABI64    floatABI = 6
-	floatABI64A   floatABI = 7
+	floatABIAny    floatABI = 0
+	floatABISingle floatABI = 2
+	floatABISoft   floatABI = 3
+	floatABIOld64  floatABI = 4
+	floatABIXX     floatABI = 5
+	floatABI64     floatABI = 6
+	floatABI64A    floatABI = 7
 )
 
 func readCPU(f *object.File) (cpu, error) {
@@ -65,11 +67,12 @@ func readCPU(f *object.File) (cpu, error) {
 		return cpu{}, err
 	}
 	c := cpu{
-		pic:       f.Flags&efPIC != 0,
-		abiCalls:  f.Flags&(efPIC|efCPIC) != 0,
-		softFloat: float == floatABISoft,
-		fp64:      f.Flags&efFP64 != 0 || float == floatABIOld64 || float == floatABI64 || float == floatABI64A,
-		fpxx:      float == floatABIXX,
+		pic:         f.Flags&efPIC != 0,
+		abiCalls:    f.Flags&(efPIC|efCPIC) != 0,
+		softFloat:   float == floatABISoft,
+		singleFloat: float == floatABISingle,
+		fp64:        f.Flags&efFP64 != 0 || float == floatABIOld64 || float == floatABI64 || float == floatABI64A,
+		fpxx:        float == floatABIXX,
 	}
 	switch f.Flags >> efISAShift {
 	case efMIPS1:

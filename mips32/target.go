@@ -41,6 +41,7 @@ func New(f *object.File) (*Target, error) {
 		Clobbered: (1<<s0-1)&^zero.Set() | mir.Regs(t8, t9, ra) | accumulator,
 		Preserved: mir.Regs(s0, s1, s2, s3, s4, s5, s6, s7, fp),
 		Veneer:    mir.Regs(at, t9), Untouchable: mir.Regs(zero, k0, k1, sp, gp), Reluctant: mir.Regs(at, gp), FramePointers: fp.Set(),
+		Floats: floatRoles(cpu),
 	}}
 	if cpu.abiCalls {
 		t.abi.Clobbered |= gp.Set()

@@ -136,6 +136,8 @@ type Frame struct {
 	Size uint32
 	// Saves is in ascending order of offset.
 	Saves []Save
+	// FloatsMoved says that Values must be asked about floating-point registers too.
+	FloatsMoved bool
 }
 
 // Save is where a register of the caller is kept. On ARM the return address is
@@ -171,7 +173,7 @@ type Values interface {
 	// Locate returns where the output holds what the input held in old at the
 	// span's State. For the frame it asks about size bytes, and answers only if
 	// they are still together: in the frame, or (size 4 or less) in the low bytes
-	// of a register.
+	// of a register, or (size 4 or 8) in the floating-point words from mir.InFloat on.
 	Locate(at Moment, old mir.Location, size uint32) (mir.Location, bool)
 	// FrameBase reports the frame offset that the input's register held at the
 	// span's State, if it held a known one (as sp and the frame pointer do) and

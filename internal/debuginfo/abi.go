@@ -100,4 +100,23 @@ func (abi ABI) arguments(params []shape) (regs int, stack int32, ok bool) {
 	return regs, int32(max(end, argRegBytes) - argRegBytes), true
 }
 
+// floatWords bounds the words of floating-point registers that values are passed in,
+// whether or not the convention uses those.
+func (abi ABI) floatWords(values []shape) int {
+	var end uint32
+	for _, v := range values {
+		switch {
+		case v.kind == kindReal && abi.MIPS:
+			end += 8
+		case v.kind == kindReal:
+			end = alignUp(end, max(v.size, 4)) + max(v.size, 4)
+		case v.floating && (v.size == 0 || abi.MIPS):
+			end = vfpArgBytes
+		case v.floating && v.size <= vfpArgBytes:
+			end = alignUp(end, 16) + 2*v.size // a half takes a whole register
+		}
+	}
+	return int(min(end+3, vfpArgBytes) / 4)
+}
+
 func alignUp(n, alignment uint32) uint32 { return (n + alignment - 1) / alignment * alignment }

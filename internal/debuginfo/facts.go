@@ -65,5 +65,8 @@ type Signature struct {
 	// result. A function that returns in memory counts 1, and so does a C++
 	// constructor or destructor, which returns this on ARM.
 	ResultRegs int
-	NoReturn   bool
+	// FloatArgs and FloatResults are upper bounds on the 32-bit words of the
+	// floating-point registers that carry the same. FloatArgs needs ArgsKnown.
+	FloatArgs, FloatResults int
+	NoReturn                bool
 }

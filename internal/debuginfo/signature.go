@@ -30,6 +30,7 @@ func (r *reader) signature(s subprogram, name string) *Signature {
 	var hidden []shape
 	var hasResultPointer bool
 	signature.ResultRegs, hasResultPointer = r.abi.result(result, u.cxx)
+	signature.FloatResults = r.abi.floatWords([]shape{result})
 	if hasResultPointer {
 		hidden = append(hidden, pointerShape)
 	}
@@ -40,6 +41,10 @@ func (r *reader) signature(s subprogram, name string) *Signature {
 	}
 	if u.cxx || s.flag(dwarf.AttrPrototyped) {
 		signature.ArgRegs, signature.StackArgs, signature.ArgsKnown = r.arguments(s, hidden)
+	}
+	for _, e := range s {
+		params, _ := r.appendParams(nil, e)
+		signature.FloatArgs = max(signature.FloatArgs, r.abi.floatWords(params))
 	}
 	if !signature.ArgsKnown {
 		signature.ArgRegs = argRegs

@@ -87,6 +87,9 @@ func (t *translator) piece(x dwarfobj.Expr, size uint32) bool {
 		t.out = append(t.out, x[n])
 		return ok
 	}
+	if word, moved := t.movedFloat(x[0].Args[0]); moved && x.Is(dwarfobj.OpRegx) {
+		return t.place(mir.InFloat(word), size)
+	}
 	if reg := x[0].Args[0]; x.Is(dwarfobj.OpRegx) && !t.isUntouched(reg) {
 		return size <= wordSize && t.register(mir.Reg(reg), size)
 	}
@@ -137,6 +140,10 @@ func (t *translator) scattered(x dwarfobj.Expr, size uint32) (found bool) {
 
 // place names where some bytes of the input are now. It appends nothing if they are gone.
 func (t *translator) place(old mir.Location, size uint32) bool {
+	if reg, ok := t.floatRegister(old, size); ok {
+		t.emit(dwarfobj.OpRegx, reg)
+		return true
+	}
 	now, ok := t.locate(old, size)
 	if ok {
 		t.name(now)
@@ -190,6 +197,9 @@ func (t *translator) value(x dwarfobj.Expr) bool {
 
 // operation translates an operation that is not a known address in a new frame.
 func (t *translator) operation(op dwarfobj.Op) bool {
+	if word, moved := t.movedFloat(op.Args[0]); moved && readsRegister(op) {
+		return t.floatValue(op, word)
+	}
 	switch op.Code {
 	case dwarfobj.OpFbreg:
 		t.out = append(t.out, op)
@@ -331,5 +341,7 @@ func (t *translator) locate(old mir.Location, size uint32) (mir.Location, bool) 
 	case t.fn.Values == nil:
 		return old, true
 	}
-	return t.fn.Values.Locate(t.when, old, size)
+	now, ok := t.fn.Values.Locate(t.when, old, size)
+	_, inFloat := now.Float() // only floatRegister can name that
+	return now, ok && !inFloat
 }

@@ -81,10 +81,7 @@ func Room(m Machine, fn *mir.Func) int {
 	if l.pinned != nil {
 		room = -l.pinned.Origin - l.pinned.Size
 	}
-	for _, float := range l.plan.Floats {
-		room -= float.Size
-	}
-	return int(room-l.plan.Above)/4 + len(l.freeHomes(fn))
+	return int(room-l.plan.Above-l.plan.FloatBytes())/4 + len(l.freeHomes(fn))
 }
 
 func (l *layout) slotBytes() int32 {

@@ -10,6 +10,7 @@ import (
 	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/blockorder"
 	"github.com/zrelink/zrelink/internal/cost"
+	"github.com/zrelink/zrelink/internal/floatalloc"
 	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/nops"
@@ -63,6 +64,9 @@ type attempt struct {
 	allocatable, reserved mir.RegSet
 	// mostSaved is how many registers an earlier run showed there is room to save.
 	mostSaved int
+	// savesFloats says that this run saves more floating-point registers than the input,
+	// and noFloatRoom that an earlier one showed there is no room to.
+	savesFloats, noFloatRoom bool
 	// pass is the pass that is running.
 	pass string
 	// saved, if set, collects an estimate of the bytes that each optional pass saves.
@@ -95,6 +99,8 @@ func (j *job) try(r recipe) (*candidate, error) {
 		switch {
 		case run == mostRuns:
 			return c, err
+		case isTooDeep && a.savesFloats:
+			a.noFloatRoom = true
 		case isTooDeep && tooDeep.Saved&abi.Preserved != 0 && tooDeep.Saved.Len() <= a.mostSaved:
 			a.mostSaved = tooDeep.Saved.Len() - max(1, int(tooDeep.Excess-4)/4)
 		case needsScratch && a.reserved == 0:
@@ -169,6 +175,14 @@ func (a *attempt) lift() error {
 	return nil
 }
 
+func (a *attempt) allocateFloats() {
+	room := func() int32 { return 4 * int32(frame.Room(a.machine, a.fn)-a.fn.Frame.InputSaved.Len()) }
+	if a.noFloatRoom {
+		room = nil
+	}
+	a.savesFloats = floatalloc.Allocate(a.machine, a.fn, a.unit.FloatFacts(), room)
+}
+
 // after shows and checks the IR after a pass, as far as it is asked to.
 func (a *attempt) after(fn *mir.Func) {
 	if (a.PrintAfter == a.pass || a.PrintAfter == "all") && a.saved == nil {
@@ -219,7 +233,7 @@ func (a *attempt) assemble(fn *mir.Func) (*candidate, error) {
 	}
 	a.after(fn)
 	a.pass = "encode"
-	again := attempt{job: a.job, recipe: a.recipe, reserved: a.reserved, mostSaved: a.mostSaved}
+	again := attempt{job: a.job, recipe: a.recipe, reserved: a.reserved, mostSaved: a.mostSaved, noFloatRoom: a.noFloatRoom}
 	c := &candidate{recipe: a.recipe, fn: fn, again: again, options: encode.Options{
 		Start: a.unit.Start, Hinted: a.recipe == respell, SamePools: a.recipe == respell && a.InsertNops == 0,
 	}}

@@ -1,13 +1,10 @@
 package pipeline
 
 import (
-	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/internal/valuemap"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
@@ -17,7 +14,7 @@ func (j *job) describe(c *candidate, code *encode.Code, start uint32) *codemap.F
 }
 
 func (j *job) describeFrame(frame *mir.Frame) *codemap.Frame {
-	f := &codemap.Frame{Size: uint32(frame.Size)}
+	f := &codemap.Frame{Size: uint32(frame.Size), FloatsMoved: frame.FloatsMoved}
 	for _, save := range frame.Saves {
 		f.Saves = append(f.Saves, codemap.Save{Reg: j.target.DwarfReg(save.Reg), Offset: save.Offset, Size: uint8(save.Size)})
 	}
@@ -117,79 +114,4 @@ func (j *job) states(fn *mir.Func, code *encode.Code) []*mir.Inst {
 		}
 	}
 	return states
-}
-
-// values answers debug information's questions about one function.
-type values struct {
-	*valuemap.Map
-	job    *job
-	fn     *mir.Func
-	spans  []encode.Span
-	states []*mir.Inst
-	// addresses holds the input's frame addresses, by offset and register.
-	addresses map[uint32]map[mir.Reg]int32
-	bigEndian bool
-}
-
-func (j *job) values(code *encode.Code) codemap.Values {
-	fn := j.chosen.fn
-	v := &values{
-		Map: valuemap.Build(j.machine, fn, j.unit.SlotWrites(), j.replaced), job: j, fn: fn, spans: code.Spans, states: j.states(fn, code),
-		bigEndian: j.machine.ByteOrder() == binary.BigEndian,
-	}
-	if fn.Frame != nil {
-		v.addresses = j.unit.FrameAddresses()
-	}
-	return v
-}
-
-func (v *values) snapshot(at codemap.Moment) valuemap.Snapshot {
-	if during, ok := v.During[v.spans[at.Span].For]; ok && at.InCallee {
-		return during
-	}
-	return v.Before[v.states[at.Span]]
-}
-
-func (v *values) Locate(at codemap.Moment, old mir.Location, size uint32) (mir.Location, bool) {
-	offset, inFrame := old.Frame()
-	if r, _ := old.Reg(); inFrame && v.fn.Frame == nil || !inFrame && v.fn.Reserved.Has(r) {
-		return old, true
-	}
-	if inFrame {
-		wanted := mir.Extent{Start: offset, End: offset + int32(size)}
-		i := slices.IndexFunc(v.fn.Frame.Promoted, wanted.Overlaps)
-		if i < 0 {
-			return v.inSlot(wanted)
-		}
-		if v.fn.Frame.Promoted[i] != wanted {
-			return 0, false
-		}
-	}
-	loc, ok := v.Find(v.snapshot(at), old)
-	if word, spilled := loc.Frame(); spilled && v.bigEndian && size < 4 {
-		loc = mir.InFrame(word + 4 - int32(size))
-	}
-	return loc, ok
-}
-
-// inSlot finds bytes of the input's frame that are still in memory.
-func (v *values) inSlot(wanted mir.Extent) (mir.Location, bool) {
-	for _, s := range v.fn.Frame.Slots {
-		if s.FromInput && s.Placed && (mir.Extent{Start: s.Origin, End: s.Origin + s.Size}).Holds(wanted) {
-			return mir.InFrame(s.Offset + wanted.Start - s.Origin), true
-		}
-	}
-	return 0, false
-}
-
-func (v *values) FrameBase(at codemap.Moment, reg mir.Reg) (int32, bool) {
-	in := v.states[at.Span]
-	if at.InCallee {
-		in = cmp.Or(v.job.realCall(v.spans[at.Span].For), v.spans[at.Span].For)
-	}
-	if in == nil {
-		return 0, false
-	}
-	offset, ok := v.addresses[in.Origin][reg]
-	return offset, ok
 }

@@ -46,7 +46,10 @@ func simplify(a *attempt) { ssaopt.Simplify(a.machine, a.fn, a.has(freshStart)) 
 var passes = []pass{
 	{name: "lift", required: true, run: (*attempt).lift},
 
-	// Promotion comes first, as every later pass sees through registers and none
+	// This has first pick of the frame's words, and needs each phi to join only what was
+	// one register.
+	{name: "floats", needs: newFrame | tidy, run: do((*attempt).allocateFloats)},
+	// Promotion comes next, as every later pass sees through registers and none
 	// through memory.
 	{name: "promote", needs: newFrame, run: do(func(a *attempt) { ssaopt.Promote(a.machine, a.fn, a.has(freshStart)) })},
 	{name: "simplify", needs: newRegisters, run: do(simplify)},

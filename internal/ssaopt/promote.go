@@ -121,13 +121,9 @@ func (p *promoter) choose() map[mir.Reg]mir.Location {
 		if use.blocked {
 			continue
 		}
-		origin := c.slot.Origin + c.offset
 		use.variable = p.fn.NewReg()
-		homes[use.variable] = mir.InFrame(origin)
-		p.fn.Frame.Promoted = append(p.fn.Frame.Promoted, mir.Extent{Start: origin, End: origin + use.size})
-		if use.size == 4 && origin%4 == 0 && !c.slot.Private {
-			c.slot.Holes = append(c.slot.Holes, c.offset)
-		}
+		homes[use.variable] = mir.InFrame(c.slot.Origin + c.offset)
+		p.fn.Frame.Promote(c.slot, c.offset, use.size)
 	}
 	return homes
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/blockorder"
 	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/floatalloc"
 	"github.com/zrelink/zrelink/internal/fold"
 	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/nops"
@@ -41,6 +42,7 @@ type Machine interface {
 	lift.Machine
 	ssaopt.Machine
 	fold.Machine
+	floatalloc.Machine
 	regalloc.Machine
 	frame.Machine
 	postlegal.Machine

@@ -8,6 +8,7 @@
 package valuemap
 
 import (
+	"encoding/binary"
 	"slices"
 
 	mir "github.com/zrelink/zrelink/machineir"
@@ -15,54 +16,61 @@ import (
 
 // Machine is what the analysis needs to know of an instruction set.
 type Machine interface {
-	ABI() *mir.ABI
+	mir.FloatDialect
+	ByteOrder() binary.ByteOrder
 	Expr(*mir.Inst) mir.Expr
 }
 
-// Snapshot says, for each of the input's locations, where the output has its value.
-type Snapshot []mir.Location
+// Snapshot says where the output has the values of the input's locations, in their order.
+type Snapshot []placement
+
+type placement struct{ input, output mir.Location }
+
+// Find looks an input location up.
+func (s Snapshot) Find(input mir.Location) (mir.Location, bool) {
+	i, found := slices.BinarySearchFunc(s, input, func(p placement, loc mir.Location) int { return int(p.input) - int(loc) })
+	if !found {
+		return 0, false
+	}
+	return s[i].output, true
+}
 
 // Map holds a snapshot for each instruction of a function.
 type Map struct {
 	// Before is just before the instruction. During is for a call: what its caller's
 	// frame holds while the callee runs.
 	Before, During map[*mir.Inst]Snapshot
-	inputs         map[mir.Location]int
 }
-
-// Find looks an input location up in a snapshot.
-func (m *Map) Find(s Snapshot, input mir.Location) (mir.Location, bool) {
-	if i, ok := m.inputs[input]; ok && s != nil && s[i] != 0 {
-		return s[i], true
-	}
-	return 0, false
-}
-
-// classes numbers the input's locations and then the output's, equal for equal values.
-type classes []int32
 
 type analysis struct {
 	Machine
 	*Map
 	fn       *mir.Func
 	replaced map[*mir.Callee][]*mir.Inst
-	// outputs lists the output's locations, which come after the input's in classes.
-	outputs   []mir.Location
-	outputAt  map[mir.Location]int
-	live      mir.Liveness
-	last      int32
-	preferred []mir.Location // by class, while a snapshot is made
+	live     mir.Liveness
+	// outputs lists the output's locations, those that last longer later. The first
+	// are the scratch registers.
+	outputs []mir.Location
+	// regAt and spillAt are 1 more than each one's index.
+	regAt   [2 * mir.FirstFloat]int
+	spillAt map[mir.Location]int
+	// floats is the floating-point words that are followed.
+	floats mir.FloatSet
+	// state is as of the instruction in hand.
+	state
+	// holders is, by class, 1 more than the index of an output, while that is needed.
+	holders []int32
+	buffer  Snapshot
+	after   []mir.RegSet
 }
 
 // Build analyses a function that is ready to encode. early says, by the input offset
 // of a branch, which registers the IR writes before it though the input did after.
 // replaced holds, by its Callee, the instructions that a call of shared code stands for.
 func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet, replaced map[*mir.Callee][]*mir.Inst) *Map {
-	a := &analysis{Machine: m, fn: fn, replaced: replaced, live: fn.Liveness(), outputAt: map[mir.Location]int{}, Map: &Map{
-		Before: map[*mir.Inst]Snapshot{}, During: map[*mir.Inst]Snapshot{}, inputs: map[mir.Location]int{},
-	}}
-	a.listLocations()
-	entries := make([]classes, len(fn.Blocks))
+	a := &analysis{Machine: m, fn: fn, replaced: replaced, live: fn.Liveness(), spillAt: map[mir.Location]int{}}
+	a.Map = &Map{Before: make(map[*mir.Inst]Snapshot, a.listOutputs()), During: map[*mir.Inst]Snapshot{}}
+	entries := make([]*state, len(fn.Blocks))
 	for _, b := range fn.Blocks {
 		if b.ID == 0 || b.Exposed {
 			entries[b.ID] = a.start()
@@ -72,14 +80,17 @@ func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet, replaced map[*m
 		if entries[b.ID] == nil {
 			return false
 		}
-		end, thrown := a.replay(b, entries[b.ID], nil)
+		thrown := a.replay(b, entries[b.ID], nil)
 		for _, to := range b.Succs {
-			along := end
-			if to == b.Pad {
+			along := &a.state
+			if to == b.Pad && thrown != nil {
 				along = thrown
 			}
-			merged := meet(entries[to.ID], along)
-			changed, entries[to.ID] = changed || !slices.Equal(merged, entries[to.ID]), merged
+			if entries[to.ID] == nil {
+				entries[to.ID], changed = along.clone(), true
+			} else {
+				changed = entries[to.ID].meet(along) || changed
+			}
 		}
 		return changed
 	})
@@ -93,224 +104,169 @@ func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet, replaced map[*m
 
 func spillLocation(arg *mir.Operand) mir.Location { return mir.InFrame(arg.Slot().Offset + arg.Imm) }
 
-func (a *analysis) listLocations() {
-	for r := range mir.FirstState {
-		a.inputs[mir.InReg(r)] = int(r)
-	}
-	if a.fn.Frame != nil {
-		for _, e := range a.fn.Frame.Promoted {
-			a.inputs[mir.InFrame(e.Start)] = len(a.inputs)
-		}
-	}
-	add := func(loc mir.Location) {
-		if _, ok := a.outputAt[loc]; !ok {
-			a.outputAt[loc], a.outputs = len(a.inputs)+len(a.outputs), append(a.outputs, loc)
-		}
-	}
-	for r := range mir.FirstState {
-		add(mir.InReg(r))
-	}
-	var addSpills func([]*mir.Inst)
-	addSpills = func(insts []*mir.Inst) {
+// listOutputs also counts the instructions.
+func (a *analysis) listOutputs() (count int) {
+	abi, moved := a.ABI(), a.fn.Frame != nil && a.fn.Frame.FloatsMoved
+	var spills []mir.Location
+	var survey func([]*mir.Inst)
+	survey = func(insts []*mir.Inst) {
 		for _, in := range insts {
-			if arg := in.Find(mir.KindSpill); arg != nil {
-				add(spillLocation(arg))
-			} else if in.Callee != nil {
-				addSpills(a.replaced[in.Callee])
+			for i := range in.Args {
+				if arg := &in.Args[i]; arg.Kind == mir.KindSpill && a.spillAt[spillLocation(arg)] == 0 {
+					spills, a.spillAt[spillLocation(arg)] = append(spills, spillLocation(arg)), 1
+				} else if moved && arg.IsFloat() {
+					a.floats |= a.FloatWords(in, i) | abi.Floats.Args
+				}
+			}
+			if count++; in.Callee != nil {
+				survey(a.replaced[in.Callee])
 			}
 		}
 	}
 	for _, b := range a.fn.Blocks {
-		addSpills(b.Insts)
+		survey(b.Insts)
 	}
+	add := func(regs mir.RegSet, first mir.Reg) {
+		for r := range regs.All() {
+			a.outputs = append(a.outputs, mir.InReg(first+r))
+			a.regAt[first+r] = len(a.outputs)
+		}
+	}
+	add(a.floats&^abi.Floats.Preserved, mir.FirstFloat)
+	add((abi.Clobbered|abi.Untouchable)&mir.GeneralRegs&^abi.Preserved, 0)
+	add(a.floats&abi.Floats.Preserved, mir.FirstFloat)
+	add(abi.Preserved, 0)
+	for _, loc := range spills {
+		a.outputs = append(a.outputs, loc)
+		a.spillAt[loc] = len(a.outputs)
+	}
+	return count
+}
+
+// indexOf is the index of an output location, or -1.
+func (a *analysis) indexOf(loc mir.Location) int {
+	if r, ok := loc.Reg(); ok && int(r) < len(a.regAt) {
+		return a.regAt[r] - 1
+	}
+	return a.spillAt[loc] - 1
 }
 
 // start is the state in which each register holds what it did in the input.
-func (a *analysis) start() classes {
-	c := make(classes, len(a.inputs)+len(a.outputs))
-	for i := range c {
-		c[i] = int32(i)
-	}
-	copy(c[len(a.inputs):], c[:mir.FirstState])
-	return c
-}
-
-// meet keeps the equalities that hold in both, and numbers each class by its first member.
-func meet(old, edge classes) classes {
-	if old == nil {
-		old = edge
-	}
-	out, first := make(classes, len(old)), make(map[[2]int32]int32, len(old))
-	for i := range old {
-		pair := [2]int32{old[i], edge[i]}
-		if _, ok := first[pair]; !ok {
-			first[pair] = int32(i)
+func (a *analysis) start() *state {
+	s := &state{}
+	for i, loc := range a.outputs {
+		s.classes = append(s.classes, int32(i+1))
+		if _, inReg := loc.Reg(); inReg {
+			s.set(loc, int32(i+1))
 		}
-		out[i] = first[pair]
 	}
-	return out
+	return s
 }
 
-func (a *analysis) fresh() int32 {
-	a.last++
-	return a.last
-}
-
-// replay returns the state at the end of a block, and just after its last call. With
-// early set it also records the snapshots.
-func (a *analysis) replay(b *mir.Block, entry classes, early map[uint32]mir.RegSet) (end, thrown classes) {
-	c, after := slices.Clone(entry), a.live.After(b, nil)
-	a.last = int32(len(c))
-	// Several instructions may stand for one of the input, which had not yet written
-	// what the first of them do.
-	var atOrigin classes
+// replay takes the state to the end of a block, and returns that just after its last call
+// if it has a landing pad. With early set it also records the snapshots.
+func (a *analysis) replay(b *mir.Block, entry *state, early map[uint32]mir.RegSet) (thrown *state) {
+	a.classes, a.inputs, a.last = append(a.classes[:0], entry.classes...), append(a.inputs[:0], entry.inputs...), int32(len(a.outputs))
+	a.after = a.live.After(b, a.after)
 	var previous Snapshot
 	for i, in := range b.Insts {
-		a.applyNotes(c, in.Notes)
+		if a.applyNotes(in.Notes); int(a.last) > 4*len(a.outputs) {
+			a.settle()
+		}
+		// Several instructions may stand for one of the input, which had not yet written
+		// what the first of them do.
+		if i == 0 || b.Insts[i-1].Origin != in.Origin {
+			a.written = a.written[:0]
+		}
 		if early != nil {
-			if i == 0 || b.Insts[i-1].Origin != in.Origin {
-				atOrigin = append(atOrigin[:0], c[:len(a.inputs)]...)
-			}
-			previous = a.snapshot(c, 0, previous, func(input int) bool {
-				return in.Merged || atOrigin[input] != c[input] || early[in.Origin].Has(mir.Reg(input)) && input < int(mir.FirstState)
+			slot := early[in.Origin]
+			previous = a.snapshot(nil, previous, func(input mir.Location) bool {
+				r, inReg := input.Reg()
+				return in.Merged || inReg && slot.Has(r) || slices.Contains(a.written, input)
 			})
 			a.Before[in] = previous
 		}
-		if during := a.step(c, in, after[i], early != nil); during != nil {
+		if during := a.step(in, a.after[i], early != nil); during != nil {
 			a.During[in] = during
 		}
 		if in.Flow == mir.Call && b.Pad != nil {
-			thrown = slices.Clone(c)
+			a.settle()
+			thrown = a.clone()
 		}
 	}
-	if a.applyNotes(c, b.Notes); thrown == nil {
-		thrown = c
-	}
-	return c, thrown
+	a.applyNotes(b.Notes)
+	a.settle()
+	return thrown
 }
 
 // step goes past an instruction. If asked, it returns for a call what the frame holds all
 // the while that it lasts.
-func (a *analysis) step(c classes, in *mir.Inst, live mir.RegSet, record bool) (during Snapshot) {
+func (a *analysis) step(in *mir.Inst, live mir.RegSet, record bool) (during Snapshot) {
 	record = record && in.Flow == mir.Call
 	if record {
-		during = a.snapshot(c, in.Writes, nil, func(int) bool { return in.Merged })
+		during = a.snapshot(in, nil, func(mir.Location) bool { return in.Merged })
 	}
 	parts := a.replaced[in.Callee]
 	if parts == nil {
-		a.apply(c, in, live)
+		a.apply(in, live)
 		return during
 	}
 	for _, part := range parts {
-		a.applyNotes(c, part.Notes)
+		a.applyNotes(part.Notes)
 		// A location counts only if it is the same when shared code starts and when it ends.
-		if last := a.step(c, part, live, record); record && last != nil && part == parts[len(parts)-1] {
-			keepEqual(during, last)
-			record = false
+		if last := a.step(part, live, record); record && last != nil && part == parts[len(parts)-1] {
+			during, record = keepEqual(during, last), false
 		}
 	}
 	if record {
-		keepEqual(during, a.snapshot(c, in.Writes, during, func(int) bool { return false }))
+		during = keepEqual(during, a.snapshot(in, during, func(mir.Location) bool { return false }))
 	}
 	for r := range (in.Writes & mir.GeneralRegs &^ live).All() {
-		c[len(a.inputs)+int(r)] = a.fresh()
+		a.write(mir.InReg(r), a.fresh())
 	}
 	return during
 }
 
-func keepEqual(s, other Snapshot) {
-	for i := range s {
-		if s[i] != other[i] {
-			s[i] = 0
-		}
-	}
+func keepEqual(s, other Snapshot) Snapshot {
+	return slices.DeleteFunc(slices.Clone(s), func(p placement) bool {
+		output, _ := other.Find(p.input)
+		return output != p.output
+	})
 }
 
-func (a *analysis) applyNotes(c classes, notes []mir.Note) {
-	for _, note := range notes {
-		dst, tracked := a.inputs[note.Dst]
-		src, known := a.inputs[note.Src]
-		if note.InOutput {
-			src, known = a.outputAt[note.Src]
-		}
-		if tracked && known {
-			c[dst] = c[src]
-		} else if tracked {
-			c[dst] = a.fresh()
+// snapshot picks an output location for each input location that is not hidden, out of
+// those that survive a call if one is given. It keeps to the previous choice while that
+// holds, so that location lists stay short, and otherwise prefers what will last.
+func (a *analysis) snapshot(call *mir.Inst, previous Snapshot, hidden func(input mir.Location) bool) Snapshot {
+	a.holders = append(a.holders[:0], make([]int32, a.last+1)...)
+	for i, class := range a.classes {
+		if call == nil || !a.overwrites(call, a.outputs[i]) {
+			a.holders[class] = int32(i + 1)
 		}
 	}
-}
-
-// outputOf is the index of a register or a spilled value, or -1.
-func (a *analysis) outputOf(arg *mir.Operand) int {
-	switch {
-	case arg.Kind == mir.KindSpill:
-		return a.outputAt[spillLocation(arg)]
-	case arg.Kind == mir.KindReg && arg.Reg.IsGeneral():
-		return len(a.inputs) + int(arg.Reg)
-	}
-	return -1
-}
-
-func (a *analysis) apply(c classes, in *mir.Inst, live mir.RegSet) {
-	source := -1
-	if spilled := in.Find(mir.KindSpill); spilled != nil && spilled.Def {
-		source = a.outputOf(&in.Args[0])
-	} else if spilled != nil {
-		source = a.outputOf(spilled)
-	} else if e := a.Expr(in); e.Kind == mir.Move && e.A.IsPlain() {
-		source = a.outputOf(&e.A)
-	}
-	for r := range (in.Writes & mir.GeneralRegs).All() {
-		// What is read afterwards must be what the input had there.
-		if c[r], c[len(a.inputs)+int(r)] = a.fresh(), a.fresh(); live.Has(r) {
-			c[r] = a.last
+	s, rest := a.buffer[:0], previous
+	for _, input := range a.inputs {
+		for len(rest) > 0 && rest[0].input < input.loc {
+			rest = rest[1:]
 		}
-	}
-	for i := range in.Args {
-		arg := &in.Args[i]
-		dst := a.outputOf(arg)
-		if !arg.Def || dst < 0 {
-			continue
-		}
-		value := a.fresh()
-		if source >= 0 && in.Cond == mir.Always {
-			value = c[source]
-		}
-		if home, ok := a.inputs[arg.Home]; ok && (in.Cond == mir.Always || c[home] == c[dst]) {
-			c[home] = value
-		} else if ok {
-			c[home] = a.fresh()
-		}
-		c[dst] = value
-	}
-}
-
-// snapshot picks an output location for each input location that is not hidden. It
-// keeps to the previous choice while that holds, so that location lists stay short,
-// and otherwise prefers what will last: the frame, then a callee-saved register.
-func (a *analysis) snapshot(c classes, overwritten mir.RegSet, previous Snapshot, hidden func(input int) bool) Snapshot {
-	a.preferred = append(a.preferred[:0], make([]mir.Location, a.last+1)...)
-	outputs := c[len(a.inputs):]
-	for _, lasting := range []bool{false, true} {
-		for i, loc := range a.outputs {
-			if r, inReg := loc.Reg(); (!inReg || a.ABI().Preserved.Has(r)) == lasting && (!inReg || !overwritten.Has(r)) {
-				a.preferred[outputs[i]] = loc
-			}
-		}
-	}
-	s := make(Snapshot, len(a.inputs))
-	for i := range s {
 		switch {
-		case hidden(i):
-		case previous != nil && previous[i] != 0 && c[a.outputAt[previous[i]]] == c[i]:
-			s[i] = previous[i]
+		case a.holders[input.class] == 0 || hidden(input.loc):
+		case len(rest) > 0 && rest[0].input == input.loc && a.classes[a.indexOf(rest[0].output)] == input.class:
+			s = append(s, rest[0])
 		default:
-			s[i] = a.preferred[c[i]]
+			s = append(s, placement{input.loc, a.outputs[a.holders[input.class]-1]})
 		}
 	}
-	if slices.Equal(s, previous) {
+	if a.buffer = s; previous != nil && slices.Equal(s, previous) {
 		return previous
 	}
-	return s
+	return append(make(Snapshot, 0, len(s)), s...)
+}
+
+func (a *analysis) overwrites(call *mir.Inst, output mir.Location) bool {
+	if word, ok := output.Float(); ok {
+		return !a.ABI().Floats.Preserved.Has(word)
+	}
+	r, inReg := output.Reg()
+	return inReg && call.Writes.Has(r)
 }

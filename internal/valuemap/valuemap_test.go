@@ -65,7 +65,7 @@ func TestFind(t *testing.T) {
 		if last.Flow == mir.Call {
 			snapshot = values.During[last]
 		}
-		if got, found := values.Find(snapshot, c.input); got != c.want || found != (c.want != nowhere) {
+		if got, found := snapshot.Find(c.input); got != c.want || found != (c.want != nowhere) {
 			t.Errorf("%s: got location %d, want %d", c.name, got, c.want)
 		}
 	}

@@ -1,0 +1,303 @@
+package floatalloc
+
+import (
+	"encoding/binary"
+	"slices"
+
+	mir "github.com/zrelink/zrelink/machineir"
+)
+
+// home is where the input kept a word.
+type home uint8
+
+const (
+	inFloat home = iota
+	inFrame
+	inGeneral
+)
+
+// atHome is the place of a word that is in no floating-point register.
+const atHome mir.Reg = 64
+
+// node is a word's value: a web of definitions and uses of a floating-point register, a
+// private word of the frame, or a virtual register.
+type node struct {
+	home home
+	// at is its floating-point word.
+	at mir.Reg
+	// pinned says that it must stay where the input had it.
+	pinned bool
+	// allowed is the words that it may be in.
+	allowed mir.FloatSet
+	// cell is its address, if its home is the frame.
+	cell cell
+	// needsFrame says that promotion could not make a general register of it.
+	needsFrame bool
+	// half is which word of its cluster it is.
+	half    mir.Reg
+	cluster *cluster
+	edges   []edge
+}
+
+type cell struct {
+	slot   *mir.Slot
+	offset int32
+}
+
+// step is an instruction that reads or writes words.
+type step struct {
+	inst       *mir.Inst
+	uses, defs []operand
+	// move says that it only copies its one use to its one definition, and dead that
+	// nothing reads that.
+	move, dead bool
+	// kept is the scratch words that are live after a call.
+	kept mir.FloatSet
+	// heat is what an executed instruction costs here.
+	heat int
+	// costs is what a move costs, by whether its definition and its use are in registers.
+	costs [2][2]int
+}
+
+// operand is one or two words, the low half first.
+type operand struct {
+	home  home
+	nodes []int32
+	// args is the register or the address, or for general registers one for each word.
+	args []*mir.Operand
+	// homes is the words' locations in the input.
+	homes [2]mir.Location
+}
+
+// finder lists the steps, and makes the nodes.
+type finder struct {
+	*allocator
+	// current is what each floating-point word holds.
+	current [64]int32
+	cells   map[cell]int32
+	// unmoved counts, by node, the operands that name a virtual register and are no move's.
+	unmoved []int32
+}
+
+func (a *allocator) findSteps() {
+	f := &finder{allocator: a, cells: map[cell]int32{}}
+	f.addVirtuals()
+	live := a.facts.Liveness(a, a.fn)
+	// The words that are live into a block have consecutive nodes.
+	entries := make([]int32, len(a.fn.Blocks))
+	for _, b := range a.fn.Blocks {
+		entries[b.ID] = int32(len(a.nodes))
+		for word := range live.In[b.ID].All() {
+			f.add(node{at: word, pinned: b.ID == 0})
+		}
+	}
+	entering := func(b *mir.Block, word mir.Reg) int32 {
+		return entries[b.ID] + int32((live.In[b.ID] & (word.Set() - 1)).Len())
+	}
+	a.steps = make([][]*step, len(a.fn.Blocks))
+	for _, b := range a.fn.Blocks {
+		for word := range live.In[b.ID].All() {
+			f.current[word] = entering(b, word)
+		}
+		f.block(b, live.Out[b.ID])
+		for _, to := range b.Succs {
+			for word := range live.In[to.ID].All() {
+				f.join(f.current[word], entering(to, word))
+			}
+		}
+	}
+	for n := range a.nodes {
+		root := &a.nodes[f.web(int32(n))]
+		root.pinned = root.pinned || a.nodes[n].pinned || n < len(f.unmoved) && f.unmoved[n] > 0
+	}
+	for o := range a.operands {
+		for i, n := range o.nodes {
+			o.nodes[i] = f.web(n)
+		}
+	}
+}
+
+// addVirtuals makes node n of virtual register n, and joins those that phis do. They were
+// one register in the input, so they can be one again.
+func (f *finder) addVirtuals() {
+	f.unmoved = make([]int32, f.fn.Virtuals)
+	for range f.fn.Virtuals {
+		f.add(node{home: inGeneral, at: atHome})
+	}
+	for _, in := range f.fn.Insts() {
+		for i := range in.Args {
+			if arg := &in.Args[i]; in.Op == mir.Phi {
+				f.join(int32(arg.Reg.Index()), int32(in.Args[0].Reg.Index()))
+			} else if arg.IsVirtual() {
+				f.unmoved[arg.Reg.Index()]++
+			}
+		}
+	}
+}
+
+// operands yields those of every step.
+func (a *allocator) operands(yield func(*operand) bool) {
+	for s := range a.allSteps {
+		for _, list := range [][]operand{s.uses, s.defs} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (a *allocator) allSteps(yield func(*step) bool) {
+	for _, steps := range a.steps {
+		for _, s := range steps {
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func (a *allocator) pin(o *operand) {
+	for _, n := range o.nodes {
+		a.nodes[n].pinned = true
+	}
+}
+
+func (f *finder) add(n node) int32 {
+	n.allowed = f.usable
+	f.nodes, f.webs = append(f.nodes, n), append(f.webs, int32(len(f.nodes)))
+	return int32(len(f.nodes) - 1)
+}
+
+func (a *allocator) web(n int32) int32 {
+	for a.webs[n] != n {
+		a.webs[n], n = a.webs[a.webs[n]], a.webs[a.webs[n]]
+	}
+	return n
+}
+
+func (f *finder) join(x, y int32) { f.webs[f.web(x)] = f.web(y) }
+
+func (f *finder) block(b *mir.Block, live mir.FloatSet) {
+	after := make([]mir.FloatSet, len(b.Insts))
+	for i, in := range slices.Backward(b.Insts) {
+		after[i], live = live, f.facts.LiveBefore(f, in, live)
+	}
+	for i, in := range b.Insts {
+		s := step{inst: in, heat: [...]int{1, 8, 20, 30}[min(b.Depth, 3)]}
+		f.named(&s)
+		f.implicit(&s, after[i])
+		if len(s.uses)+len(s.defs) > 0 || in.RunsOtherCode() {
+			f.steps[b.ID] = append(f.steps[b.ID], new(s))
+		}
+	}
+}
+
+// named gives a step the words that its instruction names.
+func (f *finder) named(s *step) {
+	in, role := s.inst, f.FloatRole(s.inst)
+	memory, private := f.frameOperand(in)
+	if role == mir.NoFloats && !private {
+		return
+	}
+	s.move = private || role == mir.FloatMove
+	for _, list := range []*[]operand{&s.uses, &s.defs} {
+		defs, general := list == &s.defs, operand{home: inGeneral}
+		for i := range in.Args {
+			switch arg := &in.Args[i]; {
+			case arg.Kind != mir.KindReg || arg.Def != defs:
+			case arg.IsFloat():
+				o := f.floatOperand(f.FloatWords(in, i), defs, role == mir.FloatList)
+				o.args = []*mir.Operand{arg}
+				*list = append(*list, o)
+			case s.move:
+				general.homes[len(general.args)] = arg.Home
+				general.nodes, general.args = append(general.nodes, f.generalNode(arg)), append(general.args, arg)
+			}
+		}
+		if private && len(general.nodes) == 2 && f.ByteOrder() == binary.BigEndian {
+			general.reverse()
+			slices.Reverse(general.args)
+		}
+		if general.nodes != nil {
+			*list = append(*list, general)
+		}
+		if private && defs == in.Op.Is(mir.Stores) {
+			for _, n := range memory.nodes {
+				f.nodes[n].needsFrame = f.nodes[n].needsFrame || role != mir.NoFloats
+			}
+			*list = append(*list, memory)
+		}
+	}
+	for i := 0; role == mir.FloatInPlace && i < len(s.defs[0].nodes); i++ {
+		f.join(s.defs[0].nodes[i], s.uses[len(s.uses)-1].nodes[i])
+	}
+}
+
+func (o *operand) reverse() {
+	slices.Reverse(o.nodes)
+	slices.Reverse(o.homes[:])
+}
+
+func (f *finder) floatOperand(words mir.FloatSet, def, pinned bool) (o operand) {
+	for word := range words.All() {
+		if def {
+			f.current[word] = f.add(node{at: word})
+		}
+		o.homes[len(o.nodes)], o.nodes = mir.InFloat(word), append(o.nodes, f.current[word])
+	}
+	if pinned {
+		f.pin(&o)
+	}
+	return o
+}
+
+func (f *finder) generalNode(arg *mir.Operand) int32 {
+	if !arg.IsVirtual() {
+		return f.add(node{home: inGeneral, at: atHome, pinned: true})
+	}
+	f.unmoved[arg.Reg.Index()]--
+	return int32(arg.Reg.Index())
+}
+
+// frameOperand returns the words that an access to the frame moves, if they are private
+// and whole. Otherwise it pins all that the access touches.
+func (f *finder) frameOperand(in *mir.Inst) (o operand, private bool) {
+	if in.Op.Width == 0 || in.Args[in.Op.Base].Kind != mir.KindSlot {
+		return o, false
+	}
+	address, size := &in.Args[in.Op.Base], int32(in.Op.Width)
+	slot := address.Slot()
+	skew := (slot.Origin + address.Imm) & 3
+	o.home, o.args = inFrame, []*mir.Operand{address}
+	for offset := address.Imm - skew; offset < address.Imm+size; offset += 4 {
+		c := cell{slot, offset}
+		if _, seen := f.cells[c]; !seen {
+			f.cells[c] = f.add(node{home: inFrame, at: atHome, cell: c})
+		}
+		o.homes[len(o.nodes)%2], o.nodes = mir.InFrame(slot.Origin+offset), append(o.nodes, f.cells[c])
+	}
+	if skew != 0 || size < 4 || !address.IsPrivate(size) || !in.Args[in.Op.Base+1].IsImm(0) {
+		f.pin(&o)
+		return o, false
+	}
+	if size == 8 && f.ByteOrder() == binary.BigEndian {
+		o.reverse()
+	}
+	return o, true
+}
+
+// implicit gives a step the words that it passes, receives or keeps across a call.
+func (f *finder) implicit(s *step, after mir.FloatSet) {
+	reads, writes := f.facts.Implicit(f.abi, s.inst)
+	if writes != 0 || s.inst.RunsOtherCode() {
+		s.kept = after & f.abi.Clobbered
+	}
+	for word := range (reads | s.kept&^writes).All() {
+		s.uses = append(s.uses, f.floatOperand(word.Set(), false, true))
+	}
+	for word := range (s.kept & writes).All() {
+		s.defs = append(s.defs, f.floatOperand(word.Set(), true, true))
+	}
+}
