@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/toolchain"
@@ -44,10 +45,12 @@ func (c compiled) function(t *testing.T, name string) *debuginfo.Function {
 	return c.functions[name]
 }
 
+var ignoreFloats = cmpopts.IgnoreFields(debuginfo.Signature{}, "FloatArgs", "FloatResults")
+
 func (c compiled) expect(t *testing.T, want map[string]*debuginfo.Signature) {
 	t.Helper()
 	for name, signature := range want {
-		if diff := cmp.Diff(signature, c.function(t, name).Signature); diff != "" {
+		if diff := cmp.Diff(signature, c.function(t, name).Signature, ignoreFloats); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -106,6 +109,27 @@ func TestO32(t *testing.T) {
 			"complexes":    known(2, 16, 4),
 		})
 	})
+}
+
+// The counts are upper bounds, but they must be 0 where no floating-point value is passed.
+func TestFloatWords(t *testing.T) {
+	for _, test := range []struct {
+		target toolchain.Target
+		used   map[string][2]int
+	}{
+		{toolchain.M4, map[string][2]int{"skips_r1": {}, "floats": {4, 1}, "overflows_vfp": {16, 2}, "vectors": {4, 4}, "complexes": {1, 4}}},
+		{toolchain.MIPS, map[string][2]int{"skips_r1": {}, "floats": {4, 1}, "complexes": {1, 4}}},
+	} {
+		eachCompiler(t, func(t *testing.T, clang bool, version string) {
+			c := read(t, test.target, clang, "calls.c", "-O2", version)
+			for name, used := range test.used {
+				s := c.function(t, name).Signature
+				if s.FloatArgs < used[0] || s.FloatResults < used[1] || used[0] == 0 && s.FloatArgs+s.FloatResults > 0 {
+					t.Errorf("%s on %s uses %d words, but has %+v", name, test.target.Name, used, s)
+				}
+			}
+		})
+	}
 }
 
 func TestDeclarations(t *testing.T) {

@@ -138,7 +138,12 @@ func TestThrowThroughSharedCode(t *testing.T) {
 	for _, target := range []toolchain.Target{toolchain.Thumb2, toolchain.A32, toolchain.MIPS, toolchain.MIPSEL} {
 		t.Run(target.Name, func(t *testing.T) {
 			t.Parallel()
-			original := target.Compile(t, "testdata/sharing_throw.cc", "-Os", "-fno-ipa-icf")
+			// With a section for each function, routines get indexes of their own.
+			sections := "-fno-function-sections"
+			if target.Name == toolchain.A32.Name {
+				sections = "-ffunction-sections"
+			}
+			original := target.Compile(t, "testdata/sharing_throw.cc", "-Os", "-fno-ipa-icf", sections)
 			shared := rewrite(t, zrelink.Options{Level: zrelink.Oz}, original)[0]
 			if !strings.Contains(toolchain.Output(t, target.Tool("nm"), shared), routinePrefix) {
 				t.Fatal("nothing was shared")
