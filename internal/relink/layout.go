@@ -95,7 +95,7 @@ func inPhase(offset, old, align uint32) uint32 { return offset + (old-offset)&(a
 // layOut places a section's units and the routines that follow each, or returns nil if
 // nothing changes.
 func layOut(s *lift.Section, source Source, following map[*lift.Unit][]*Routine, options Options, farCalls bool) (*Layout, error) {
-	l := &Layout{Section: s, align: max(s.Align, 1), index: map[*lift.Unit]int{}}
+	l := &Layout{Section: s, align: s.NeededAlign(), index: map[*lift.Unit]int{}}
 	changed := false
 	for i, u := range s.Units {
 		p, err := l.place(i, source, farCalls)

@@ -122,7 +122,7 @@ func (plan *Plan) resolve(s *object.Section, fixups []encode.Fixup) error {
 	}
 	next := *s
 	if l != nil {
-		next.Data, next.Align = l.data, max(s.Align, l.align)
+		next.Data, next.Align = l.data, l.align
 	} else {
 		next.Data = slices.Clone(s.Data)
 	}
