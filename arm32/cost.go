@@ -71,43 +71,48 @@ func (m *Machine) Size(in *mir.Inst, live mir.RegSet) int {
 	return m.Encode(buf[:], &plain, at)
 }
 
-// Pin fixes the registers of lists and of A32's pairs, which must be in order.
-// They stay the input's unless one of those is banned.
-func (m *Machine) Pin(in *mir.Inst, banned mir.RegSet) {
-	var first, count int
-	step := mir.Reg(1)
+// Tuple describes the operands of a list or of an A32 pair, whose registers must ascend.
+func (m *Machine) Tuple(in *mir.Inst) mir.Tuple {
+	if !in.Op.Is(mir.Loads | mir.Stores) {
+		return mir.Tuple{}
+	}
 	switch t, ok := m.Transfer(in); {
 	case ok && in.Op.Width == 0 && !in.Op.Is(mir.Effect):
-		first, count = t.First, t.Count
+		return mir.Tuple{First: t.First, Count: t.Count}
 	case m.codec.thumb:
-		return
 	case in.Op == opLDRD || in.Op == opSTRD || in.Op.Name == "ldrexd" || in.Op.Name == "ldaexd":
-		count, step = 2, 2
+		return mir.Tuple{Count: 2, Pair: true}
 	case in.Op.Name == "strexd" || in.Op.Name == "stlexd":
-		first, count, step = 1, 2, 2
-	default:
-		return
+		return mir.Tuple{First: 1, Count: 2, Pair: true}
 	}
+	return mir.Tuple{}
+}
+
+// Pin fixes the registers of a tuple, for passes that choose each operand alone. They
+// are the input's unless one of those is banned.
+func (m *Machine) Pin(in *mir.Inst, banned mir.RegSet) {
+	t := m.Tuple(in)
+	members := in.Args[t.First : t.First+t.Count]
 	var used mir.RegSet
-	for _, arg := range in.Args[first : first+count] {
+	for _, arg := range members {
 		used |= arg.Reg.Set()
 	}
 	if used&banned != 0 && in.Op != opPUSH && in.Op != opPOP {
-		used = m.otherRegs(count, step, banned)
+		used = m.otherRegs(t, banned)
 	}
-	for i := first; i < first+count && used != 0; i, used = i+1, used&(used-1) {
-		in.Args[i] = in.Args[i].In(used.First())
+	for i := 0; i < len(members) && used != 0; i, used = i+1, used&(used-1) {
+		members[i] = members[i].In(used.First())
 	}
 }
 
-// otherRegs returns a run of registers that starts at a multiple of step.
-func (m *Machine) otherRegs(count int, step mir.Reg, banned mir.RegSet) mir.RegSet {
+// otherRegs returns the lowest registers that suit a tuple.
+func (m *Machine) otherRegs(t mir.Tuple, banned mir.RegSet) mir.RegSet {
 	free := mir.GeneralRegs & (1<<sp - 1) &^ banned &^ m.abi.Untouchable
-	for step == 2 && free != 0 && (free.First()%2 != 0 || !free.Has(free.First()+1)) {
+	for t.Pair && free != 0 && (free.First()%2 != 0 || !free.Has(free.First()+1)) {
 		free &= free - 1
 	}
 	var set mir.RegSet
-	for ; free != 0 && set.Len() < count; free &= free - 1 {
+	for ; free != 0 && set.Len() < t.Count; free &= free - 1 {
 		set |= free.First().Set()
 	}
 	return set
@@ -159,6 +164,48 @@ func (m *Machine) GuardSize(count int) int {
 		return 0
 	}
 	return (count + 3) / 4 * 2
+}
+
+// BranchSize is the bytes of a conditional branch, or with nil of a jump, to so far from
+// its own start.
+func (m *Machine) BranchSize(in *mir.Inst, distance int32) int {
+	within := func(low, high int32) bool { return low <= distance-4 && distance-4 < high }
+	switch {
+	case !m.codec.thumb:
+		return 4
+	case in == nil && within(-2048, 2048), in != nil && in.Flow == mir.Test && within(0, 128), in != nil && in.Flow == mir.Jump && within(-256, 256):
+		return 2
+	case in == nil:
+		return 4
+	case m.thumb1(): // the opposite branch, over a jump
+		return 2 + m.BranchSize(nil, distance-2)
+	case in.Flow == mir.Test && !within(-254, 258):
+		return 6
+	}
+	return 4
+}
+
+// MergeAccesses returns one instruction that loads or stores registers at consecutive
+// words from a base, or nil. Aligned says that the address is a multiple of 8.
+func (m *Machine) MergeAccesses(data []mir.Operand, base mir.Reg, offset int32, aligned bool) *mir.Inst {
+	pair, list := opSTRD, "stm"
+	if data[0].Def {
+		pair, list = opLDRD, "ldm"
+	}
+	var ways []*mir.Inst
+	if len(data) == 2 && (aligned || m.has(hasThumb2)) {
+		ways = append(ways, inst(pair, data[0], data[1], mir.Use(base), mir.Imm(offset)))
+	}
+	if suffix, ok := map[int32]string{0: "", 4: "ib"}[offset]; ok {
+		ways = append(ways, inst(operations.Named(list+suffix), append([]mir.Operand{mir.Use(base)}, data...)...))
+	}
+	for _, in := range ways {
+		if m.Size(in, 0) != 0 {
+			m.Pin(in, 0)
+			return in
+		}
+	}
+	return nil
 }
 
 // Rebase returns what replaces a frame access that has no encoding from sp.

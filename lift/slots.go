@@ -324,7 +324,8 @@ func (m *slotMap) makeBody() {
 	}
 	// An unused gap that is less than the stack's alignment only aligns it.
 	if size := m.locals - m.bottom; !glued && (size >= 8 || len(m.clusters(arguments)) > 0 || m.outgoing > 0) {
-		m.body = append(m.body, m.addSlot(arguments, mir.Outgoing, func(mir.Extent) bool { return false }))
+		s := m.addSlot(arguments, mir.Outgoing, func(mir.Extent) bool { return false })
+		s.OnlyArguments, m.body = m.outgoing != mir.UnknownStackArgs && m.private(arguments), append(m.body, s)
 	}
 	if hull.Start < hull.End {
 		placement := map[[2]bool]mir.Placement{

@@ -48,6 +48,11 @@ func (p *Program) cut(s *Section) {
 			next = s.Units[i+1].Align
 		}
 		u.prepare(next)
+		// One that needed no padding may be well aligned only by chance. The MIPS assembler
+		// aligns every .text to 16 bytes.
+		if i > 0 && s.Units[i-1].End == u.Start && u.facts != nil && u.facts.AnyAlignment {
+			u.Align = min(u.Align, 4)
+		}
 	}
 }
 

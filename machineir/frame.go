@@ -61,6 +61,8 @@ type Slot struct {
 	Placement Placement
 	// Private says that only the function's own loads and stores reach the slot.
 	Private bool
+	// OnlyArguments says that all of it is known to be outgoing arguments.
+	OnlyArguments bool
 	// FromInput says that the slot was at offset Origin from the input's entry sp.
 	FromInput bool
 	Origin    int32

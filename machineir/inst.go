@@ -267,6 +267,13 @@ type Shape struct {
 	Same, Differ [][2]uint8
 }
 
+// Tuple is Count operands from First whose registers must ascend. Those of a Pair are an
+// even one and the next.
+type Tuple struct {
+	First, Count int
+	Pair         bool
+}
+
 // MaxShapeOperands is the most operands that an instruction without a register
 // list has.
 const MaxShapeOperands = 6

@@ -35,3 +35,16 @@ func TestToSSA(t *testing.T) {
 		})
 	}
 }
+
+func TestOriginals(t *testing.T) {
+	// The outer loop changes its value, and the inner one only passes that around.
+	fn := irtext.Func(t, irtext.A32.Machine(), `entry ; =%0@r0 | next b1
+		b1: | phi =%1, %0, %4 | next b2
+		b2: | phi =%2, %1, %3 | copy =%3, %2 | b.ne b2 [jump] | next b3
+		b3: | add =%4, %3, 1 | next b1`)
+	for r, want := range []int{0, 1, 1, 1, 4} {
+		if got := fn.Originals()[r].Index(); got != want {
+			t.Errorf("%%%d is a copy of %%%d, want %%%d", r, got, want)
+		}
+	}
+}

@@ -74,3 +74,12 @@ func (*Machine) GuardSize(int) int { return 0 }
 
 // Rebase leaves an access as it is: each has an encoding from $sp.
 func (*Machine) Rebase(in *mir.Inst, _ func() mir.Reg) []*mir.Inst { return []*mir.Inst{in} }
+
+// BranchSize is that of a branch and its slot, however far it goes.
+func (*Machine) BranchSize(*mir.Inst, int32) int { return 8 }
+
+// Tuple is none: each operand has a field of its own.
+func (*Machine) Tuple(*mir.Inst) mir.Tuple { return mir.Tuple{} }
+
+// MergeAccesses is nil: no instruction moves two registers.
+func (*Machine) MergeAccesses([]mir.Operand, mir.Reg, int32, bool) *mir.Inst { return nil }

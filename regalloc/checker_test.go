@@ -184,6 +184,9 @@ func (c *checker) runInst(was, in *mir.Inst, h holdings) {
 			continue
 		}
 		r, fixed := arg.Fixed()
+		if t := c.Tuple(was); t.First <= i && i < t.First+t.Count {
+			fixed = false // it need only have an encoding
+		}
 		switch {
 		case arg.Implicit && (arg.Def && !in.Writes.Has(r) || !arg.Def && !in.Reads.Has(r)):
 			c.failf(in, "does not list %s", c.RegName(r))

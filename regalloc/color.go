@@ -8,8 +8,8 @@ import (
 )
 
 // color gives every node a place and returns -1, or returns a node that can have none.
-// Nodes keep their seeds where those still fit.
-func (a *allocator) color(first bool) int32 {
+// Nodes keep their seeds where those still fit, and with strict only within their base shapes.
+func (a *allocator) color(strict bool) int32 {
 	var seeded, rest []int32
 	for i := range a.nodes {
 		switch n, v := int32(i), a.values[i]; {
@@ -29,12 +29,12 @@ func (a *allocator) color(first bool) int32 {
 			return n
 		}
 	}
-	if first {
+	if strict {
 		slices.SortStableFunc(seeded, func(x, y int32) int { return len(a.nodes[y].sites) - len(a.nodes[x].sites) })
 	}
 	for _, n := range seeded {
 		seed := a.values[n].seed
-		fits := a.nodes[n].allowed.Has(mir.Reg(seed)) || !first && a.nodes[n].legal.Has(mir.Reg(seed))
+		fits := a.nodes[n].allowed.Has(mir.Reg(seed)) || !strict && a.nodes[n].legal.Has(mir.Reg(seed))
 		if a.put(n, seed); !fits || a.taken(n).Has(mir.Reg(seed)) || a.nodeCost(n) >= impossible {
 			a.put(n, nowhere)
 			rest = append(rest, n)

@@ -157,6 +157,11 @@ func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst
 			arg.Reg = standIns[r]
 		}
 	}
+	if t := a.Tuple(in); t.Count > 0 && a.hasTuple(in) {
+		for _, arg := range in.Args[t.First:][:t.Count] {
+			a.values[arg.Reg.Index()].member, a.hasTuples = true, true
+		}
+	}
 	if in.Op != mir.Entry && slices.ContainsFunc(in.Explicit(), func(arg mir.Operand) bool { return arg.IsVirtual() }) {
 		set := a.shapesOf(in, live)
 		if set.base == nil {

@@ -34,6 +34,9 @@ var (
 		"mla =D, U, U, U", "umull =D, =D, U, U", "umlal =D, =D, U, U, U, U", "movt =D, U, K",
 		"ldr.post =D, U, 4, =D", "str.pre U, U, 4, =D", "strex =D, U, U, 0",
 	}, thumb1Words.lines...)}
+	a32Words = vocabulary{thumb1Words.entry, thumb1Words.exit, thumb1Words.branch, thumb1Words.call, append([]string{
+		"ldrd =D@r2, =D@r3, U, 8", "strd U@r0, U@r1, U, 8", "stm U, U@r0, U@r2, U@r3",
+	}, wideWords.lines...)}
 	mipsWords = vocabulary{
 		entry:  "entry ; =D@$a0, =D@$a1, =D@$a2, =D@$a3",
 		exit:   "jr $ra ; U@$v0, U@$v1 [return]",
@@ -45,7 +48,7 @@ var (
 			"addu =D, U, U", "addiu =D, U, K", "movn =D, U, U, U", "lwl =D, U, 3, U", "ins =D, U, 4, 8, U",
 		},
 	}
-	vocabularies = map[irtext.CPUs]vocabulary{irtext.A32 | irtext.M4: wideWords, irtext.Thumb1: thumb1Words, irtext.MIPS: mipsWords}
+	vocabularies = map[irtext.CPUs]vocabulary{irtext.A32: a32Words, irtext.M4: wideWords, irtext.Thumb1: thumb1Words, irtext.MIPS: mipsWords}
 )
 
 // generator writes structured code in which every use is dominated by its definition.

@@ -5,7 +5,8 @@
 // The input is in SSA form. In the output every operand is a physical register,
 // except that one side of a Copy may be a spilled value, and a frame address stays
 // symbolic as the source of a Copy or the base of an access. Each use reads the
-// value that it read before; an operand that was fixed is in its register; every
+// value that it read before; an operand that was fixed is in its register, or if it is
+// part of a tuple in one that keeps the order; every
 // instruction fits one of its shapes; and no value is in a register across an
 // instruction that overwrites it. Implicit operands have gone back into Reads and
 // Writes. A value that can be recomputed is, and is never spilled.
@@ -34,6 +35,7 @@ type Machine interface {
 	// AppendShapes appends the ways to encode an instruction with those registers live
 	// after it. It is also asked about copies to and from spilled values.
 	AppendShapes(dst []mir.Shape, in *mir.Inst, live mir.RegSet) []mir.Shape
+	Tuple(*mir.Inst) mir.Tuple
 	Rematerializable(*mir.Inst) bool
 	// SaveCost is the bytes that it takes to save and restore registers.
 	SaveCost(saved mir.RegSet) int
@@ -80,6 +82,8 @@ type value struct {
 	// stage is its own, and next the least that its next stand-ins may have.
 	stage, next stage
 	fixed       bool
+	// member says that it is fixed only as part of a tuple, which may move.
+	member bool
 	// split says that it has stand-ins, and so may be anywhere.
 	split bool
 	// mustAccess says that it must be in a register that can be loaded and stored.
@@ -102,6 +106,7 @@ type allocator struct {
 	// saved is what the frame saves whatever the allocation, and savable what it
 	// saves if that is used.
 	saved, savable mir.RegSet
+	hasTuples      bool
 	graph
 }
 
@@ -129,7 +134,16 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 	const mostRounds = 12
 	searches := 0
 	for round := range mostRounds {
-		if stuck := a.color(round == 0); stuck >= 0 {
+		stuck := a.color(round == 0)
+		if stuck >= 0 && round > 0 {
+			// A seed outside its base shape may leave a new stand-in no encoding, as when
+			// Thumb-1 adds two low registers into a high one.
+			for n := range a.nodes {
+				a.put(int32(n), nowhere)
+			}
+			stuck = a.color(true)
+		}
+		if stuck >= 0 {
 			return fmt.Errorf("%w%s", ErrNoRegister, a.describe(stuck))
 		}
 		if !a.needsStandIns() && !a.SpillAll && searches < 2 {

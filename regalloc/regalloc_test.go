@@ -163,3 +163,37 @@ b3:
 		}
 	})
 }
+
+func TestTuplesMove(t *testing.T) {
+	allocate := func(m target.Machine, fn *mir.Func) {
+		if err := regalloc.Allocate(m, fn, regalloc.Options{Registers: allRegisters(m), MostSaved: math.MaxInt32}); err != nil {
+			t.Error(err)
+		}
+	}
+	const frame, exit = "slot0: size 4 | ", " | bx lr [return] [reads r0 r1]"
+	irtext.Run(t, allocate, []irtext.Case{
+		{"a pair goes where it is wanted", irtext.A32,
+			frame + "entry ; =%0@r0 | ldrd =%1@r4, =%2@r5, %0, 8 | bx lr ; %1@r0, %2@r1 [return]", "ldrd =r0, =r1, r0, 8" + exit},
+		{"so does a list", irtext.A32 | irtext.M4,
+			frame + "entry ; =%0@r0, =%1@r1, =%2@r3 | stm %2, %0@r2, %1@r6 | bx lr ; %0@r0, %1@r1 [return]", "stm r3, r0, r1" + exit},
+	})
+}
+
+// A reload is as long as a move, so nothing is gained unless the reloaded values come along.
+func TestSpilledValueComesBack(t *testing.T) {
+	m := irtext.MIPS.Machine()
+	fn := irtext.Func(t, m, "slot0: size 4 | entry ; =%0@$a0 | copy =%1, %0 | jalr $t9 [call] [writes $a0 $v0] | "+
+		"copy =%2, %1 | sw $zero, %2, 0 | copy =%3, %1 | sw $zero, %3, 4 | jr $ra [return]")
+	v0, _ := m.RegByName("v0")
+	for i, in := range fn.Blocks[0].Insts {
+		if in.Op == mir.Copy {
+			in.Args[0].Home = map[bool]mir.Location{true: mir.InFrame(-4), false: mir.InReg(v0)}[i == 1]
+		}
+	}
+	if err := regalloc.Allocate(m, fn, regalloc.Options{Registers: allRegisters(m), MostSaved: math.MaxInt32, Seeded: true}); err != nil {
+		t.Fatal(err)
+	}
+	if text := fn.Print(m); strings.Count(text, "copy") != 1 {
+		t.Errorf("more than one copy is left:\n%s", text)
+	}
+}

@@ -1,6 +1,7 @@
 package blockorder_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/blockorder"
@@ -68,5 +69,26 @@ func TestShareEpilogues(t *testing.T) {
 		{"equal", ARM, start + epilogue + " | b3: | " + epilogue, "b.eq b2 [jump] | next b1 | b1: | nop | next b2 | b2: | " + epilogue},
 		{"different", ARM, start + epilogue + " | b3: | add =sp, sp, 8 | bx r1 [return]", Same},
 		{"no longer than a jump", ARM, start + exit + " | b3: | " + exit, Same},
+	})
+}
+
+func TestShorten(t *testing.T) {
+	long := strings.Repeat("nop | ", 200)
+	shorten := func(m blockorder.Machine, fn *mir.Func) {
+		if better := blockorder.Shortened(m, fn); better != nil {
+			*fn = *better
+			blockorder.Settle(m, fn)
+		}
+	}
+	const tail = "b2: | udf 1 [halt] | b3: | udf 2 [halt]"
+	Run(t, shorten, []Case{
+		{"a far block comes after its branch", M4 | M0,
+			"b.eq b3 [jump] | next b1 | b1: | " + long + "next b2 | " + tail,
+			"b.ne b2 [jump] | next b1 | b1: | udf 2 [halt] | b2: | " + long + "next b3 | b3: | udf 1 [halt]"},
+		{"cbz reaches only forward", M4,
+			"b.eq b3 [jump] | next b1 | b1: | udf 0 [halt] | b2: | udf 1 [halt] | b3: | cbz r0, b2 [test] | next b4 | b4: | udf 2 [halt]",
+			"b.eq b2 [jump] | next b1 | b1: | udf 0 [halt] | b2: | cbz r0, b4 [test] | next b3 | b3: | udf 2 [halt] | b4: | udf 1 [halt]"},
+		{"every branch is as long", A32, "b.eq b3 [jump] | next b1 | b1: | " + long + "next b2 | " + tail, Same},
+		{"all are short already", M4, "b.eq b3 [jump] | next b1 | b1: | nop | next b2 | " + tail, Same},
 	})
 }

@@ -15,6 +15,11 @@ type Machine interface {
 	Jump(to *mir.Block) *mir.Inst
 	// Invert makes a conditional branch test the opposite, and reports whether it could.
 	Invert(*mir.Inst) bool
+	// BranchSize is the bytes of a conditional branch, or with nil of a jump, to so far
+	// from its own start.
+	BranchSize(in *mir.Inst, distance int32) int
+	// GuardSize is the bytes that predicating so many instructions adds.
+	GuardSize(count int) int
 }
 
 // Contract leads edges past empty blocks, drops branches that decide nothing, and

@@ -46,7 +46,12 @@ func Reordered(fn *mir.Func) *mir.Func {
 	}
 	// A chain stays where its middle was, so that branches stay short.
 	slices.SortStableFunc(chains[1:], func(a, b []*mir.Block) int { return a[len(a)/2].ID - b[len(b)/2].ID })
-	out, order := fn.Clone(), slices.Concat(chains...)
+	return inOrder(fn, slices.Concat(chains...))
+}
+
+// inOrder returns a copy of a function with its blocks in an order, which it overwrites.
+func inOrder(fn *mir.Func, order []*mir.Block) *mir.Func {
+	out := fn.Clone()
 	for i, b := range order {
 		order[i] = out.Blocks[b.ID]
 	}

@@ -27,6 +27,8 @@ type Function struct {
 	// Unoptimized says that the function was compiled at -O0, so that each
 	// variable has a part of the frame to itself for the whole function.
 	Unoptimized bool
+	// AnyAlignment says that neither the source nor the command line asked to align it.
+	AnyAlignment bool
 	// Variables lists what lives in the frame, with inlined code's variables.
 	Variables []Variable
 	// AddressableParams says that a parameter is an aggregate, a vector or a

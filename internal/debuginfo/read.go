@@ -170,6 +170,7 @@ func (r *reader) define(e *dwarfobj.Entry) {
 	}
 	fn := &Function{AddressableParams: r.hasAddressableParams(s)}
 	fn.Variables, fn.Unoptimized = r.frameOf(e)
+	fn.AnyAlignment = r.units[e.Unit].showsAlignment && s.holder(dwarf.AttrAlignment) == nil
 	if name := s.symbolName(); r.followsPrototype(s, name, entry) {
 		fn.Signature = r.signature(s, name)
 	}

@@ -2,6 +2,7 @@ package debuginfo
 
 import (
 	"debug/dwarf"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 type unit struct {
 	clang, cxx bool
 	level      level
+	// showsAlignment says that a function that is meant to be aligned has DW_AT_alignment.
+	showsAlignment bool
 }
 
 // level is the evidence that a unit was compiled at -O0.
@@ -29,6 +32,12 @@ var (
 	cxxLanguages = []uint64{0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b}
 )
 
+// GCC has recorded alignment since version 7, and Clang does not for functions.
+var (
+	recordsAlignment = regexp.MustCompile(`^GNU C\S* ([7-9]|\d\d+)\.`)
+	hidesAlignment   = regexp.MustCompile(` -(gstrict-dwarf|falign-functions|fmin-function-alignment|fpatchable-function-entry)`)
+)
+
 // describeUnit returns nil unless GCC or Clang described C or C++ in full.
 func describeUnit(u *dwarfobj.Unit) *unit {
 	producer := u.Producer()
@@ -42,6 +51,7 @@ func describeUnit(u *dwarfobj.Unit) *unit {
 		return nil
 	}
 	_, switches, recorded := strings.Cut(producer, " -")
+	d.showsAlignment = recorded && recordsAlignment.MatchString(producer) && !hidesAlignment.MatchString(producer)
 	switch {
 	case slices.Contains(strings.Fields(producer), dwarfobj.RewrittenMark):
 	case recorded && !switchesKeepSlotsApart(strings.Fields("-"+switches)):

@@ -22,6 +22,11 @@ type Machine interface {
 	// NeedsLink reports whether a function of so many instructions may have jumps
 	// that overwrite the link register.
 	NeedsLink(instructions int) bool
+	Size(in *mir.Inst, live mir.RegSet) int
+	Access(data, address mir.Operand, size int32) *mir.Inst
+	// MergeAccesses returns one instruction that loads or stores registers at consecutive
+	// words from a base, or nil. Aligned says that the address is a multiple of 8.
+	MergeAccesses(data []mir.Operand, base mir.Reg, offset int32, aligned bool) *mir.Inst
 }
 
 // Options says how to lay out.

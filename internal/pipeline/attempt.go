@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -146,6 +147,7 @@ func (a *attempt) run() (c *candidate, err error) {
 	var reordered *mir.Func
 	if a.unit.Irregular == nil && !a.Disabled[orderPass] {
 		reordered = blockorder.Reordered(a.fn)
+		reordered = cmp.Or(blockorder.Shortened(a.machine, cmp.Or(reordered, a.fn)), reordered)
 	}
 	c, err = a.finish(a.fn)
 	if reordered != nil {

@@ -68,6 +68,7 @@ var passes = []pass{
 	{name: "fold", needs: tidy, run: do(func(a *attempt) { fold.Physical(a.machine, a.fn) })},
 	{name: "peephole", needs: tidy, run: do(func(a *attempt) { physopt.Peephole(a.machine, a.fn, a.scratch()) })},
 	{name: "tailcalls", needs: newFrame | tidy, run: do((*attempt).makeTailCalls)},
+	{name: "overlay", needs: newFrame | tidy, run: do(func(a *attempt) { frame.Share(a.fn) })},
 	{name: "frame", needs: newFrame, required: true, run: (*attempt).layOutFrame},
 
 	// Epilogues are shared while each is still a block of its own.
@@ -76,6 +77,8 @@ var passes = []pass{
 	// After the frame, so that a return can be predicated; before the legalizer, so
 	// that a temporary base is not.
 	{name: "ifconvert", needs: tidy, run: do(func(a *attempt) { physopt.IfConvert(a.machine, a.fn) })},
+	// The legalizer hides which accesses are private.
+	{name: "pairs", needs: newFrame | tidy, run: do(func(a *attempt) { frame.MergeAccesses(a.machine, a.fn) })},
 	{name: "postlegal", needs: newFrame, required: true, run: func(a *attempt) error { return postlegal.Legalize(a.machine, a.fn, a.scratch()) }},
 	// Only now are frame addresses sums of sp that can be shared.
 	{name: "reuse", needs: newFrame | tidy, run: do(reuse)},
