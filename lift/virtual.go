@@ -143,6 +143,18 @@ func (u *Unit) IsShrinkWrapped() bool {
 // HasFramePointer reports whether a regular unit sets up a frame pointer.
 func (u *Unit) HasFramePointer() bool { return u.framePointers() != 0 }
 
+// LivesInFrame reports whether much of a regular unit is loads and stores through a frame
+// pointer, as in unoptimised code.
+func (u *Unit) LivesInFrame() bool {
+	pointers, accesses, count := u.framePointers(), 0, 0
+	for _, in := range u.Func.Insts() {
+		if count++; in.Op.Width > 0 && in.Args[in.Op.Base].IsUse() && pointers.Has(in.Args[in.Op.Base].Reg) {
+			accesses++
+		}
+	}
+	return 8*accesses > count
+}
+
 func (v *virtualizer) addEntry(live mir.RegSet) {
 	entry := &mir.Inst{Op: mir.Entry, Origin: v.Start}
 	insts := []*mir.Inst{entry}

@@ -108,6 +108,9 @@ func NamedFloats(d FloatDialect, in *Inst) (reads, writes FloatSet) {
 
 // LiveBefore steps a set of live words backward over an instruction.
 func (f *FloatFacts) LiveBefore(d FloatDialect, in *Inst, after FloatSet) FloatSet {
+	if in.Flow == Onward && !in.Op.Is(Effect) {
+		return after
+	}
 	reads, writes := NamedFloats(d, in)
 	passed, spoiled := f.Implicit(&d.ABI().Floats, in)
 	return after&^writes&^spoiled | reads | passed

@@ -6,14 +6,23 @@ import (
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
-// coalesce merges the two sides of each tight copy that it can, and reports whether
-// it merged any. Other copies are left to the search, which can change its mind.
-func (a *allocator) coalesce() bool {
+// coalesce merges the two sides of each tight copy that it can. Other copies are left to
+// the search, which can change its mind.
+func (a *allocator) coalesce() {
+	if len(a.tight) == 0 {
+		return
+	}
+	for _, in := range a.tight {
+		a.values[in.Args[0].Reg.Index()].tight, a.values[in.Args[1].Reg.Index()].tight = true, true
+	}
+	a.coalescing = true
+	a.build()
+	a.coalescing = false
 	merged := newPartition(len(a.nodes))
-	heat := map[*mir.Inst]int{}
+	heat := make(map[*mir.Inst]int, len(a.tight))
 	for i := range a.sites {
-		if a.sites[i].copy {
-			heat[a.sites[i].inst] = a.sites[i].heat
+		if s := &a.sites[i]; s.copy && a.values[s.nodes[0]].tight && a.values[s.nodes[1]].tight {
+			heat[s.inst] = s.heat
 		}
 	}
 	slices.SortStableFunc(a.tight, func(x, y *mir.Inst) int { return heat[y] - heat[x] })
@@ -26,7 +35,7 @@ func (a *allocator) coalesce() bool {
 		}
 		a.merge(merged, x, y)
 	}
-	return a.rename(merged)
+	a.rename(merged)
 }
 
 // merge joins two roots of a partition unless they interfere, and reports whether it did.
@@ -47,8 +56,8 @@ func (a *allocator) merge(merged partition, x, y int32) bool {
 }
 
 // rename gives each value the name of its root, and drops the copies that leaves
-// with nothing to do. It reports whether there were any.
-func (a *allocator) rename(merged partition) (changed bool) {
+// with nothing to do.
+func (a *allocator) rename(merged partition) {
 	for _, b := range a.fn.Blocks {
 		for _, in := range b.Insts {
 			for i := range in.Args {
@@ -57,13 +66,8 @@ func (a *allocator) rename(merged partition) (changed bool) {
 				}
 			}
 		}
-		b.Remove(func(in *mir.Inst) bool {
-			idle := isCopy(in) && in.Args[0].Reg == in.Args[1].Reg
-			changed = changed || idle
-			return idle
-		})
+		b.Remove(func(in *mir.Inst) bool { return isCopy(in) && in.Args[0].Reg == in.Args[1].Reg })
 	}
-	return changed
 }
 
 // partition is a union-find forest.

@@ -23,8 +23,9 @@ type node struct {
 	onlyCopied bool
 	// length is roughly how many instructions it is live across.
 	length int
-	// fixedNear is the registers of its fixed neighbours.
-	fixedNear mir.RegSet
+	// blocked is the registers of the values that it interferes with and that never move,
+	// which are not listed as neighbours. fixedNear adds those of tuples.
+	blocked, fixedNear mir.RegSet
 }
 
 // site is an instruction whose size depends on the registers that it gets.
@@ -95,7 +96,7 @@ func (a *allocator) build() {
 		s.block(b, virtual.In[b.ID], virtual.Out[b.ID], after)
 	}
 	a.makeLists(s.position, s.holds)
-	for i := range a.nodes {
+	for i := 0; !a.coalescing && i < len(a.nodes); i++ {
 		a.checkRemat(int32(i))
 	}
 }
@@ -146,14 +147,17 @@ func (a *allocator) makeLists(degree, uses []int32) {
 			}
 		}
 		nd.neighbors = slices.Clip(kept)
-		a.findFixedNear(int32(i))
+		nd.allowed, nd.legal, nd.fixedNear = nd.allowed&^nd.blocked, nd.legal&^nd.blocked, nd.blocked
+		if a.hasTuples {
+			a.findFixedNear(int32(i))
+		}
 	}
 }
 
 func (a *allocator) findFixedNear(n int32) {
-	var near mir.RegSet
+	near := a.nodes[n].blocked
 	for _, other := range a.nodes[n].neighbors {
-		if v := &a.values[other]; v.fixed {
+		if v := &a.values[other]; v.member {
 			near |= mir.Reg(v.seed).Set()
 		}
 	}
@@ -209,7 +213,17 @@ func (a *allocator) checkRemat(n int32) {
 }
 
 func (a *allocator) interfere(n, other int32) {
-	if n != other {
+	x, y := &a.values[n], &a.values[other]
+	switch stays, otherStays := x.fixed && !x.member, y.fixed && !y.member; {
+	case n == other:
+	case stays || otherStays:
+		if stays {
+			a.nodes[other].blocked |= mir.Reg(x.seed).Set()
+		}
+		if otherStays {
+			a.nodes[n].blocked |= mir.Reg(y.seed).Set()
+		}
+	case !a.coalescing || x.tight && y.tight:
 		a.edges = append(a.edges, [2]int32{n, other})
 	}
 }

@@ -84,6 +84,8 @@ type value struct {
 	fixed       bool
 	// member says that it is fixed only as part of a tuple, which may move.
 	member bool
+	// tight says that a tight copy names it.
+	tight bool
 	// split says that it has stand-ins, and so may be anywhere.
 	split bool
 	// mustAccess says that it must be in a register that can be loaded and stored.
@@ -103,6 +105,8 @@ type allocator struct {
 	shapeSpace []mir.Shape
 	// tight is the copies that phis and ties made, which are best merged outright.
 	tight []*mir.Inst
+	// coalescing says that the graph need only show which of those can be.
+	coalescing bool
 	// saved is what the frame saves whatever the allocation, and savable what it
 	// saves if that is used.
 	saved, savable mir.RegSet
@@ -119,7 +123,7 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 	defer allocators.Put(a)
 	*a = allocator{
 		Machine: m, Options: options, fn: fn, savable: m.ABI().Preserved | m.ABI().Link.Set(),
-		shapes: make(map[*mir.Inst]shapeSet, fn.Virtuals/2), shapeSpace: a.shapeSpace[:0], values: a.values, tight: a.tight[:0],
+		shapes: make(map[*mir.Inst]shapeSet, fn.Virtuals), shapeSpace: a.shapeSpace[:0], values: a.values, tight: a.tight[:0],
 		graph: graph{nodes: a.nodes, sites: a.sites, edges: a.edges, lists: a.lists},
 	}
 	fn.FindLoops()
@@ -127,10 +131,8 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 	if err := a.lower(); err != nil {
 		return err
 	}
+	a.coalesce()
 	a.build()
-	if len(a.tight) > 0 && a.coalesce() {
-		a.build()
-	}
 	const mostRounds = 12
 	searches := 0
 	for round := range mostRounds {

@@ -31,8 +31,7 @@ func (s *search) swapRegisters() (better bool) {
 	}
 	for x := range (candidates & s.loads[0].Allowed[0]).All() {
 		for y := range (candidates &^ s.loads[0].Allowed[0]).All() {
-			pair := mir.Regs(x, y)
-			if len(in[y]) > 0 && s.legalFor(in[x])&s.legalFor(in[y])&pair == pair && s.attempt(func() bool {
+			if len(in[y]) > 0 && s.legalFor(in[x]).Has(y) && s.legalFor(in[y]).Has(x) && s.attempt(func() bool {
 				for _, n := range slices.Concat(in[x], in[y]) {
 					s.move(n, place(x+y)-s.nodes[n].at)
 				}

@@ -76,6 +76,7 @@ func (s *search) priceMember(costs *prices, group []int32) {
 	s.priceGroup(costs, group, usable)
 	var taken mir.RegSet
 	for _, n := range group {
+		usable &^= s.nodes[n].blocked
 		for _, other := range s.nodes[n].neighbors {
 			switch at := s.nodes[other].at; {
 			case at < 0 || s.stamp[other] == s.trial:

@@ -85,14 +85,20 @@ func Allocate(m Machine, fn *mir.Func, facts *mir.FloatFacts, room func() int32)
 // survey finds the words that may be used, and reports whether there is anything to do.
 func (a *allocator) survey() bool {
 	var named, written mir.FloatSet
+	moves := false
 	for _, in := range a.fn.Insts() {
-		switch a.FloatRole(in) {
+		if !in.Op.Is(mir.Effect) {
+			continue
+		}
+		switch role := a.FloatRole(in); role {
 		case mir.NoFloats:
 		case mir.FloatsOpaque:
 			return false
 		default:
 			reads, writes := mir.NamedFloats(a, in)
 			named, written, a.doubles = named|reads|writes, written|writes, a.doubles || a.HasDoubles(in)
+			address := in.Find(mir.KindSlot)
+			moves = moves || role == mir.FloatMove || address != nil && address.IsPrivate(int32(in.Op.Width))
 		}
 	}
 	for _, save := range a.fn.Frame.SavedFloats {
@@ -104,7 +110,7 @@ func (a *allocator) survey() bool {
 	} else {
 		a.doubles = true
 	}
-	return named|a.saved != 0 && written&a.abi.Preserved&^a.saved == 0
+	return (moves || a.saved != 0) && written&a.abi.Preserved&^a.saved == 0
 }
 
 // keepFPUOff leaves at home what is moved without the FPU where that may be off, and

@@ -1,6 +1,7 @@
 package floatalloc
 
 import (
+	"cmp"
 	"slices"
 
 	mir "github.com/zrelink/zrelink/machineir"
@@ -191,13 +192,13 @@ func (a *allocator) summarize(c *cluster) {
 	a.work += 16 * (c.edges + 1)
 }
 
-// scan goes through a block's steps. It numbers the values in holds.
+// scan goes through a block's steps. It numbers the values in holds, never by 0.
 func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
 	var live []int32
 	reset := func(regs []mir.Reg) {
 		live = live[:0]
 		for _, r := range regs {
-			live, holds[r.Index()] = append(live, int32(r.Index())), int32(r.Index())
+			live, holds[r.Index()] = append(live, int32(r.Index())), int32(r.Index()+1)
 		}
 	}
 	// ending holds, for each step, the nodes that it names and that are dead after it.
@@ -221,10 +222,10 @@ func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
 	reset(in)
 	fresh := int32(0)
 	for i, s := range steps {
-		copied := map[int32]int32{}
+		var copied [2]int32
 		for j := 0; s.move && j < len(s.uses[0].nodes); j++ {
 			if n := s.uses[0].nodes[j]; a.isFollowed(n) {
-				copied[s.defs[0].nodes[j]] = holds[n]
+				copied[j] = holds[n]
 			}
 		}
 		live = slices.DeleteFunc(live, func(n int32) bool { return slices.Contains(ending[i], n) })
@@ -235,11 +236,10 @@ func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
 			continue
 		}
 		a.eachNode(s.defs, func(n int32) {
-			value, known := copied[n]
-			if fresh--; !known {
-				value = fresh
+			fresh--
+			if holds[n] = fresh; s.move {
+				holds[n] = cmp.Or(copied[slices.Index(s.defs[0].nodes, n)], fresh)
 			}
-			holds[n] = value
 			a.define(n, live, holds, a.abi.HalvesShare && len(s.defs[0].nodes) == 1 && !s.inst.RunsOtherCode())
 			live = append(live, n)
 		})

@@ -4,70 +4,9 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/scratch"
 	mir "github.com/zrelink/zrelink/machineir"
 )
-
-// home is where the input kept a word.
-type home uint8
-
-const (
-	inFloat home = iota
-	inFrame
-	inGeneral
-)
-
-// atHome is the place of a word that is in no floating-point register.
-const atHome mir.Reg = 64
-
-// node is a word's value: a web of definitions and uses of a floating-point register, a
-// private word of the frame, or a virtual register.
-type node struct {
-	home home
-	// at is its floating-point word.
-	at mir.Reg
-	// pinned says that it must stay where the input had it.
-	pinned bool
-	// allowed is the words that it may be in.
-	allowed mir.FloatSet
-	// cell is its address, if its home is the frame.
-	cell cell
-	// needsFrame says that promotion could not make a general register of it.
-	needsFrame bool
-	// half is which word of its cluster it is.
-	half    mir.Reg
-	cluster *cluster
-	edges   []edge
-}
-
-type cell struct {
-	slot   *mir.Slot
-	offset int32
-}
-
-// step is an instruction that reads or writes words.
-type step struct {
-	inst       *mir.Inst
-	uses, defs []operand
-	// move says that it only copies its one use to its one definition, and dead that
-	// nothing reads that.
-	move, dead bool
-	// kept is the scratch words that are live after a call.
-	kept mir.FloatSet
-	// heat is what an executed instruction costs here.
-	heat int
-	// costs is what a move costs, by whether its definition and its use are in registers.
-	costs [2][2]int
-}
-
-// operand is one or two words, the low half first.
-type operand struct {
-	home  home
-	nodes []int32
-	// args is the register or the address, or for general registers one for each word.
-	args []*mir.Operand
-	// homes is the words' locations in the input.
-	homes [2]mir.Location
-}
 
 // finder lists the steps, and makes the nodes.
 type finder struct {
@@ -77,12 +16,17 @@ type finder struct {
 	cells   map[cell]int32
 	// unmoved counts, by node, the operands that name a virtual register and are no move's.
 	unmoved []int32
+	after   []mir.FloatSet
 }
 
 func (a *allocator) findSteps() {
 	f := &finder{allocator: a, cells: map[cell]int32{}}
+	live, count := a.facts.Liveness(a, a.fn), a.fn.Virtuals
+	for _, b := range a.fn.Blocks {
+		count += live.In[b.ID].Len() + len(b.Insts)/2
+	}
+	a.nodes, a.webs = make([]node, 0, count), make([]int32, 0, count)
 	f.addVirtuals()
-	live := a.facts.Liveness(a, a.fn)
 	// The words that are live into a block have consecutive nodes.
 	entries := make([]int32, len(a.fn.Blocks))
 	for _, b := range a.fn.Blocks {
@@ -135,35 +79,6 @@ func (f *finder) addVirtuals() {
 	}
 }
 
-// operands yields those of every step.
-func (a *allocator) operands(yield func(*operand) bool) {
-	for s := range a.allSteps {
-		for _, list := range [][]operand{s.uses, s.defs} {
-			for i := range list {
-				if !yield(&list[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (a *allocator) allSteps(yield func(*step) bool) {
-	for _, steps := range a.steps {
-		for _, s := range steps {
-			if !yield(s) {
-				return
-			}
-		}
-	}
-}
-
-func (a *allocator) pin(o *operand) {
-	for _, n := range o.nodes {
-		a.nodes[n].pinned = true
-	}
-}
-
 func (f *finder) add(n node) int32 {
 	n.allowed = f.usable
 	f.nodes, f.webs = append(f.nodes, n), append(f.webs, int32(len(f.nodes)))
@@ -180,14 +95,17 @@ func (a *allocator) web(n int32) int32 {
 func (f *finder) join(x, y int32) { f.webs[f.web(x)] = f.web(y) }
 
 func (f *finder) block(b *mir.Block, live mir.FloatSet) {
-	after := make([]mir.FloatSet, len(b.Insts))
+	f.after = scratch.Zeroed(f.after, len(b.Insts))
 	for i, in := range slices.Backward(b.Insts) {
-		after[i], live = live, f.facts.LiveBefore(f, in, live)
+		f.after[i], live = live, f.facts.LiveBefore(f, in, live)
 	}
 	for i, in := range b.Insts {
+		if in.Flow == mir.Onward && !in.Op.Is(mir.Effect|mir.Loads|mir.Stores) {
+			continue
+		}
 		s := step{inst: in, heat: [...]int{1, 8, 20, 30}[min(b.Depth, 3)]}
 		f.named(&s)
-		f.implicit(&s, after[i])
+		f.implicit(&s, f.after[i])
 		if len(s.uses)+len(s.defs) > 0 || in.RunsOtherCode() {
 			f.steps[b.ID] = append(f.steps[b.ID], new(s))
 		}

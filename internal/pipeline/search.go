@@ -38,7 +38,7 @@ func (j *job) searchFully(plain recipe) {
 	size := int(j.unit.End - j.unit.Start)
 	saves := func(percent int) bool { return j.chosen != nil && j.chosen.bytes*100 < size*(100-percent) }
 	const unoptimized, careless = 25, 8
-	rebuildFirst := j.unit.HasFramePointer() || j.mergesCode()
+	rebuildFirst := j.unit.LivesInFrame() || j.mergesCode()
 	framed := rebuildFirst && j.consider(rebuild)
 	if !saves(unoptimized) {
 		refined := j.consider(refine)
