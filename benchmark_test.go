@@ -22,12 +22,16 @@ func BenchmarkOptimize(b *testing.B) {
 
 func optimizeRepeatedly(b *testing.B, input []byte, level zrelink.Level) {
 	b.ReportAllocs()
+	var codeBytes float64
 	for b.Loop() {
 		// One job keeps the figures comparable between machines.
-		if _, _, err := zrelink.Optimize(input, zrelink.Options{Level: level, Jobs: 1}); err != nil {
+		_, report, err := zrelink.Optimize(input, zrelink.Options{Level: level, Jobs: 1})
+		if err != nil {
 			b.Fatal(err)
 		}
+		codeBytes += float64(report.Totals.CodeBefore)
 	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/codeBytes, "ns/code-byte")
 }
 
 // growingPrograms is the ways in which a program gets longer. Each repeats a piece, in
@@ -41,8 +45,8 @@ var growingPrograms = []struct{ name, start, piece, end string }{
 	{"floats", "float f(float *p, float a, float b) {", "{ float t = a * p[N] + b; if (t > N) b = t - a; a += t * b; }", "return a; }"},
 }
 
-// BenchmarkGrowth times each program at one size and at ten times that. The larger should
-// take at most 13 times the time and memory.
+// BenchmarkGrowth times each program at one size and at ten times that. For each byte of
+// code, the larger should take at most 1.3 times the time and memory.
 func BenchmarkGrowth(b *testing.B) {
 	for _, target := range []toolchain.Target{toolchain.M4, toolchain.MIPS} {
 		for _, program := range growingPrograms {

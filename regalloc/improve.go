@@ -16,7 +16,7 @@ type search struct {
 	// stamp marks the nodes that the trial has moved or is about to.
 	stamp []int32
 	trial int32
-	// work bounds the search by the moves that it has tried.
+	// work bounds the search by the moves that it has tried and the lists that it has read.
 	work int
 }
 
@@ -77,6 +77,9 @@ func (s *search) move(n int32, to place) {
 	s.work -= 1 + len(s.nodes[n].sites)/4
 }
 
+// look counts the work of going through a list, which in a long function may be as long.
+func (s *search) look(list []int32) { s.work -= len(list) / 16 }
+
 // rollBack undoes the moves from one on.
 func (s *search) rollBack(length, delta int) {
 	for _, m := range slices.Backward(s.log[length:]) {
@@ -102,6 +105,7 @@ func (s *search) attempt(trial func() bool) bool {
 func (s *search) group(n int32) []int32 {
 	group := append(make([]int32, 0, 4), n)
 	for i := 0; i < len(group); i++ {
+		s.look(s.nodes[group[i]].sites)
 		for _, st := range s.nodes[group[i]].sites {
 			if site := &s.sites[st]; site.copy || len(site.shapes) > 1 {
 				for _, other := range site.nodes {
@@ -142,6 +146,7 @@ func (s *search) improveNode(n int32) bool {
 func (s *search) freeFor(group []int32) mir.RegSet {
 	free := s.legalFor(group)
 	for _, n := range group {
+		s.look(s.nodes[n].neighbors)
 		free &^= s.taken(n)
 	}
 	return free
@@ -187,6 +192,7 @@ func (s *search) displace(group []int32, to place) bool {
 	}
 	var inTheWay []int32
 	for _, n := range group {
+		s.look(s.nodes[n].neighbors)
 		for _, other := range s.nodes[n].neighbors {
 			if s.nodes[other].at == to && !slices.Contains(inTheWay, other) {
 				if inTheWay = append(inTheWay, other); !s.movable(other) || len(inTheWay) > mostInTheWay {
@@ -262,8 +268,9 @@ func (s *search) swapChain(group []int32, to place) bool {
 		if s.values[chain[i]].fixed || !nd.legal.Has(mir.Reg(other)) || len(chain) > largestChain {
 			return false
 		}
+		s.look(nd.neighbors)
 		for _, n := range nd.neighbors {
-			if s.nodes[n].at == other && s.stamp[n] != s.trial {
+			if s.nodes[n].at == other && s.stamp[n] != s.trial && len(chain) <= largestChain {
 				for _, member := range s.group(n) {
 					s.stamp[member], chain = s.trial, append(chain, member)
 				}

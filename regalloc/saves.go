@@ -116,7 +116,7 @@ func (s *search) leastUsed(n int32) place {
 
 // follow moves a group to a register if that is free and no dearer.
 func (s *search) follow(group []int32, to place) {
-	if !s.freeFor(group).Has(mir.Reg(to)) {
+	if s.work <= 0 || !s.freeFor(group).Has(mir.Reg(to)) {
 		return
 	}
 	length, delta := len(s.log), s.delta
