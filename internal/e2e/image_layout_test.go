@@ -59,6 +59,9 @@ func TestImageKeepsWhatScriptsMean(t *testing.T) {
 			old: word, new: "LONG(SIZEOF(.text)) LONG(0) __text_end = ADDR(.text) + SIZEOF(.text);", warning: "may be a size",
 			check: "({ extern char __text_end[]; __script_word[0] == opaque(__text_end) - 0x300; })",
 		},
+		"size of data in a symbol": {
+			old: last, new: last + " __size = SIZEOF(.data);", check: "({ extern char __size[]; opaque(__size) == 4 * last->words; })", shrinks: true,
+		},
 		"size in a symbol": {
 			old: last, new: last + " __size = __flash_end - ADDR(.text);", warning: `symbol "__size" may be a size`,
 			check: "({ extern char __size[]; opaque(__size) == opaque(__flash_end) - 0x300; })",

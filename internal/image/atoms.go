@@ -83,6 +83,8 @@ func (c *cutter) findAtoms() error {
 		case c.veneerAt[c.place(start)] != nil:
 			a.kind = linkerCode
 		case isStubName(sym.Name) || c.isForeignPIC(a.Range):
+		case !slices.ContainsFunc(c.symbolsIn(c.symbols, start, start+1), func(alias *object.Symbol) bool { return alias.Size > 0 }):
+			// Whatever a script put after it would pass for part of it.
 		case isCompiled:
 			a.kind = compiled
 		case !known:

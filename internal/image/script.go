@@ -164,7 +164,10 @@ func (r scriptReader) loose(sym *object.Symbol) anchor {
 		return anchor{piece: last, load: true}
 	}
 	if r.referenced[sym] {
-		r.keepIfInside(value, doubt)
+		sizesData := func(s *section) bool { return s.allocated() && s.Flags&elf.SHF_WRITE != 0 && s.Size() == value }
+		if !slices.ContainsFunc(r.sections, sizesData) {
+			r.keepIfInside(value, doubt)
+		}
 		r.keepIfDistance(value, true, fmt.Sprintf("symbol %q may be a size", sym.Name))
 	}
 	return anchor{}
