@@ -124,6 +124,17 @@ func TestImageKeepsVectorChecksum(t *testing.T) {
 	}
 }
 
+func TestImageKeepsBlankLastWord(t *testing.T) {
+	const script = "ENTRY(work) SECTIONS { .text : { *(.text.*) . = ALIGN(4); LONG(0xffffffff) } }"
+	b := imageM4
+	objects := b.compileAll(t, toolchain.WriteFile(t, "work.c", "int work(int x) { int a = x * 3; return a + x; }"), "-O0", "-falign-functions=16")
+	image := b.linkImage(t, "ld", toolchain.WriteFile(t, "blank.ld", script), objects...)
+	flash := toolchain.ReadFile(t, flashFile(t, shrink(t, image, zrelink.O2)))
+	if len(flash) >= flashSize(t, image) || len(flash)%4 != 0 || !strings.HasSuffix(string(flash), "\xff\xff\xff\xff") {
+		t.Errorf("the flash file is % x", flash)
+	}
+}
+
 func TestImageKeepsWhatIsNamed(t *testing.T) {
 	b := imageM4
 	image := b.linkImage(t, "ld", "", b.compileAll(t, b.sources)...)

@@ -175,6 +175,9 @@ func (c *cutter) isPadding(r listing.Range) bool {
 		len(c.symbolsIn(c.symbols, r.Start, r.End)) > 0 || slices.ContainsFunc(c.targetsIn(c.section, r), func(addr uint32) bool { return addr > r.Start }) {
 		return false
 	}
+	if r.End == c.end() && r.End-r.Start >= wordSize {
+		return false // it may be a word that is left blank for a checksum
+	}
 	// The assembler may have padded with nops, and then the linker with its own fill.
 	gap := c.bytes(r.Start, r.End)
 	mode, _ := c.target.Mode(c.atoms[len(c.atoms)-1].function)
