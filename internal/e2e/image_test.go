@@ -64,7 +64,12 @@ func (b board) checkShrinks(t *testing.T, image, want string) (small string) {
 	t.Helper()
 	small = shrink(t, image, zrelink.Oz)
 	before, after := flashSize(t, image), b.bootImage(t, small, want)
-	if again := b.bootImage(t, shrink(t, small, zrelink.Oz), want); after >= before || again > after {
+	// Its new addresses may be round by chance, which is worth a warning.
+	twice, _, err := zrelink.Optimize(toolchain.ReadFile(t, small), smallest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again := b.bootImage(t, toolchain.WriteFile(t, "twice.elf", twice), want); after >= before || again > after {
 		t.Errorf("the flash file went from %d bytes to %d, and then to %d", before, after, again)
 	}
 	if grown := b.bootImage(t, shrink(t, image, zrelink.Om1), want); grown <= after {
@@ -251,7 +256,9 @@ func TestImageInterworks(t *testing.T) {
 func TestImageTraps(t *testing.T) {
 	for i, target := range []toolchain.Target{toolchain.M4, toolchain.M0} {
 		for j, p := range trapsFor(t, target) {
-			if slices.Contains(p.ldflags, "-lstdc++") || slices.Contains(p.ldflags, "-pthread") || (i+j)%2 != 0 || testing.Short() && j%3 != 0 {
+			hosted := slices.Contains(p.ldflags, "-lstdc++") || slices.Contains(p.ldflags, "-pthread") ||
+				bytes.Contains(toolchain.ReadFile(t, p.sources[0]), []byte("#include <sys/"))
+			if hosted || (i+j)%2 != 0 || testing.Short() && j%3 != 0 {
 				continue
 			}
 			t.Run(target.Name+"/"+p.name, func(t *testing.T) {

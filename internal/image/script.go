@@ -8,6 +8,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,8 @@ func (a anchor) shift() uint32 {
 	}
 	return a.piece.newAddr - a.piece.addr
 }
+
+var addressName = regexp.MustCompile(`(?i)start|begin|end|load|lma`)
 
 // unlikelyNumber is the size from which a number that is also an address is likely one.
 const unlikelyNumber = 1 << 20
@@ -142,7 +145,8 @@ func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 // loose deals with an absolute symbol, or one that lies outside its section.
 func (r scriptReader) loose(sym *object.Symbol) anchor {
 	value, doubt := r.address(sym), fmt.Sprintf("symbol %q may or may not be an address", sym.Name)
-	if r.mayBeConstant(sym) && (value < unlikelyNumber && lowestBit(value) >= longFill || lowestBit(value) >= roundAddress) {
+	mayBeSize := value < unlikelyNumber && lowestBit(value) >= longFill && !addressName.MatchString(sym.Name)
+	if r.mayBeConstant(sym) && (mayBeSize || lowestBit(value) >= roundAddress) {
 		r.keepIfInside(value, doubt) // it is as likely the size of a stack, or the start of a page
 	}
 	if b, gap, ok := r.borderNear(value); ok {
