@@ -14,7 +14,8 @@ type frameScan struct {
 	unit      *unit
 	base      dwarfobj.FrameBase
 	variables []Variable
-	// optimized is set by anything that -O0 would not have given.
+	// optimized is set by anything that makes the frame other than -O0's usual one, in which
+	// each variable is an object of its own.
 	optimized bool
 }
 
@@ -75,6 +76,9 @@ func (s *frameScan) scope(scope *dwarfobj.Entry) {
 		case dwarf.TagLexDwarfBlock, dwarf.TagInlinedSubroutine, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock,
 			dwarfobj.TagGNUFormalParameterPack:
 			s.scope(e)
+		case dwarf.TagSubprogram:
+			// A nested function reaches the variables that it uses from one address.
+			s.optimized = s.optimized || !e.Flag(dwarf.AttrDeclaration)
 		}
 	}
 }

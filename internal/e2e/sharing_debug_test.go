@@ -140,7 +140,7 @@ func TestThrowThroughSharedCode(t *testing.T) {
 			t.Parallel()
 			// With a section for each function, routines get indexes of their own.
 			sections := "-fno-function-sections"
-			if target.Name == toolchain.A32.Name {
+			if target.Name == toolchain.A32.Name || target.Name == toolchain.MIPSEL.Name {
 				sections = "-ffunction-sections"
 			}
 			original := target.Compile(t, "testdata/sharing_throw.cc", "-Os", "-fno-ipa-icf", sections)
