@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/linkage"
@@ -222,7 +223,8 @@ func (im *image) callsAssembly(s *section, r *ref) bool {
 func (im *image) importOf(def *object.Symbol) *object.Symbol {
 	if im.imports[def] == nil {
 		sym := &object.Symbol{Name: def.Name, Bind: elf.STB_GLOBAL}
-		im.imports[def], im.view.Bound[sym], im.file.Symbols = sym, def, append(im.file.Symbols, sym)
+		// It goes first, so that a table by name ends up with the definition.
+		im.imports[def], im.view.Bound[sym], im.file.Symbols = sym, def, slices.Insert(im.file.Symbols, 0, sym)
 	}
 	return im.imports[def]
 }
