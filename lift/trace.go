@@ -1,8 +1,6 @@
 package lift
 
 import (
-	"slices"
-
 	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/machineir"
 )
@@ -240,83 +238,6 @@ func (t *frameTrace) step(s *machineState, in *mir.Inst) {
 	}
 }
 
-func (s *machineState) savedIn(offset int32) (mir.Reg, bool) {
-	r := slices.Index(s.savedAt[:], offset)
-	return mir.Reg(r), r >= 0 && offset != 0
-}
-
-// forget notes that part of the frame no longer holds what was saved there.
-func (s *machineState) forget(e mir.Extent) {
-	for r, at := range s.savedAt {
-		if at != 0 && e.Overlaps(mir.Extent{Start: at, End: at + 4}) {
-			s.savedAt[r] = 0
-		}
-	}
-}
-
-// wordRole is why a register is stored to or loaded from the frame.
-type wordRole uint8
-
-const (
-	ordinary wordRole = iota
-	// saving is a callee-saved register or the return address, on its way out or back.
-	saving
-	// filler is only there to move sp as part of a push.
-	filler
-)
-
-// roles classifies the registers of a transfer, in the state before it.
-func (t *frameTrace) roles(s *machineState, in *mir.Inst, ft *frameTransfer) (roles [mir.FirstState]wordRole) {
-	anySave := false
-	for i := range ft.Count {
-		r, saves := in.Args[ft.First+i].Reg, false
-		switch {
-		case !r.IsGeneral():
-			words := t.machine.PreservedFloat(r, ft.Each)
-			if in.Op.Is(mir.Stores) {
-				saves = words != 0 && s.floats&words == 0
-			} else {
-				saves = s.floats&words != 0 && t.floatSaves[r].Offset == ft.offsetOf(i)
-			}
-		case ft.Each != 4:
-		case in.Op.Is(mir.Stores):
-			v := s.regs[r]
-			saves = v.kind == entryValue && t.saved.Has(mir.Reg(v.n)) && ft.offsetOf(i) < 0 &&
-				(s.savedAt[v.n] == 0 || s.savedAt[v.n] == ft.offsetOf(i))
-		default:
-			saved, ok := s.savedIn(ft.offsetOf(i))
-			saves = ok && t.saved.Has(saved)
-		}
-		if saves {
-			roles[i], anySave = saving, true
-		}
-	}
-	for i := 0; anySave && ft.BaseArg < 0 && in.Op.Is(mir.Stores) && i < ft.Count; i++ {
-		if roles[i] == ordinary {
-			roles[i] = filler
-		}
-	}
-	return roles
-}
-
-func (t *frameTrace) store(s *machineState, in *mir.Inst, ft *frameTransfer) {
-	roles := t.roles(s, in, ft)
-	s.forget(mir.Extent{Start: ft.at, End: ft.at + ft.Size()})
-	for i := range ft.Count {
-		switch r := in.Args[ft.First+i].Reg; {
-		case roles[i] == ordinary:
-		case !r.IsGeneral():
-			if t.floatSaves == nil {
-				t.floatSaves = map[mir.Reg]mir.Save{}
-			}
-			s.floats |= t.machine.PreservedFloat(r, ft.Each)
-			t.floatSaves[r] = mir.Save{Reg: r, Offset: ft.offsetOf(i), Size: ft.Each}
-		case roles[i] == saving || s.regs[r] == entryOf(r):
-			s.savedAt[s.regs[r].n] = ft.offsetOf(i)
-		}
-	}
-}
-
 // replay calls visit on each instruction of the unit's Func with the state before it.
 func (t *frameTrace) replay(visit func(b *mir.Block, index int, s *machineState)) {
 	var s machineState
@@ -327,79 +248,6 @@ func (t *frameTrace) replay(visit func(b *mir.Block, index int, s *machineState)
 			t.step(&s, b.Insts[i])
 		}
 	}
-}
-
-// stackArgs is how much of its caller's frame the function can reach.
-func (t *frameTrace) stackArgs() int32 {
-	reach, bounded := int32(0), t.unusual == nil
-	t.replay(func(b *mir.Block, index int, s *machineState) {
-		in := b.Insts[index]
-		uses := in.Uses() &^ in.Reads & mir.GeneralRegs
-		if ft, ok := t.transferOf(s, in); ok {
-			reach, uses = max(reach, ft.at+ft.Size()), 0
-			for _, arg := range in.Args[ft.First : ft.First+ft.Count] {
-				if arg.IsUse() && ft.BaseArg >= 0 {
-					uses |= arg.Reg.Set() & mir.GeneralRegs
-				}
-			}
-		} else if t.result(s, in).kind == frameAddress && (t.abi.FramePointers | t.abi.SP.Set()).Has(in.Args[0].Reg) {
-			uses = 0
-		}
-		for r := range uses.All() {
-			bounded = bounded && s.regs[r].kind != frameAddress
-		}
-		bounded = bounded && in.Flow != mir.TailCall && !in.Op.Is(mir.System)
-	})
-	if !bounded || len(t.lostAddresses(nil)) > 0 {
-		return mir.UnknownStackArgs
-	}
-	return reach
-}
-
-// lostAddresses returns the frame addresses that meet other values in a register,
-// which is live unless live is nil.
-func (t *frameTrace) lostAddresses(live []mir.RegSet) []int32 {
-	var lost []int32
-	for _, b := range t.Func.Blocks {
-		s := t.entry[b.ID]
-		for _, in := range b.Insts {
-			t.step(&s, in)
-		}
-		for _, to := range b.Succs {
-			for r, v := range s.regs {
-				if v.kind == frameAddress && v != t.entry[to.ID].regs[r] && (live == nil || live[to.ID].Has(mir.Reg(r))) {
-					lost = append(lost, v.n)
-				}
-			}
-		}
-	}
-	return lost
-}
-
-// FrameAddresses returns, by input offset, the registers that hold a known
-// offset from the entry sp just before each instruction.
-func (u *Unit) FrameAddresses() map[uint32]map[mir.Reg]int32 {
-	known := map[uint32]map[mir.Reg]int32{}
-	var last map[mir.Reg]int32
-	u.frameTrace().replay(func(b *mir.Block, index int, s *machineState) {
-		count, same := 0, true
-		for r, v := range s.regs {
-			if v.kind == frameAddress {
-				n, ok := last[mir.Reg(r)]
-				count, same = count+1, same && ok && n == v.n
-			}
-		}
-		if !same || count != len(last) {
-			last = map[mir.Reg]int32{}
-			for r, v := range s.regs {
-				if v.kind == frameAddress {
-					last[mir.Reg(r)] = v.n
-				}
-			}
-		}
-		known[b.Insts[index].Origin] = last
-	})
-	return known
 }
 
 // frameTrace is the trace of the unit's Func once its calls are known.

@@ -42,9 +42,9 @@ func MergeAccesses(m Machine, fn *mir.Func) {
 		return
 	}
 	for _, b := range fn.Blocks {
-		for i := 0; i < len(b.Insts); i++ {
-			if first, ok := wordOf(fn.Frame, b.Insts[i]); ok {
-				mergeWith(m, fn.Frame, b, i, first)
+		for i := 0; i < len(b.Insts); {
+			if first, ok := wordOf(fn.Frame, b.Insts[i]); !ok || !mergeWith(m, fn.Frame, b, i, first) {
+				i++
 			}
 		}
 	}
@@ -77,8 +77,9 @@ func byAddress(words []word) []word {
 	return words
 }
 
-// mergeWith merges the access at an index with the neighbours that save the most.
-func mergeWith(m Machine, frame *mir.Frame, b *mir.Block, index int, first word) {
+// mergeWith merges the access at an index with the neighbours that save the most, and
+// reports whether any did.
+func mergeWith(m Machine, frame *mir.Frame, b *mir.Block, index int, first word) bool {
 	words := partners(frame, b.Insts[index+1:], first)
 	own := slices.IndexFunc(words, func(w word) bool { return w.inst == first.inst })
 	var best []word
@@ -94,6 +95,7 @@ func mergeWith(m Machine, frame *mir.Frame, b *mir.Block, index int, first word)
 	if merged != nil {
 		replace(b, index, best, merged)
 	}
+	return merged != nil
 }
 
 // merge returns the instruction for a run of words, and the bytes that it saves.
