@@ -54,6 +54,9 @@ func (m *Machine) ArrangeSaves(plan *mir.FramePlan, below int32) []mir.Save {
 	return saves
 }
 
+// SavesAnywhere is false: one push makes them all.
+func (*Machine) SavesAnywhere(int32) bool { return false }
+
 // framer emits a prologue or an epilogue, and tracks the state of the frame.
 type framer struct {
 	*Machine

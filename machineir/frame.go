@@ -146,7 +146,7 @@ type FramePlan struct {
 	Floats []Save
 	// Spare is the callee-saved registers that may be saved as well, if that helps.
 	Spare RegSet
-	// Homes is free words above the entry sp, which saves may use.
+	// Homes is offsets, none below 0, that saves may be given in place of new words.
 	Homes []int32
 	// Aligned says that Size must be a multiple of 8.
 	Aligned bool

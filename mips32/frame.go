@@ -30,6 +30,9 @@ func (*Machine) ArrangeSaves(plan *mir.FramePlan, _ int32) []mir.Save {
 	return saves
 }
 
+// SavesAnywhere reports whether a frame is made in one step.
+func (*Machine) SavesAnywhere(size int32) bool { return saveDepth(&mir.FramePlan{Size: size}) == size }
+
 // framer emits a prologue or an epilogue, and tracks the state of the frame.
 type framer struct {
 	*Machine

@@ -22,6 +22,8 @@ type Machine interface {
 	// NeedsLink reports whether a function of so many instructions may have jumps
 	// that overwrite the link register.
 	NeedsLink(instructions int) bool
+	// SavesAnywhere reports whether saves may be at any offsets of a frame of some size.
+	SavesAnywhere(size int32) bool
 	Size(in *mir.Inst, live mir.RegSet) int
 	Access(data, address mir.Operand, size int32) *mir.Inst
 	// MergeAccesses returns one instruction that loads or stores registers at consecutive
@@ -66,8 +68,8 @@ func Layout(m Machine, fn *mir.Func, options Options) error {
 	l.survey(fn)
 	l.sortSlots()
 	plan, saves, excess := l.arrange(nil)
-	if homes := l.freeHomes(fn); excess > 0 && len(homes) > 0 {
-		plan, saves, excess = l.arrange(homes)
+	if holes := l.freeHoles(fn); excess > 0 && len(holes) > 0 {
+		plan, saves, excess = l.arrangeInHoles(holes)
 	}
 	if excess > 0 {
 		return &TooDeepError{excess, plan.Saved}
@@ -86,7 +88,7 @@ func Room(m Machine, fn *mir.Func) int {
 	if l.pinned != nil {
 		room = -l.pinned.Origin - l.pinned.Size
 	}
-	return int(room-l.plan.Above-l.plan.FloatBytes())/4 + len(l.freeHomes(fn))
+	return int(room-l.plan.Above-l.plan.FloatBytes())/4 + len(l.freeHoles(fn))
 }
 
 func (l *layout) slotBytes() int32 {
@@ -141,25 +143,6 @@ func (l *layout) sortSlots() {
 	slices.SortStableFunc(l.free, func(a, b *mir.Slot) int {
 		return cmp.Compare(int64(l.uses[b.ID])*int64(max(a.Size, 4)), int64(l.uses[a.ID])*int64(max(b.Size, 4)))
 	})
-}
-
-// freeHomes returns the words that the caller left for argument registers and that
-// nothing uses any more.
-func (l *layout) freeHomes(fn *mir.Func) []int32 {
-	var homes []int32
-	for _, s := range l.frame.Slots {
-		for _, hole := range s.Holes {
-			if offset := s.Origin + hole; s.Placement == mir.Incoming && offset >= 0 && offset < l.ABI().HomeBytes {
-				homes = append(homes, offset)
-			}
-		}
-	}
-	for _, in := range fn.Insts() {
-		if arg := in.Find(mir.KindSpill); arg != nil && arg.Slot().Placement == mir.Incoming {
-			homes = slices.DeleteFunc(homes, func(offset int32) bool { return offset == arg.Slot().Origin+arg.Imm })
-		}
-	}
-	return homes
 }
 
 // arrange finds the smallest frame that holds everything, or by how much it cannot.

@@ -48,3 +48,15 @@ func TestMergeAccesses(t *testing.T) {
 		{"no such instruction", Thumb1, slots + "copy =r1, slot0 | copy =r2, slot0+4 | copy =r3, slot0+8", Same},
 	})
 }
+
+func TestSavesGoInHoles(t *testing.T) {
+	m := MIPS.Machine()
+	fn := Func(t, m, "slot0: size 16, align 8, origin -16 | copy =$s0, &slot0 | copy slot0+4, $s0 | jr $ra [return]")
+	fn.Frame.InputSize, fn.Frame.Align, fn.Frame.Slots[0].Holes = 16, 8, []int32{4, 8}
+	if err := frame.Layout(m, fn, frame.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	if saves := fn.Frame.Saves; fn.Frame.Size != 16 || len(saves) != 1 || saves[0].Offset != -8 {
+		t.Errorf("the frame has %d bytes and saves %v, want 16 and one at -8", fn.Frame.Size, saves)
+	}
+}
