@@ -196,7 +196,7 @@ func (im *image) translate(s *section, r *ref) mir.Ref {
 		out.Symbol, out.Addend = im.discarded, int32(r.to)
 	case r.formula == threadLocal || r.symbol.Section == nil && r.bySection():
 		out.Addend = int32(r.to)
-	case r.transfers() && out.Addend == 0 && im.view.Bound[out.Symbol] != nil && im.callsAssembly(s, r):
+	case r.transfers() && out.Addend == 0 && im.view.Bound[out.Symbol] != nil && im.crossesLanguages(s, r):
 		out.Symbol = im.importOf(out.Symbol)
 	case r.bySection():
 		p := im.targetOf(s, r)
@@ -210,12 +210,17 @@ func (im *image) translate(s *section, r *ref) mir.Ref {
 	return out
 }
 
-// callsAssembly reports whether a reference is from compiled code to a function that is
-// known to be assembly. Of any other callee, the compiler or an earlier run of the
-// optimiser may have known more than the ABI says.
-func (im *image) callsAssembly(s *section, r *ref) bool {
-	isCompiled, known := im.origin(im.of[r.symbol.Section], r.symbol)
-	return known && !isCompiled && s.pieceAt(r.at).kind == compiled
+// crossesLanguages reports whether a reference is between compiled code and what is known
+// to be assembly. In any other call, the compiler or an earlier run of the optimiser may
+// have known more than the ABI says.
+func (im *image) crossesLanguages(s *section, r *ref) bool {
+	isAssembly := func(in *section, sym *object.Symbol) bool {
+		isCompiled, known := im.origin(in, sym)
+		return known && !isCompiled
+	}
+	to := im.of[r.symbol.Section]
+	return s.pieceAt(r.at).kind == compiled && isAssembly(to, r.symbol) ||
+		to.pieceAt(im.address(r.symbol)).kind == compiled && isAssembly(s, &object.Symbol{Value: r.at})
 }
 
 // importOf returns an undefined symbol that is bound to a definition. A call through it
