@@ -35,7 +35,8 @@ func compileWhole(t *testing.T, target toolchain.Target, compile compiler, flags
 // library's functions as they are, which is quicker and mixes old code with new.
 func (p wholeProgram) link(t *testing.T, options zrelink.Options, static bool, flags ...string) string {
 	t.Helper()
-	image, got := filepath.Join(t.TempDir(), "whole"), ""
+	var got string
+	image := filepath.Join(t.TempDir(), "whole")
 	if inputs := slices.Concat(p.objects, flags); static {
 		options.Only = []string{"main.o", "library.o"}
 		linkWhole(t, options, p.LinkCommand(image, inputs...)...)
