@@ -11,6 +11,7 @@ import (
 var floatABI = mir.FloatABI{
 	Args: 0xffff, Results: 0xffff, Preserved: 0xffff_0000,
 	Clobbered: 0xffff_ffff_0000_ffff, Optional: 0xffff_ffff_0000_0000,
+	LostByLongjmp: true, // newlib's
 }
 
 var (

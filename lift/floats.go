@@ -2,6 +2,7 @@ package lift
 
 import (
 	"slices"
+	"strings"
 
 	mir "github.com/zrelink/zrelink/machineir"
 )
@@ -130,11 +131,30 @@ func (u *Unit) floatEffect(s *site) mir.FloatCall {
 }
 
 func (u *Unit) growFloatSpoils() bool {
-	before := u.floats.spoils
+	f := u.floats
+	spoils, mayLongjmp := f.spoils, f.MayLongjmp
 	for i := range u.sites {
-		u.floats.spoils |= u.floatEffect(&u.sites[i]).Spoils
+		s := &u.sites[i]
+		if f.spoils |= u.floatEffect(s).Spoils; s.trusted && s.unit.floats != nil {
+			f.MayLongjmp = f.MayLongjmp || s.unit.floats.MayLongjmp
+		} else {
+			f.MayLongjmp = f.MayLongjmp || !neverLongjmps(s.name)
+		}
 	}
-	return u.floats.spoils != before
+	return f.spoils != spoils || f.MayLongjmp != mayLongjmp
+}
+
+// mathFunctions is those of C that floating-point code commonly calls, less the suffix f.
+var mathFunctions = strings.Fields(`acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 fabs floor
+	fma fmax fmin fmod frexp hypot ldexp log log10 log1p log2 lrint lround modf nearbyint pow remainder rint round scalbn sin sincos sinh
+	sqrt tan tanh trunc`)
+
+// neverLongjmps reports whether a reserved name stands for a routine that calls nothing of
+// the program's.
+func neverLongjmps(name string) bool {
+	_, builtin := builtinArgs[name]
+	return builtin && !slices.Contains(neverReturn, name) || isHelper(name) || strings.HasPrefix(name, "__cxa_") ||
+		slices.Contains(mathFunctions, name) || slices.Contains(mathFunctions, strings.TrimSuffix(name, "f"))
 }
 
 // growFloatLiveness takes one step toward what the unit reads and what its callees must

@@ -30,6 +30,8 @@ type FloatABI struct {
 	// Paired says that a value stays in the same half of a double, and HalvesShare that
 	// writing the low half alone spoils the high one.
 	Paired, HalvesShare bool
+	// LostByLongjmp says that a common C library's longjmp does not restore the Preserved words.
+	LostByLongjmp bool
 }
 
 // FloatRole is what an instruction asks of its floating-point operands.
@@ -61,6 +63,8 @@ type FloatFacts struct {
 	AtExit FloatSet
 	// Globals is the callee-saved words that the object uses as variables.
 	Globals FloatSet
+	// MayLongjmp says that something that it calls may.
+	MayLongjmp bool
 }
 
 // FloatCall is what a call does to the scratch words. Those that it does not spoil may

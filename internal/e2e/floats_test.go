@@ -69,6 +69,14 @@ func TestFloatSavesUnwind(t *testing.T) {
 	}
 }
 
+func TestFloatsSurviveLongjmp(t *testing.T) {
+	target := toolchain.M4
+	object := target.Compile(t, testdata+"/floats/abandoned.c", "-O0", "-g")
+	if got := target.Run(t, target.Link(t, rewrite(t, zrelink.Options{}, object)...)); got != "5250\n" {
+		t.Errorf("printed %q", got)
+	}
+}
+
 // floatVariables is what GDB shows at some stops, where every variable has been set.
 func floatVariables(t *testing.T, target toolchain.Target, object string) []string {
 	image, socket := target.Link(t, object), filepath.Join(t.TempDir(), "s")

@@ -71,7 +71,7 @@ func Allocate(m Machine, fn *mir.Func, facts *mir.FloatFacts, room func() int32)
 	}
 	fn.FindLoops()
 	a.findSteps()
-	if !a.keepFPUOff() && a.saved == 0 || room == nil {
+	if !a.keepFPUOff() || room == nil || facts.MayLongjmp && a.abi.LostByLongjmp {
 		a.usable &^= a.abi.Preserved &^ a.saved
 	}
 	a.constrain()
