@@ -4,11 +4,14 @@
 
 static jmp_buf back;
 
-void fail(void) { longjmp(back, 1); }
+void fail(int yes) {
+	if (yes)
+		longjmp(back, 1);
+}
 
 float inner(float x) {
 	float y = x * x + x;
-	fail();
+	fail(1);
 	return y * y + y * x - x / y;
 }
 

@@ -4,20 +4,20 @@ extern "C" int printf(const char *, ...);
 
 #define KEEP __attribute__((noinline))
 
-KEEP double checked(double x) {
+static KEEP double checked(double x) {
 	if (x > 40)
 		throw 1;
 	return x * 1.5;
 }
 
-KEEP double grow(double x, double by) {
+static KEEP double grow(double x, double by) {
 	double sum = x + by;
 	for (int i = 0; i < 4; i++)
 		sum = checked(sum * by) + sum + by * x;
 	return sum;
 }
 
-KEEP double guarded(double x, double step) {
+static KEEP double guarded(double x, double step) {
 	double total = x * step;
 	for (int i = 0; i < 4; i++) {
 		try {
