@@ -91,6 +91,9 @@ func (u *Unit) effectOf(s *site) effect {
 	if u.program.link.absolute && (s.unit == nil || s.remote) {
 		e.reads &^= globalPointer(abi) // only a stub for lazy binding would read it
 	}
+	if s.linked {
+		e.reads &^= abi.Linkage & abi.Veneer // a callee that needs its address gets it from the linker's stub
+	}
 	switch to := s.unit; {
 	case s.remote:
 		// The compiler expected nothing to survive, but an argument may come back as it is.
