@@ -70,6 +70,11 @@ func copyOf(at *mir.Inst, dst, src mir.Reg) *mir.Inst {
 func (a *allocator) lowerPhis() {
 	defs := a.fn.Values()
 	a.uses = defs.Uses
+	for i := range a.values {
+		if def := defs.Def[a.values[i].original.Index()]; def != nil && def.Op == mir.Undef {
+			a.values[i].original = undefined
+		}
+	}
 	type edge struct{ from, to *mir.Block }
 	var edges []edge
 	copies := map[edge][]*mir.Inst{}

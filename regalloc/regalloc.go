@@ -74,6 +74,9 @@ const (
 	tiny        // stands in for it at one, and must have a register
 )
 
+// undefined is the original of all that Undef makes. Any two such may as well be equal.
+const undefined mir.Reg = 1 << 30
+
 // value is what lasts of a virtual register from one round to the next.
 type value struct {
 	seed place

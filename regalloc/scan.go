@@ -108,9 +108,12 @@ func (s *scan) block(b *mir.Block, in, out []mir.Reg, after []mir.RegSet) {
 }
 
 func (s *scan) define(in *mir.Inst, n int32) {
-	if isCopy(in) {
+	switch {
+	case isCopy(in):
 		s.holds[n] = s.holds[in.Args[1].Reg.Index()]
-	} else {
+	case in.Op == mir.Undef && !s.thrown:
+		s.holds[n] = int32(undefined.Index())
+	default:
 		s.fresh--
 		s.holds[n] = s.fresh
 	}
