@@ -1,3 +1,78 @@
 package main
 
-func verifyCommands() []subcommand { return nil }
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/zrelink/zrelink"
+)
+
+func verifyCommands() []subcommand {
+	return []subcommand{{"verify", "OLD NEW", "prove that NEW does what OLD did", runVerify}}
+}
+
+const verifyAbout = `Proves that each function of the object or archive NEW does what it did in OLD, and that
+nothing else has changed. Make NEW with --emit-proof. The exit status is 1 if there is a difference.
+`
+
+func runVerify(args []string, stdout, _ io.Writer) error {
+	flags := pflag.NewFlagSet("zrelink", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	quiet := flags.BoolP("quiet", "q", false, "print nothing but differences")
+	help := flags.BoolP("help", "h", false, "print this help")
+	args, err := expandResponseFiles(args)
+	if err == nil {
+		err = flags.Parse(args)
+	}
+	switch {
+	case err != nil:
+		return usageError{err}
+	case *help:
+		_, err := fmt.Fprintf(stdout, "Usage: zrelink verify [flags] OLD NEW\n\n%s\nFlags:\n%s", verifyAbout, flagsHelp(flags))
+		return err
+	case flags.NArg() != 2:
+		return usageError{fmt.Errorf("verify takes two files, not %d", flags.NArg())}
+	}
+	var files [2][]byte
+	for i := range files {
+		if files[i], err = readFile(flags.Arg(i), maxInputBytes); err != nil {
+			return err
+		}
+	}
+	verdict, err := zrelink.Verify(files[0], files[1])
+	if err != nil {
+		return fmt.Errorf("%s and %s: %w", flags.Arg(0), flags.Arg(1), err)
+	}
+	for _, d := range verdict.Differences {
+		printDifference(stdout, flags.Arg(1), d)
+	}
+	if !*quiet {
+		printLine(stdout, "%s: functions proved: %d (%d bytes), unchanged: %d, differences: %d",
+			flags.Arg(1), verdict.Proved, verdict.ProvedBytes, verdict.Unchanged, len(verdict.Differences))
+	}
+	if len(verdict.Differences) > 0 {
+		return exitError{status: exitFailure}
+	}
+	return nil
+}
+
+func printDifference(w io.Writer, file string, d zrelink.Difference) {
+	if d.Member != "" {
+		file += "(" + d.Member + ")"
+	}
+	if d.Function != "" {
+		file += ": " + d.Function + " is not proved"
+	}
+	printLine(w, "%s: %s", file, d.Reason)
+	for i, lines := range [][]string{d.Old, d.New} {
+		for j, line := range lines {
+			if j == 0 {
+				line = [...]string{"old: ", "new: "}[i] + line
+			}
+			printLine(w, "  %s", line)
+		}
+	}
+}

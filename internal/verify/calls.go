@@ -1,0 +1,365 @@
+package verify
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/verify/cpu"
+	"github.com/zrelink/zrelink/internal/verify/term"
+)
+
+// A call is a jump to other code, after which a side goes on at whatever its link register
+// held. So a tail call is a call and then a return, and equals one.
+
+// enter is the place where a function that is followed in place starts.
+func (p *proof) enter(f *function, side Side) place {
+	if !slices.Contains(p.entered, f) {
+		p.entered, p.hasTables = append(p.entered, f), p.hasTables || len(f.entries) > 0
+	}
+	return place{f.at[side].section, f.at[side].offset | uint32(f.mode)}
+}
+
+// sameCallee reports whether both sides are about to call the same function.
+func (p *proof) sameCallee(s *state) bool {
+	before, after := &s.halves[Old], &s.halves[New]
+	old, next := p.calleeOf(before), p.calleeOf(after)
+	if p.isDynamic(p.jumpTarget(after)) {
+		return p.refines(p.known[0].of(s.facts), p.read(before, before.current().A), p.read(after, after.current().A)) &&
+			(p.hint(after.at) == nil || old == next)
+	}
+	return p.sameAddress(old, next)
+}
+
+// expand follows a jump of the new code to a function that the old does not call, and
+// reports whether it did. It may loop to its own start, or go straight to a twin.
+func (p *proof) expand(s *state, old stop) bool {
+	if old == atCall && p.sameCallee(s) {
+		return false
+	}
+	after := &s.halves[New]
+	step, f := after.current(), p.meanings[p.jumpTarget(after)].function
+	if f == nil || step.Attr&cpu.Links != 0 || f != after.at.owner && !(p.tryTwin && after.at.owner == p.function) {
+		return false
+	}
+	if p.spend(1); step.A.Loc == cpu.Linked {
+		p.passVeneer(after)
+	}
+	p.goTo(s, New, p.landing(after.at, p.enter(f, New), cpu.Exchange))
+	return true
+}
+
+func (p *proof) call(s *state) bool {
+	before, after := &s.halves[Old], &s.halves[New]
+	callee := p.calleeOf(before)
+	if !p.sameCallee(s) {
+		p.differ("the callee differs: it was %s and is %s", p.spell(callee), p.spell(p.calleeOf(after)))
+	}
+	if old, step := before.current(), after.current(); step.A.Loc < cpu.Locs && p.unit.Modes && step.Attr&cpu.Exchange == 0 &&
+		(old.A.Loc >= cpu.Locs || old.Attr&cpu.Exchange != 0) {
+		p.differ("a call can no longer change the instruction set")
+	}
+	e := p.effectOf(before.at, callee)
+	var links [2]value
+	for side := range links {
+		links[side] = p.read(&s.halves[side], cpu.In(p.unit.Link))
+	}
+	back, returns := p.ownPlace(p.force(links[Old]))
+	if !returns && p.force(links[Old]) != p.force(p.returnAddress) {
+		// Nothing is known of where it goes or comes back to.
+		e.reads = p.tracked.Less(cpu.Of(p.unit.SP))
+		p.passArguments(s, &e)
+		return false
+	}
+	p.crossVeneer(s, &e)
+	p.checkPreconditions(s, &e, callee)
+	p.passArguments(s, &e)
+	p.catch(s, back, returns, links[New])
+	if before.at.stops {
+		return false
+	}
+	p.receiveResults(s, &e)
+	for side, link := range links {
+		p.comeBack(s, Side(side), link)
+	}
+	return true
+}
+
+// crossVeneer lets the linker overwrite what it may in a call of the new code. Only if the
+// old code ran the same risk with the same value are the two still equal.
+func (p *proof) crossVeneer(s *state, e *effect) {
+	before, after := &s.halves[Old], &s.halves[New]
+	if after.current().A.Loc != cpu.Linked {
+		return
+	}
+	for r := range p.unit.Veneer.All() {
+		switch matters := e.reads.Has(r) || before.at.out.Has(r) && (e.passes.Has(r) || e.keeps[Old].Has(r)); {
+		case matters && before.current().A.Loc == cpu.Linked && p.refines(p.known[0].of(s.facts), before.regs[r], after.regs[r]):
+			before.regs[r] = p.unknown()
+			after.regs[r] = before.regs[r]
+		default:
+			after.regs[r] = junk
+		}
+	}
+}
+
+func (p *proof) checkPreconditions(s *state, e *effect, callee term.Term) {
+	before, after, u := &s.halves[Old], &s.halves[New], p.unit
+	// A function that is told its own address may have been merged with another.
+	if f := p.meanings[callee].function; f != nil && f.final != f && e.reads.Has(u.Callee) {
+		p.compare(s, u.Name(u.Callee), p.given(p.atom(atom{function: f.final})), after.regs[u.Callee])
+		e.reads = e.reads.Less(cpu.Of(u.Callee))
+	}
+	if e.contract == nil {
+		return
+	}
+	for r := range p.general.All() {
+		if k, ok := e.contract.Constants[r]; ok {
+			p.compare(s, "the constant argument in "+u.Name(r), before.regs[r], p.number(k))
+		}
+	}
+	if e.contract.NeedsGP {
+		p.compare(s, u.Name(u.GP), p.given(p.globalPointer()), after.regs[u.GP])
+	}
+}
+
+// isLeftOver reports whether an old value in a register that a callee or a caller might
+// read is only there because of how the frame was made.
+func (p *proof) isLeftOver(r cpu.Loc, v value, leaving bool) bool {
+	if p.exact || v <= undefined || p.fixed.Has(r) {
+		return false
+	}
+	offset, inFrame := p.frameOffset(Old, p.force(v))
+	return p.isCallers(v) || inFrame && (leaving && offset <= 0 || p.unit.Preserved.Has(r))
+}
+
+// isSetUp reports whether a register of the new code is the global pointer and has its value,
+// which will do for whatever the old code had there.
+func (p *proof) isSetUp(r cpu.Loc, v value) bool {
+	return r == p.unit.GP && !p.exact && v != junk && p.force(v) == p.globalPointer()
+}
+
+func (p *proof) passArguments(s *state, e *effect) {
+	before, after := &s.halves[Old], &s.halves[New]
+	tail := before.regs[p.unit.Link] == p.returnAddress && before.current().Kind == cpu.Jump
+	for r := range e.reads.All() {
+		if old := before.regs[r]; (old != after.regs[r] || old == junk) && !p.isLeftOver(r, old, tail) && !p.isSetUp(r, after.regs[r]) {
+			p.compare(s, "the argument in "+p.unit.Name(r), old, after.regs[r])
+		}
+	}
+	s.exclusive = false
+	stack := [2]value{p.read(before, cpu.In(p.unit.SP)), p.read(after, cpu.In(p.unit.SP))}
+	old, ok := p.frameOffset(Old, p.force(stack[Old]))
+	sp, ok2 := p.frameOffset(New, p.force(stack[New]))
+	switch {
+	case !ok || !ok2:
+		p.compare(s, "sp", stack[Old], stack[New])
+		return
+	case old%8 == 0 && sp%8 != 0:
+		p.differ("sp is no longer aligned at a call")
+	case sp < old && !p.function.MayDeepen:
+		p.differ("the stack is deeper at a call")
+	}
+	size := p.argumentBytes(e, old)
+	for _, area := range p.areas {
+		if area.overlaps(old, old+size) && area.Shift != sp-old && (area.Start < 0 || old >= 0) {
+			p.differ("the arguments on the stack have moved")
+		}
+		if area.overlaps(old, 0) && max(area.Start, old)+area.Shift < sp {
+			p.differ("a part of the frame that pointers reach is gone at a call")
+		}
+	}
+	p.passOnStack(s, old, sp, size)
+}
+
+// argumentBytes is how much above the old sp a callee may read and write.
+func (p *proof) argumentBytes(e *effect, sp int32) int32 {
+	switch {
+	case e.stackBytes >= 0:
+		return e.stackBytes
+	case !p.keepsFrame && sp < 0:
+		return max(p.function.Frame.Outgoing, p.unit.Home)
+	case !p.keepsFrame:
+		return 0
+	case sp < 0:
+		return -sp
+	}
+	return wholeFrame.End
+}
+
+// isLocal reports whether a byte that a prototype's upper bound takes for an argument is none
+// after all: the hints say so, and the old code loads it or a word below it. A callee owns its
+// arguments, so no compiler reads them back.
+func (p *proof) isLocal(offset, sp int32) bool {
+	if p.keepsFrame || offset >= 0 {
+		return false
+	}
+	start := sp + max(p.function.Frame.Outgoing, p.unit.Home)
+	i, _ := slices.BinarySearch(p.reloaded, start)
+	return i < len(p.reloaded) && p.reloaded[i] <= offset
+}
+
+// passOnStack compares the private cells that belong to a callee, which may then change them.
+func (p *proof) passOnStack(s *state, old, sp, size int32) {
+	before, after := &s.halves[Old], &s.halves[New]
+	start := old
+	if old >= 0 {
+		start += p.unit.Home
+	}
+	for i, _ := slices.BinarySearch(p.words, start); i < len(p.words) && p.words[i] < old+size; i++ {
+		word := p.words[i]
+		j := before.cellsFrom(word)
+		missing := j == len(before.cells) || before.cells[j].offset >= word+4
+		if missing && (word >= 0 || p.isDroppable(word)) && !p.isLocal(word, old) && !p.isShared(Old, word, 1) {
+			p.compare(s, "an argument on the stack", p.peek(before, Old, word, 4), p.peek(after, New, word-old+sp, 4))
+		}
+	}
+	var passed []cell
+	for i := before.cellsFrom(start); i < len(before.cells) && before.cells[i].offset < old+size; i++ {
+		c := &before.cells[i]
+		if c.own || c.value == undefined || p.isLocal(c.offset, old) {
+			continue
+		}
+		copied := cell{offset: c.offset - old + sp, size: c.size}
+		copied.value = p.peek(after, New, copied.offset, c.size)
+		p.compare(s, "an argument on the stack", p.truncate(c.value, c.size), p.truncate(copied.value, c.size))
+		if c.value == junk || p.isDynamic(p.force(c.value)) || p.Known(p.force(c.value)) != (term.Known{}) {
+			c.value = p.unknown()
+			copied.value = c.value
+		}
+		passed = append(passed, copied)
+	}
+	for size > 0 && p.isLocal(old+size-1, old) {
+		size--
+	}
+	for i := after.cellsFrom(sp); i < len(after.cells) && after.cells[i].offset < sp+size; i++ {
+		if c := &after.cells[i]; !c.own {
+			c.value = junk
+		}
+	}
+	for _, c := range passed {
+		p.poke(after, c)
+	}
+}
+
+func (p *proof) receiveResults(s *state, e *effect) {
+	before, after := &s.halves[Old], &s.halves[New]
+	live := before.at.out
+	for r := range p.scratch.Or(e.results).And(p.tracked).All() {
+		old, next := &before.regs[r], &after.regs[r]
+		switch {
+		case e.results.Has(r), e.passes.Has(r) && live.Has(r) && (p.isLeftOver(r, *old, false) || p.refines(p.known[0].of(s.facts), *old, *next)):
+			*old = p.unknown()
+			*next = *old
+			continue
+		case e.keeps[Old].Has(r):
+		case e.undefined.Has(r):
+			*old = undefined
+		default:
+			*old = junk
+		}
+		if !e.keeps[New].Has(r) {
+			*next = junk
+		}
+	}
+}
+
+// comeBack takes a side to where its link register pointed.
+func (p *proof) comeBack(s *state, side Side, link value) {
+	h := &s.halves[side]
+	if to, ok := p.ownPlace(p.force(link)); ok {
+		next := p.landing(h.at, to, cpu.Exchange)
+		if side == New && next.owner != nil && next.Offset == next.owner.at[New].offset {
+			next = p.jumpPoint(next, cpu.Val{Loc: cpu.Here, K: next.Offset}, 0)
+		}
+		p.goTo(s, side, next)
+		return
+	}
+	if p.force(link) != p.force(p.returnAddress) {
+		p.differ("a call does not come back to the function or its caller")
+	}
+	if p.exits[side] == nil {
+		p.exits[side] = p.jumpPoint(h.at, cpu.In(cpu.FirstTemp), cpu.Exchange)
+	}
+	h.regs[cpu.FirstTemp], h.at, h.step = link, p.exits[side], 0
+}
+
+// padOf is where an exception goes from a call that would come back to a place, or nil.
+func (p *proof) padOf(pt *point, back place) *point {
+	last := back.offset&^1 - 1
+	f := back.functionAt(last)
+	if f == nil {
+		return nil
+	}
+	pad, ok := f.unit.Pad(back.side, f.index, last)
+	if !ok {
+		return nil
+	}
+	key := p.landing(pt, back, cpu.Exchange).pointKey
+	key.Offset = pad
+	return p.pointAt(key)
+}
+
+// catch follows an exception from a call.
+func (p *proof) catch(s *state, back place, returns bool, link value) {
+	var pads [2]*point
+	if returns {
+		pads[Old] = p.padOf(s.halves[Old].at, back)
+	}
+	if to, ok := p.ownPlace(p.force(link)); ok {
+		pads[New] = p.padOf(s.halves[New].at, to)
+	}
+	if (pads[Old] == nil) != (pads[New] == nil) {
+		p.differ("a call has lost or gained a landing pad")
+	}
+	if pads[Old] == nil {
+		return
+	}
+	thrown := p.clone(s)
+	e := effect{results: first(p.unit.Args, 2).Or(p.unit.Shared), undefined: p.scratch}
+	if p.exact {
+		e.results = p.tracked
+	}
+	p.receiveResults(thrown, &e)
+	for side, pad := range pads {
+		p.goTo(thrown, Side(side), pad)
+	}
+	p.ready = append(p.ready, thrown)
+}
+
+// liveAtExit is what the old code's caller may read.
+func (p *proof) liveAtExit() cpu.Set {
+	return p.contract.Results.Or(cpu.Set{Floats: p.contract.Passes}).Or(p.unit.Preserved).Or(p.fixed).Or(p.unit.Shared).And(p.tracked)
+}
+
+// exit checks the function's contract as both sides return.
+func (p *proof) exit(s *state) {
+	before, after, u := &s.halves[Old], &s.halves[New], p.unit
+	if p.contract.NeverReturns {
+		p.differ("it is said never to return")
+	}
+	if u.Modes && before.current().Attr&^after.current().Attr&cpu.Exchange != 0 && u.Interworks {
+		p.differ("the return can no longer change the instruction set")
+	}
+	stack := [2]value{p.read(before, cpu.In(u.SP)), p.read(after, cpu.In(u.SP))}
+	if p.force(stack[Old]) != p.stack[Old] || p.force(stack[New]) != p.stack[New] {
+		p.compare(s, "sp", stack[Old], stack[New])
+	}
+	kept := p.scratch.And(p.tracked).Less(p.contract.Clobbers).Less(cpu.Of(u.Link))
+	for r := range p.liveAtExit().Less(cpu.Of(u.SP, u.Link)).Less(kept).All() {
+		old := before.regs[r]
+		if old == p.filler && p.function.prototype != nil && u.resultsOf(p.function.prototype).Has(r) {
+			p.differ("the result in %s is a pushed scratch register", u.Name(r))
+		}
+		if (old != after.regs[r] || old == junk) && !(p.scratch.Has(r) && p.isLeftOver(r, old, true)) && !p.isSetUp(r, after.regs[r]) {
+			p.compare(s, u.Name(r)+" on return", old, after.regs[r])
+		}
+	}
+	k := p.known[0].of(s.facts)
+	for r := range kept.All() {
+		if !p.refines(k, p.entry[New][r], after.regs[r]) {
+			p.differ("it overwrites %s, which its callers may keep values in", u.Name(r))
+		}
+		if p.contract.Results.Has(r) && !p.isSetUp(r, after.regs[r]) && !p.refines(k, before.regs[r], p.entry[Old][r]) {
+			p.differ("it no longer returns a value in %s", u.Name(r))
+		}
+	}
+}

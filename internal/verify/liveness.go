@@ -1,0 +1,176 @@
+package verify
+
+import (
+	"math"
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/verify/cpu"
+)
+
+// sortGraph puts the points in a weak topological order, as Bourdoncle does: each loop is
+// one run of numbers, with its head first.
+func (p *proof) sortGraph(entry *point) {
+	o := ordering{next: 2*int32(len(p.graph)) + 1, sorted: p.graph[:0]}
+	o.visit(entry)
+	p.graph = o.sorted
+}
+
+type ordering struct {
+	next, count int32
+	// sorted has the last point first.
+	stack, sorted []*point
+}
+
+func (o *ordering) place(pt *point) {
+	pt.order, o.next, o.sorted = o.next, o.next-1, append(o.sorted, pt)
+}
+
+func (o *ordering) visit(pt *point) int32 {
+	o.count++
+	o.stack, pt.depth = append(o.stack, pt), o.count
+	head, loops := pt.depth, false
+	for _, to := range pt.successors {
+		low := to.depth
+		if low == 0 {
+			low = o.visit(to)
+		}
+		if low <= head {
+			head, loops = low, true
+		}
+	}
+	if head != pt.depth {
+		return head
+	}
+	for pt.depth = math.MaxInt32; ; {
+		top := o.stack[len(o.stack)-1]
+		if o.stack = o.stack[:len(o.stack)-1]; top == pt {
+			break
+		}
+		top.depth = 0
+	}
+	if loops {
+		pt.end, o.next = o.next, o.next-1
+		for _, to := range pt.successors {
+			if to.depth == 0 {
+				o.visit(to)
+			}
+		}
+	}
+	o.place(pt)
+	return head
+}
+
+// liveBefore is the registers and the temporaries that are live before a step.
+func liveBefore(pt *point, first int, out cpu.Set) (live cpu.Set, temps uint32) {
+	live = out
+	use := func(x cpu.Val) {
+		if x.Loc < cpu.FirstTemp {
+			live = live.Or(cpu.Of(x.Loc))
+		} else if x.Loc < cpu.Locs {
+			temps |= 1 << (x.Loc - cpu.FirstTemp)
+		}
+	}
+	for i := len(pt.Steps) - 1; i >= first; i-- {
+		step := &pt.Steps[i]
+		needed := step.Kind > cpu.Spoil
+		if step.Dst < cpu.FirstTemp {
+			needed, live = needed || live.Has(step.Dst), live.Less(cpu.Of(step.Dst))
+		} else if bit := uint32(1) << (step.Dst - cpu.FirstTemp); step.Dst < cpu.Locs {
+			needed, temps = needed || temps&bit != 0, temps&^bit
+		}
+		switch step.Kind {
+		case cpu.Guard:
+			live = live.Or(out)
+		case cpu.Jump, cpu.Effect:
+			live = live.Less(pt.kills).Or(pt.reads)
+		}
+		if needed {
+			use(step.A)
+			use(step.B)
+		}
+	}
+	return live, temps
+}
+
+// findLiveness works out which registers and words of the frame each point needs.
+func (p *proof) findLiveness() {
+	p.words, p.reloaded = p.words[:0], p.reloaded[:0]
+	for _, pt := range p.graph {
+		for _, a := range pt.accesses {
+			for word := a.offset &^ 3; !a.byCallee && word < a.offset+a.size; word += 4 {
+				if p.words = append(p.words, word); !a.store {
+					p.reloaded = append(p.reloaded, word)
+				}
+			}
+		}
+	}
+	slices.Sort(p.words)
+	slices.Sort(p.reloaded)
+	p.words = slices.Compact(p.words)
+	size := (len(p.words) + 63) / 64
+	p.spend(size * len(p.graph) / 16)
+	p.bits = slices.Grow(p.bits[:0], size*(len(p.graph)+1))[:size*(len(p.graph)+1)]
+	clear(p.bits)
+	words, always := p.bits[size*len(p.graph):], cpu.Of(p.unit.SP)
+	for i, pt := range p.graph {
+		pt.words = p.bits[size*i:][:size]
+	}
+	for round, again := 0, true; again; round++ {
+		again = false
+		for _, pt := range p.graph {
+			out := pt.out.Or(always)
+			clear(words)
+			for _, to := range pt.successors {
+				out = out.Or(to.in)
+				for i, bits := range to.words {
+					words[i] |= bits
+				}
+			}
+			p.accessWords(pt, words)
+			changed := !slices.Equal(words, pt.words)
+			if copy(pt.words, words); out != pt.out || round == 0 {
+				in, _ := liveBefore(pt, 0, out)
+				changed, pt.in, pt.out = changed || in != pt.in, in, out
+			}
+			again = again || changed && pt.end != 0
+		}
+	}
+	p.liveOnEntry = p.graph[len(p.graph)-1].words
+}
+
+// accessWords turns the words that are live after a point into those before it.
+func (p *proof) accessWords(pt *point, words []uint64) {
+	for _, a := range slices.Backward(pt.accesses) {
+		kills := a.store && a.size == 4 && a.offset%4 == 0 && !isConditional(pt)
+		i, _ := slices.BinarySearch(p.words, a.offset&^3)
+		for ; i < len(p.words) && p.words[i] < a.offset+a.size; i++ {
+			if kills {
+				words[i/64] &^= 1 << (i % 64)
+			} else if !a.store {
+				words[i/64] |= 1 << (i % 64)
+			}
+		}
+	}
+}
+
+// isConditional reports whether a point's store follows a condition.
+func isConditional(pt *point) bool {
+	for i := range pt.Steps {
+		if kind := pt.Steps[i].Kind; kind == cpu.Guard || kind == cpu.Store {
+			return kind == cpu.Guard
+		}
+	}
+	return false
+}
+
+// isLive reports whether the word at an offset is among some, or is not tracked.
+func (p *proof) isLive(words []uint64, offset int32) bool {
+	i, tracked := slices.BinarySearch(p.words, offset&^3)
+	return !tracked || p.careful || words[i/64]>>(i%64)&1 != 0
+}
+
+// isDroppable reports whether the old code's cell at an offset can be forgotten while it
+// is dead, because no path reads that word before writing it.
+func (p *proof) isDroppable(offset int32) bool {
+	return !p.surveying && offset < 0 && !p.isLive(p.liveOnEntry, offset)
+}

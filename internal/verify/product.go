@@ -1,0 +1,268 @@
+package verify
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/verify/cpu"
+	"github.com/zrelink/zrelink/internal/verify/term"
+)
+
+// Each side runs until it stops. Then the two either do the same thing, which is checked,
+// or one is at a condition, and the state splits. A pair of stops that the old code comes
+// to by way of a join is a node, where states wait for one another and merge.
+
+type nodeKey struct {
+	at   [2]*point
+	step [2]int
+}
+
+type node struct {
+	// state is nil if none is waiting, unless the node is retained.
+	state *state
+	// retained says that the node is in a loop, so that it keeps the state that it has explored.
+	retained, queued bool
+	firstOwn         term.Term
+	priority, id     int32
+}
+
+type queue []*node
+
+func (q queue) Len() int      { return len(q) }
+func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q *queue) Push(n any)   { *q = append(*q, n.(*node)) }
+
+func (q queue) Less(i, j int) bool {
+	return q[i].priority < q[j].priority || q[i].priority == q[j].priority && q[i].id < q[j].id
+}
+
+func (q *queue) Pop() any {
+	n := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return n
+}
+
+// explore covers all that can follow a state.
+func (p *proof) explore(start *state) {
+	p.ready = append(p.ready, start)
+	for len(p.ready) > 0 || len(p.queue) > 0 {
+		if n := len(p.ready); n > 0 {
+			s := p.ready[n-1]
+			p.ready = p.ready[:n-1]
+			p.advance(s, false)
+			continue
+		}
+		n := heap.Pop(&p.queue).(*node)
+		s := n.state
+		if n.queued = false; n.retained {
+			s = p.clone(s)
+		} else {
+			n.state = nil
+		}
+		s.joined, s.head, s.again = false, nil, false
+		p.advance(s, true)
+	}
+}
+
+// advance follows a state until it ends or comes to a node. One that is resumed is at a node.
+func (p *proof) advance(s *state, resumed bool) {
+	for ; ; resumed = false {
+		old, next := p.run(s, Old), p.run(s, New)
+		if next == atCall && p.expand(s, old) {
+			continue
+		}
+		if !resumed && old < atReturn && (s.joined || s.head != nil) && !(old == atCall && p.isLast(&s.halves[Old])) {
+			p.arrive(s)
+			return
+		}
+		if !p.meet(s, old, next) {
+			p.release(s)
+			return
+		}
+	}
+}
+
+// rewind takes a side back to the start of its instruction, if it has only filled temporaries.
+// They are then made from the merged registers.
+func (h *half) rewind() {
+	if !slices.ContainsFunc(h.at.Steps[:h.step], func(s cpu.Step) bool { return s.Kind > cpu.Compute || s.Dst < cpu.FirstTemp }) {
+		h.step = 0
+	}
+}
+
+// isLast reports whether nothing follows a call, so that merging would only lose knowledge.
+func (p *proof) isLast(h *half) bool { return len(h.at.successors) == 0 }
+
+func (p *proof) arrive(s *state) {
+	before, after := &s.halves[Old], &s.halves[New]
+	before.rewind()
+	after.rewind()
+	key := nodeKey{[2]*point{before.at, after.at}, [2]int{before.step, after.step}}
+	n := p.nodes[key]
+	if n == nil {
+		n = &node{id: int32(len(p.nodes))}
+		p.nodes[key] = n
+	}
+	priority := before.at.order
+	if n.retained = n.retained || s.head != nil; s.again {
+		// The rest of the loop goes first, so that all its ways back are merged at once.
+		priority = s.head.end
+	}
+	if n.state == nil {
+		n.state, n.firstOwn = s, 0
+	} else {
+		changed := p.merge(n, s)
+		if p.release(s); !changed {
+			return
+		}
+	}
+	if !n.queued {
+		n.queued, n.priority = true, priority
+		heap.Push(&p.queue, n)
+	}
+}
+
+// meet deals with a pair of stops, and reports whether the state goes on.
+func (p *proof) meet(s *state, old, next stop) bool {
+	if old == atTest || next == atTest {
+		p.split(s, old == atTest, next == atTest)
+		return true
+	}
+	if old != next {
+		p.differ("the old code %s where the new %s", stopNames[old], stopNames[next])
+	}
+	s.stalled = notStalled
+	switch old {
+	case atLoad, atStore:
+		p.access(s)
+		return true
+	case atEffect:
+		return p.special(s)
+	case atCall:
+		return p.call(s)
+	case atReturn:
+		p.exit(s)
+	case atTable:
+		p.branchByTable(s)
+	}
+	return false
+}
+
+// split goes both ways from a condition: on both sides if theirs are the same, and else on one.
+func (p *proof) split(s *state, oldTests, newTests bool) {
+	var conditions [2]value
+	moved := false
+	for side, tests := range [...]bool{oldTests, newTests} {
+		if h := &s.halves[side]; tests {
+			conditions[side] = p.read(h, h.current().A)
+			if holds, decided := p.decide(s, h); decided {
+				p.pass(s, Side(side), holds)
+				moved = true
+			}
+		}
+	}
+	if moved {
+		return
+	}
+	flip, together := p.relate(s, conditions)
+	if together || !oldTests {
+		s.stalled = notStalled
+	} else {
+		s.stalled = min(s.stalled, s.halves[Old].at.order)
+	}
+	other := p.clone(s)
+	for holds, way := range [...]*state{other, s} {
+		if oldTests {
+			p.learn(way, conditions[Old], uint32(holds))
+			p.pass(way, Old, uint32(holds))
+		}
+		if together || !oldTests {
+			p.learn(way, conditions[New], uint32(holds)^flip)
+			p.pass(way, New, uint32(holds)^flip)
+		}
+	}
+	p.ready = append(p.ready, other)
+}
+
+// relate reports whether two conditions are the same, and if so 1 if they are opposite.
+func (p *proof) relate(s *state, conditions [2]value) (flip uint32, together bool) {
+	if conditions[Old] == junk || conditions[New] == junk {
+		return 0, false
+	}
+	k := p.known[0].of(s.facts)
+	old, next := p.simplify(k, p.force(conditions[Old])), p.simplify(k, p.force(conditions[New]))
+	switch {
+	case old == next:
+		return 0, true
+	case old == p.Not(next):
+		return 1, true
+	case p.Traits(p.force(conditions[Old]))&loose == 0:
+		return 0, false
+	case p.refines(k, conditions[Old], conditions[New]):
+		return 0, true
+	case p.refines(k, conditions[Old], p.by(term.Xor, conditions[New], 1)):
+		return 1, true
+	}
+	return 0, false
+}
+
+// access compares a load or a store.
+func (p *proof) access(s *state) {
+	before, after := &s.halves[Old], &s.halves[New]
+	old, step := before.current(), after.current()
+	address := p.read(before, old.A)
+	p.compare(s, "an address", address, p.read(after, step.A))
+	offset, inFrame := p.frameOffset(New, p.force(p.read(after, step.A)))
+	switch {
+	case old.Size != step.Size:
+		p.differ("an access of %d bytes has become one of %d", old.Size, step.Size)
+	case !inFrame && (old.Attr^step.Attr)&cpu.Grouped != 0:
+		p.differ("accesses have been joined or split")
+	case step.Attr&^old.Attr&cpu.Aligned8 != 0 && (!inFrame || offset%8 != 0), step.Attr&^old.Attr&cpu.Aligned != 0 && (!inFrame || offset%4 != 0):
+		p.differ("an access needs more alignment")
+	case old.Kind == cpu.Store:
+		size := int32(old.Size)
+		p.compare(s, "a value that is stored", p.truncate(p.read(before, old.B), size), p.truncate(p.read(after, step.B), size))
+	default:
+		result := p.loadedFrom(address, old.Size)
+		p.write(before, Old, old.Dst, result)
+		p.write(after, New, step.Dst, result)
+	}
+	before.step, after.step = before.step+1, after.step+1
+}
+
+// loadedFrom is the result of a load that could give anything.
+func (p *proof) loadedFrom(address value, size uint8) value {
+	x := p.Var(term.Known{Zeros: ^uint32(0) << (8 * size)}, computed)
+	if p.hasTables && size == 4 {
+		p.loaded[x] = address
+	}
+	return p.given(x)
+}
+
+// special compares an effect.
+func (p *proof) special(s *state) bool {
+	before, after := &s.halves[Old], &s.halves[New]
+	old, step := before.current(), after.current()
+	if old.B != step.B || old.Attr != step.Attr {
+		p.differ("a special instruction has become another")
+	}
+	p.compare(s, "an operand", p.read(before, old.A), p.read(after, step.A))
+	if old.Attr&cpu.Commit != 0 && s.exclusive && s.excess > 0 {
+		p.differ("an access or a jump has come between a load-exclusive and its store")
+	}
+	if old.Attr&(cpu.Reserve|cpu.Commit) != 0 {
+		s.exclusive, s.excess = old.Attr&cpu.Reserve != 0, 0
+	}
+	if old.Attr&cpu.Trap != 0 {
+		e := p.trapEffect()
+		if p.passArguments(s, &e); before.at.stops {
+			return false
+		}
+		p.receiveResults(s, &e)
+	}
+	result := p.unknown()
+	before.regs[old.Dst], after.regs[step.Dst] = result, result
+	before.step, after.step = before.step+1, after.step+1
+	return true
+}

@@ -1,0 +1,277 @@
+package verify
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/verify/cpu"
+	"github.com/zrelink/zrelink/internal/verify/term"
+)
+
+// stop is why a side cannot go on by itself.
+type stop uint8
+
+const (
+	// atTest is a condition that is not decided, or one that keeps being.
+	atTest stop = iota
+	atLoad
+	atStore
+	atEffect
+	// atCall is a jump to code that is not the function's own, linked or not.
+	atCall
+	atReturn
+	atTable
+	// spinning is a loop with nothing in it that could be observed or end it.
+	spinning
+	// running is no stop.
+	running
+)
+
+var stopNames = [...]string{"tests a condition", "loads", "stores", "has a special instruction", "calls", "returns", "jumps through a table", "loops for ever"}
+
+// read is the value of an operand.
+func (p *proof) read(h *half, x cpu.Val) value {
+	switch x.Loc {
+	case cpu.Number:
+		return p.number(x.K)
+	case cpu.Here:
+		return p.given(p.inSection(place{h.at.section, x.K}))
+	case cpu.Linked:
+		return p.given(p.linked(h.at.section, h.at.section.RefAt(x.K)))
+	}
+	if h.regs[x.Loc] <= undefined {
+		h.regs[x.Loc] = p.settle(h.regs[x.Loc])
+	}
+	return h.regs[x.Loc]
+}
+
+func (p *proof) write(h *half, side Side, dst cpu.Loc, v value) {
+	if h.regs[dst] = v; dst == p.unit.SP {
+		h.regs[dst] = p.settle(v)
+		p.moveStack(h, side)
+	}
+}
+
+// run takes one side as far as it can go alone. It does nothing if that is where it is.
+func (p *proof) run(s *state, side Side) stop {
+	p.runs++
+	for {
+		if why := p.execute(s, side); why != running {
+			return why
+		}
+	}
+}
+
+// execute does the rest of one instruction.
+func (p *proof) execute(s *state, side Side) stop {
+	h := &s.halves[side]
+	pt := h.at
+	p.last[side] = pt
+	if p.spend(1); !p.decode(pt) {
+		p.giveUp("the meaning of an instruction is not known")
+	}
+	for ; h.step < len(pt.Steps); h.step++ {
+		switch step := &pt.Steps[h.step]; step.Kind {
+		case cpu.Move:
+			p.write(h, side, step.Dst, p.read(h, step.A))
+		case cpu.Compute:
+			m := making{op: step.Op, site: pt.id<<8 | int32(h.step), a: p.read(h, step.A), b: p.read(h, step.B)}
+			if step.B.Loc == cpu.Linked {
+				m.b = p.matchHalves(pt.section, pt.section.RefAt(step.B.K), m.a, m.b)
+			}
+			p.write(h, side, step.Dst, p.make(m))
+		case cpu.Spoil:
+			h.regs[step.Dst] = [...]value{undefined, junk}[side]
+		case cpu.Guard:
+			const patience = 40
+			holds, decided := p.decide(s, h)
+			if !decided || p.repeats(pt) > patience {
+				return atTest
+			}
+			if holds != step.B.K {
+				p.goTo(s, side, p.following(pt))
+				return running
+			}
+		case cpu.Load:
+			if !p.loadQuietly(s, side, step) {
+				return atLoad
+			}
+		case cpu.Store:
+			if offset, ok := p.frameOffset(side, p.force(p.read(h, step.A))); !ok || !p.storeFrame(s, side, step, offset) {
+				return atStore
+			}
+		case cpu.Jump:
+			return p.jump(s, side, step)
+		default:
+			return atEffect
+		}
+	}
+	p.goTo(s, side, p.following(pt))
+	return running
+}
+
+// repeats counts the visits of this run to a point.
+func (p *proof) repeats(pt *point) int32 {
+	if pt.stamp != p.runs {
+		pt.stamp, pt.visits = p.runs, 0
+	}
+	pt.visits++
+	return pt.visits
+}
+
+// decide returns the value of the condition that a side is at, if it has only one.
+func (p *proof) decide(s *state, h *half) (uint32, bool) {
+	if p.surveying {
+		return 0, false
+	}
+	return p.Value(p.simplify(p.known[0].of(s.facts), p.force(p.read(h, h.current().A))))
+}
+
+// pass takes a side past a condition that has a value.
+func (p *proof) pass(s *state, side Side, holds uint32) {
+	if h := &s.halves[side]; holds == h.current().B.K {
+		h.step++
+	} else {
+		p.goTo(s, side, p.following(h.at))
+	}
+}
+
+func (p *proof) goTo(s *state, side Side, to *point) {
+	h := &s.halves[side]
+	from := h.at
+	if h.at, h.step = to, 0; side == New || p.surveying {
+		return
+	}
+	if to.order == 0 {
+		p.giveUp("the old code goes where its survey did not")
+	}
+	if s.head != nil && (to.order >= s.head.end || to.order < s.head.order) {
+		s.head, s.again = nil, false
+	}
+	if s.joined = s.joined || to.predecessors > 1; to.end != 0 && s.head == nil {
+		s.head = to
+	}
+	if to.order > from.order {
+		return
+	}
+	if to.end == 0 {
+		p.giveUp("the old code loops where its survey did not")
+	}
+	if s.stalled <= to.order {
+		p.differ("the old code goes round a loop that the new does not")
+	}
+	if s.again = s.again || s.head == to; s.stalled != notStalled {
+		s.stalled = to.order
+	}
+}
+
+// loadQuietly does a load that nothing can observe, and reports whether it was one.
+func (p *proof) loadQuietly(s *state, side Side, step *cpu.Step) bool {
+	h := &s.halves[side]
+	from := p.read(h, step.A)
+	address := p.force(from)
+	if offset, ok := p.frameOffset(side, address); ok {
+		return p.loadFrame(s, side, step, offset)
+	}
+	if p.Traits(address)&term.OneSided != 0 {
+		address = p.simplify(p.known[0].of(s.facts), address)
+	}
+	var result value
+	if function, held, ok := p.Parts(p.inGOT(side, address), term.Apply); ok && function == p.Const(slotOf) && step.Size == 4 {
+		result = p.given(held)
+	} else if step.Attr&cpu.Pure != 0 {
+		result = p.given(p.apply(pureLoad, address))
+	} else if at, ok := p.ownPlace(address); ok && !(p.surveying && p.readsTable(h.at, step, at)) {
+		x, ok := p.constantAt(at, uint32(step.Size))
+		if !ok || side == New && step.Attr&cpu.Aligned != 0 && at.offset%uint32(step.Size) != 0 {
+			p.giveUp("a constant cannot be read")
+		}
+		result = p.given(x)
+	} else if at, _, ok := p.ownBase(address); ok && p.readsTable(h.at, step, at) {
+		result = p.make(making{op: lookup, a: from, b: p.number(uint32(step.Size))})
+	} else {
+		return false
+	}
+	p.disturb(s, side)
+	p.write(h, side, step.Dst, result)
+	return true
+}
+
+func (p *proof) readsTable(pt *point, step *cpu.Step, at place) bool {
+	return step.A.Loc != cpu.Here && (step.Attr&cpu.Entry != 0 || step.Size == 4 && p.unit.FollowsJump(&at.Code, at.offset, pt.Mode))
+}
+
+// jump follows a jump that stays in the function or in shared code.
+func (p *proof) jump(s *state, side Side, step *cpu.Step) stop {
+	const patience = 200
+	h := &s.halves[side]
+	pt := h.at
+	to := place{pt.section, step.A.K}
+	if step.A.Loc != cpu.Here || pt.owner == nil || !pt.owner.holds(side, to.offset) {
+		var why stop
+		if to, why = p.leave(s, side, step); why != running {
+			return why
+		}
+	}
+	if p.repeats(pt) > patience {
+		return spinning
+	}
+	if s.exclusive && (h.step == 0 || pt.Steps[h.step-1].Kind != cpu.Guard) {
+		p.disturb(s, side)
+	}
+	p.goTo(s, side, p.landing(pt, to, p.modeOf(pt, step)))
+	return running
+}
+
+// modeOf is a jump's details. The linker makes a branch to a function fit its mode.
+func (p *proof) modeOf(pt *point, step *cpu.Step) cpu.Attr {
+	if step.A.Loc != cpu.Linked {
+		return step.Attr
+	}
+	if sym := pt.section.RefAt(step.A.K).Symbol; sym != nil {
+		if def, _ := p.define(pt.section.unit, pt.section.side, sym); def != nil && isFunction(def) {
+			return step.Attr | cpu.Exchange
+		}
+	}
+	return step.Attr
+}
+
+// target of the jump that a side is at.
+func (p *proof) jumpTarget(h *half) term.Term {
+	step := *h.current()
+	step.Attr = p.modeOf(h.at, &step)
+	return p.destination(h.at, &step, p.force(p.read(h, step.A)))
+}
+
+// leave classifies a jump that is not plainly to a place in the same function.
+func (p *proof) leave(s *state, side Side, step *cpu.Step) (place, stop) {
+	h := &s.halves[side]
+	pt, target := h.at, p.jumpTarget(h)
+	if p.Traits(target)&term.OneSided != 0 {
+		target = p.simplify(p.known[0].of(s.facts), target)
+	}
+	to, own := p.ownPlace(target)
+	switch f := p.meanings[target].function; {
+	case own:
+	case target == p.force(p.returnAddress):
+		return to, atReturn
+	case p.isTableJump(h, side, target):
+		return to, atTable
+	case side == New || f == nil:
+		return to, atCall
+	case f == pt.owner && step.A.Loc != cpu.Linked && step.Attr&cpu.Links == 0,
+		p.function.Fate != Kept && pt.owner != nil && slices.Contains(pt.owner.Inlined, pt.Offset):
+		to = p.enter(f, side)
+	default:
+		return to, atCall
+	}
+	if side == New && step.A.Loc == cpu.Linked && (pt.owner == nil || to.section != pt.section || !pt.owner.holds(side, to.offset)) {
+		p.passVeneer(h)
+	}
+	return to, running
+}
+
+func (p *proof) passVeneer(h *half) {
+	for r := range p.unit.Veneer.All() {
+		h.regs[r] = junk
+	}
+}

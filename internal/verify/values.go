@@ -1,0 +1,164 @@
+package verify
+
+import (
+	"github.com/zrelink/zrelink/internal/verify/term"
+)
+
+// value is what a register or a frame cell holds: a term, and the way that it was made.
+// The term is worked out only when it is asked for, which for most flags is never. The
+// way lets a merge put its variable where the paths met, and not in each later result.
+type value int32
+
+const (
+	// junk is a value of which nothing is known, and that equals no other.
+	junk value = iota
+	// undefined is a value of the old code that it may not rely on. Any will do for it.
+	undefined
+)
+
+// The ways of making a value that are no term.Op.
+const (
+	given term.Op = term.Apply + 1 + iota
+	// number has its bits in a.
+	number
+	// unknown is a new variable.
+	unknown
+	// lookup is the entry of a jump table at the address a, of b bytes.
+	lookup
+)
+
+type making struct {
+	term term.Term
+	op   term.Op
+	// site is the same for the results of one step of one instruction.
+	site int32
+	a, b value
+}
+
+const computed = term.Local | term.Dynamic
+
+func (p *proof) make(m making) value {
+	p.values = append(p.values, m)
+	return value(len(p.values) - 1)
+}
+
+func (p *proof) given(x term.Term) value { return p.make(making{term: x, op: given}) }
+func (p *proof) number(k uint32) value   { return p.make(making{op: number, a: value(k)}) }
+func (p *proof) unknown() value          { return p.make(making{op: unknown}) }
+
+// by is an operation with a number that belongs to no instruction.
+func (p *proof) by(op term.Op, x value, k uint32) value {
+	return p.make(making{op: op, a: x, b: p.number(k)})
+}
+
+// truncate keeps the low bytes of a value.
+func (p *proof) truncate(x value, size int32) value {
+	if size == 4 || x <= undefined {
+		return x
+	}
+	mask := uint32(1)<<(8*size) - 1
+	if m := &p.values[x]; m.op == term.And && m.site == 0 && p.values[m.b].a == value(mask) {
+		return x
+	}
+	return p.by(term.And, x, mask)
+}
+
+// settle gives junk or an undefined value an identity.
+func (p *proof) settle(v value) value {
+	switch v {
+	case junk:
+		return p.unknown()
+	case undefined:
+		return p.given(p.Var(term.Known{}, computed|term.Undefined))
+	}
+	return v
+}
+
+// force returns the term of a value that has an identity.
+func (p *proof) force(v value) term.Term {
+	if x := p.values[v].term; x != 0 {
+		return x
+	}
+	x := p.evaluate(p.values[v])
+	p.values[v].term = x
+	return x
+}
+
+func (p *proof) evaluate(m making) term.Term {
+	switch m.op {
+	case number:
+		return p.Const(uint32(m.a))
+	case unknown:
+		return p.Var(term.Known{}, computed)
+	case lookup:
+		return p.Do(term.Apply, p.force(m.a), p.force(m.b))
+	}
+	a, b := p.force(m.a), p.force(m.b)
+	_, first := p.Value(a)
+	_, second := p.Value(b)
+	// An address in the old frame stays one as long as only numbers are added to it.
+	if !(m.op == term.Add && (first || second) || m.op == term.Sub && second) {
+		a, b = p.expose(a), p.expose(b)
+	}
+	x := p.Do(m.op, a, b)
+	if m.op == term.Add && p.Traits(x) == term.OneSided {
+		return p.recognise(x)
+	}
+	return x
+}
+
+// isUndefined reports whether a value of the old code is undefined on every path.
+func (p *proof) isUndefined(v value) bool {
+	if v <= undefined {
+		return v == undefined
+	}
+	x := p.force(v)
+	return p.Traits(x)&term.Undefined != 0 && p.IsVar(x) && p.candidates[x] == nil
+}
+
+// pairMap maps pairs of small integers to values, and is cleared in no time.
+type pairMap struct {
+	entries      []pairEntry
+	epoch, count int32
+}
+
+type pairEntry struct {
+	key   uint64
+	value value
+	epoch int32
+}
+
+func pairOf[T ~int32](a, b T) uint64 { return uint64(uint32(a))<<32 | uint64(uint32(b)) }
+
+func (m *pairMap) clear() {
+	if m.epoch, m.count = m.epoch+1, 0; m.entries == nil {
+		m.entries = make([]pairEntry, 256)
+	}
+}
+
+func (m *pairMap) find(key uint64) *pairEntry {
+	for i := int(key * 0x9e3779b97f4a7c15 >> 40); ; i++ {
+		if e := &m.entries[i&(len(m.entries)-1)]; e.epoch != m.epoch || e.key == key {
+			return e
+		}
+	}
+}
+
+func (m *pairMap) get(key uint64) (value, bool) {
+	e := m.find(key)
+	return e.value, e.epoch == m.epoch
+}
+
+func (m *pairMap) put(key uint64, v value) value {
+	if m.count++; int(m.count)*2 > len(m.entries) {
+		old := m.entries
+		m.entries = make([]pairEntry, 4*len(old))
+		for _, e := range old {
+			if e.epoch == m.epoch {
+				*m.find(e.key) = e
+			}
+		}
+	}
+	*m.find(key) = pairEntry{key, v, m.epoch}
+	return v
+}

@@ -1,0 +1,409 @@
+// Package verify proves that rewritten functions do what the originals did.
+//
+// It starts from the bytes and relocations of both files, and shares no decoding and no
+// analysis with the optimiser. It runs the two versions of a function side by side on
+// symbolic values, and requires that they make the same accesses, calls and returns with
+// equal operands. docs/verification.md says what that proves and what it assumes.
+package verify
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/zrelink/zrelink/internal/verify/cpu"
+	"github.com/zrelink/zrelink/internal/verify/term"
+	"github.com/zrelink/zrelink/object"
+)
+
+// Failure says why something was not proved.
+type Failure struct {
+	Reason string
+	// Differs says that the two versions were seen to part. Otherwise the checker gave up.
+	Differs bool
+	// Moved says that a function that was to keep its bytes did not.
+	Moved bool
+	// At is where each side was, as far as that is known.
+	At [2]Location
+	// work is how far the attempt got.
+	work int
+}
+
+// Location is a place in a file. Its Section is nil if it is none.
+type Location struct {
+	Section *object.Section
+	Offset  uint32
+}
+
+func (f *Failure) Error() string { return f.Reason }
+
+// attempt is how a proof is tried.
+type attempt struct {
+	// sharesAll takes pointers to reach the parts of the frame that they only perhaps do.
+	sharesAll bool
+	// careful forgets less, and is slower.
+	careful bool
+	// tryTwin follows the new code into a function that it only branches to.
+	tryTwin bool
+}
+
+// proof is the work on one function. It is reused for others, for the sake of its storage.
+type proof struct {
+	*Program
+	term.Table
+	subject
+	trial
+
+	builder cpu.Builder
+	values  []making
+	atoms   map[atom]term.Term
+	// meanings is the inverse of atoms.
+	meanings map[term.Term]atom
+	// loaded holds the address of each load, in functions with jump tables in data.
+	loaded map[term.Term]value
+	// candidates holds, for each variable that is undefined on some paths, the values of the
+	// new code that it equals on the others.
+	candidates map[term.Term][]term.Term
+	incoming   map[int32]value
+	known      [2]knowledge
+	choice     term.Substitution
+	assumed    pairMap
+
+	points [2]points
+	slabs  [][]point
+	// graph is the old code's points, the last first, and words the offsets of the words
+	// of the frame that they access, of which they load those in reloaded.
+	graph []*point
+	words, reloaded []int32
+	bits  []uint64
+	// digested is room for a digester.
+	digested []byte
+
+	nodes        map[nodeKey]*node
+	queue        queue
+	ready, spare []*state
+	merger       merger
+}
+
+// subject is what is being proved.
+type subject struct {
+	unit     *unit
+	function *function
+	contract Contract
+	exact    bool
+	// start is the old offset that both sides begin at.
+	start uint32
+}
+
+// trial is what each attempt starts afresh with.
+type trial struct {
+	attempt
+	keepsFrame bool
+	areas      []Area
+	stack      [2]term.Term
+	deepest    [2]int32
+
+	// tracked is the places that matter, and the next three are parts of it. A fixed register
+	// is neither the caller's nor the callee's to change.
+	tracked, scratch, general, fixed cpu.Set
+	usesFloats, hasTables            bool
+	needed                           cpu.Features
+
+	// entry is what each side's registers start with. The values in the range callers
+	// are the return address and those that have to be given back.
+	entry                 [2][cpu.FirstTemp]value
+	callers               [2]value
+	returnAddress, filler value
+	// entered is the functions whose own code is being run.
+	entered []*function
+	// gotBases is the unknown values that the old code has used as the address of the GOT.
+	gotBases []term.Term
+
+	surveying   bool
+	liveOnEntry []uint64
+	pointCount  int32
+	exits, last [2]*point
+	runs        int32
+	work, limit int
+	patience    int
+	// leavesFunction says that the instruction last compared refers to what lies outside.
+	leavesFunction bool
+}
+
+var proofs = sync.Pool{New: func() any {
+	return &proof{
+		atoms: map[atom]term.Term{}, meanings: map[term.Term]atom{}, loaded: map[term.Term]value{},
+		candidates: map[term.Term][]term.Term{}, incoming: map[int32]value{}, nodes: map[nodeKey]*node{},
+		points: [2]points{{other: map[pointKey]*point{}}, {other: map[pointKey]*point{}}},
+	}
+}}
+
+// Check proves that one of a pair's functions meets its contract, given that its callees
+// meet theirs. It returns nil if it does.
+//
+// One that kept its bytes has to go through the proof too, as others have changed around
+// it. If that proof is given up with no difference in sight, its contract is assumed.
+func (p *Program) Check(pair, index int) *Failure {
+	f := p.units[pair].functions[index]
+	switch {
+	case f.Fate >= Merged && f.exported:
+		return &Failure{Reason: "it is gone, though others may call it", Differs: true}
+	case f.Fate == Removed:
+		return nil
+	case f.Fate != Kept:
+		return p.prove(f)
+	}
+	if failure := p.compareKept(f); failure != nil || f.Contract == nil || f.Contract.Exact || !p.changed {
+		return failure
+	}
+	if failure := p.prove(f); failure != nil && failure.Differs {
+		return failure
+	}
+	return nil
+}
+
+func (p *Program) borrow() *proof {
+	work := proofs.Get().(*proof)
+	work.Program = p
+	return work
+}
+
+func (p *Program) prove(f *function) *Failure {
+	work := p.borrow()
+	defer proofs.Put(work)
+	if failure := work.proveFrom(f, f.Start); failure != nil {
+		return failure
+	}
+	for _, entry := range f.Entries {
+		if entry == f.Start {
+			continue
+		}
+		if failure := work.proveFrom(f, entry); failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
+func (p *proof) proveFrom(f *function, start uint32) (failure *Failure) {
+	p.subject = subject{unit: f.unit, function: f, start: start}
+	if p.exact = f.Contract == nil || f.Contract.Exact || len(f.Entries) > 0; p.exact {
+		all := cpu.Span(0, cpu.FirstTemp-1)
+		p.contract = Contract{Reads: all, Results: all, Clobbers: all, StackBytes: -1}
+	} else if p.contract = *f.Contract; f.exported {
+		p.contract.Results = p.contract.Results.Or(f.unit.resultsOf(f.prototype))
+		p.contract.Constants, p.contract.NeedsGP = nil, false
+	}
+	doubtful := !p.exact && (f.Frame == nil || slices.ContainsFunc(f.Frame.Areas, func(a Area) bool { return a.Doubtful }))
+	for _, a := range []attempt{{}, {sharesAll: true}, {tryTwin: true}, {tryTwin: true, sharesAll: true}, {careful: true}, {careful: true, sharesAll: true}} {
+		if a.sharesAll && !doubtful && !a.tryTwin || a.tryTwin && (f.Fate != Rewritten || f.NewEnd-f.NewStart > 12) {
+			continue
+		}
+		next := p.try(a)
+		if next == nil {
+			return nil
+		}
+		if failure == nil || next.work > failure.work && !a.careful {
+			failure = next
+		}
+	}
+	return failure
+}
+
+func (p *proof) try(a attempt) (failure *Failure) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			var ok bool
+			if failure, ok = cause.(*Failure); !ok {
+				failure = &Failure{Reason: fmt.Sprint("internal error: ", cause)}
+			}
+		}
+	}()
+	p.reset(a)
+	p.prove()
+	return nil
+}
+
+func (p *proof) reset(a attempt) {
+	p.trial = trial{attempt: a, entered: p.entered[:0], limit: 1 << 40}
+	p.Reset()
+	p.builder.Reset()
+	p.merger.losses.clear()
+	p.values = append(p.values[:0], making{op: given}, making{op: given})
+	p.ready, p.queue = p.ready[:0], p.queue[:0]
+	p.atoms, p.meanings, p.loaded = emptied(p.atoms), emptied(p.meanings), emptied(p.loaded)
+	p.candidates, p.incoming, p.nodes = emptied(p.candidates), emptied(p.incoming), emptied(p.nodes)
+	for side := range p.known {
+		p.known[side].Clear()
+		p.known[side].facts = nil
+	}
+}
+
+// emptied clears a map, or replaces one that has grown too large to be cleared often.
+func emptied[K comparable, V any](m map[K]V) map[K]V {
+	const small = 200
+	if len(m) > small {
+		return map[K]V{}
+	}
+	clear(m)
+	return m
+}
+
+func (p *proof) prove() {
+	const workPerByte, leastWork = 400, 50000
+	f, u := p.function, p.unit
+	p.limit = leastWork + workPerByte*int(f.End-f.Start)
+	for side := range p.points {
+		all, size := &p.points[side], int(f.end[side]-f.at[side].offset)/2
+		all.own, all.other = slices.Grow(all.own[:0], size)[:size], emptied(all.other)
+		clear(all.own)
+		p.stack[side] = p.Var(term.Known{}, term.Dynamic)
+	}
+	p.enter(f, Old)
+	p.enter(f.final, New)
+	p.general = cpu.Span(0, u.Link)
+	p.tracked = p.general.Or(u.Scratch).Or(u.Preserved).Or(u.Shared)
+	p.scratch, p.fixed = u.Scratch, p.general.Less(u.Scratch).Less(u.Preserved).Less(cpu.Of(u.SP))
+	p.keepsFrame = f.Frame == nil
+	p.survey(p.begin())
+	if !p.usesFloats {
+		p.tracked = p.tracked.Less(cpu.Set{Floats: ^uint64(0)}).Less(u.Shared)
+	}
+	p.chooseAreas()
+	p.explore(p.begin())
+	if p.deepest[New] < p.deepest[Old] && !f.MayDeepen {
+		p.last = [2]*point{}
+		p.differ("its frame is %d bytes deeper", p.deepest[Old]-p.deepest[New])
+	}
+}
+
+func (p *proof) chooseAreas() {
+	if p.keepsFrame {
+		if p.sharesAll {
+			p.areas = []Area{wholeFrame}
+		}
+		return
+	}
+	for _, area := range p.function.Frame.Areas {
+		if area.Shift%8 != 0 && area.End-area.Start >= 8 || area.Shift%4 != 0 {
+			p.differ("a part of the frame has lost its alignment")
+		}
+		if p.sharesAll || !area.Doubtful {
+			p.areas = append(p.areas, area)
+		}
+	}
+}
+
+// begin makes the state on entry.
+func (p *proof) begin() *state {
+	f, u := p.function, p.unit
+	s := p.clone(&state{stalled: notStalled})
+	before, after := &s.halves[Old], &s.halves[New]
+	variable := func(r cpu.Loc) value {
+		var known term.Known
+		if u.Modes && r >= cpu.FirstStatus && r <= cpu.FirstStatus+4 {
+			known.Zeros = ^uint32(1)
+		}
+		return p.given(p.Var(known, term.Dynamic))
+	}
+	p.callers[0] = value(len(p.values))
+	for r := range u.Preserved.Or(cpu.Of(u.Link)).And(p.tracked).All() {
+		before.regs[r] = variable(r)
+		after.regs[r] = before.regs[r]
+	}
+	p.callers[1], p.returnAddress = value(len(p.values)), before.regs[u.Link]
+	p.filler = p.settle(undefined)
+	for r := range p.tracked.Less(u.Preserved).Less(cpu.Of(u.Link)).All() {
+		before.regs[r] = variable(r)
+		if k, ok := p.contract.Constants[r]; ok {
+			before.regs[r] = p.number(k)
+		}
+		if r == u.Callee && p.start == f.Start {
+			before.regs[r] = p.given(p.atom(atom{function: f}))
+		}
+		switch {
+		case r == u.GP && p.contract.NeedsGP:
+			after.regs[r] = p.given(p.globalPointer())
+		case !p.contract.Reads.Or(cpu.Set{Floats: p.contract.Passes}).Has(r) && p.scratch.Has(r):
+			after.regs[r] = variable(r)
+		case r == u.Callee && f.final != f:
+			after.regs[r] = p.given(p.atom(atom{function: f.final}))
+		default:
+			after.regs[r] = before.regs[r]
+		}
+	}
+	for side := range s.halves {
+		h, at := &s.halves[side], f.at[side]
+		if !p.exact {
+			h.regs[u.SP] = p.given(p.stack[side])
+		}
+		if p.start != f.Start {
+			at.offset = [...]uint32{p.start, f.newOffset(p.start)}[side]
+		}
+		h.at = p.pointAt(pointKey{at.section, cpu.Position{Offset: at.offset, Mode: f.mode}, nil})
+		copy(p.entry[side][:], h.regs[:])
+	}
+	if s.head = before.at; s.head.end == 0 {
+		s.head = nil
+	}
+	return s
+}
+
+func (f *function) newOffset(old uint32) uint32 {
+	if f.Fate == Kept {
+		return old - f.Start + f.NewStart
+	}
+	return f.Labels[old]
+}
+
+func (p *proof) spend(work int) {
+	if p.work += work; p.work > p.limit {
+		p.giveUp("the proof takes too long")
+	}
+}
+
+// differ ends an attempt at a point where the two sides part.
+func (p *proof) differ(format string, args ...any) { p.fail(true, fmt.Sprintf(format, args...)) }
+
+// giveUp ends one that cannot go on.
+func (p *proof) giveUp(reason string) { p.fail(false, reason) }
+
+func (p *proof) fail(differs bool, reason string) {
+	failure := &Failure{Reason: reason, Differs: differs, work: p.work}
+	for side, pt := range p.last {
+		if pt != nil {
+			failure.At[side] = Location{pt.section.Section, pt.Offset}
+		}
+	}
+	panic(failure)
+}
+
+// describe spells a value for a message.
+func (p *proof) describe(v value) string {
+	if v <= undefined {
+		return "unknown"
+	}
+	return p.spell(p.expose(p.force(v)))
+}
+
+func (p *proof) spell(x term.Term) string {
+	const depth = 3
+	return p.Format(x, depth, func(x term.Term) string {
+		switch a, ok := p.meanings[x]; {
+		case a.function != nil:
+			return a.function.Name
+		case a.section != nil:
+			return a.section.Name
+		case ok:
+			return a.name
+		case x == p.stack[Old] || x == p.stack[New]:
+			return [...]string{"oldsp", "sp"}[x-p.stack[Old]]
+		}
+		for r, v := range p.entry[New] {
+			if v > undefined && p.values[v].term == x {
+				return p.unit.Name(cpu.Loc(r))
+			}
+		}
+		return fmt.Sprintf("v%d", x)
+	})
+}
