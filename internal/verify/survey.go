@@ -35,7 +35,7 @@ type flow struct {
 
 // access is a load or a store in the frame.
 type access struct {
-	offset, size int32
+	offset, size    int32
 	store, byCallee bool
 }
 

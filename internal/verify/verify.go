@@ -73,9 +73,9 @@ type proof struct {
 	slabs  [][]point
 	// graph is the old code's points, the last first, and words the offsets of the words
 	// of the frame that they access, of which they load those in reloaded.
-	graph []*point
+	graph           []*point
 	words, reloaded []int32
-	bits  []uint64
+	bits            []uint64
 	// digested is room for a digester.
 	digested []byte
 

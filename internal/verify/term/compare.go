@@ -53,20 +53,21 @@ func (t *Table) isolate(x Term, k uint32) (Term, uint32) {
 		if n.flip != 0 {
 			return t.Offset(x, -n.flip), k - n.flip
 		}
-		shift, odd := uint32(t.commonShift(x)), x
-		for t.nodes[odd].k>>shift&1 == 0 {
-			odd = t.nodes[odd].a
-		}
-		if factor := int32(t.nodes[odd].k); factor < 0 && factor != math.MinInt32 {
+		if t.leadsNegative(x) {
 			return t.scale(x, ^uint32(0)), -k
 		}
+		shift := uint32(t.commonShift(x))
 		return t.shiftRight(x, shift), k >> shift
 	case shuffle:
 		if back := -n.rot & 31; n.rot != 0 || n.flip != 0 {
 			return t.shuffle(n.a, 0, rotateRight(n.k, back), 0), rotateRight((k^n.flip)&n.k, back)
 		}
-		if from := t.nodes[n.a]; from.op == sum && from.flip != 0 && n.k&(n.k+1) == 0 {
+		switch from := t.nodes[n.a]; {
+		case from.op != sum || n.k&(n.k+1) != 0:
+		case from.flip != 0:
 			return t.shuffle(t.Offset(n.a, -from.flip), 0, n.k, 0), (k - from.flip) & n.k
+		case t.leadsNegative(n.a):
+			return t.shuffle(t.scale(n.a, ^uint32(0)), 0, n.k, 0), -k & n.k
 		}
 	case signed:
 		return t.shuffle(n.a, 0, lowBits(int(n.k)), 0), k & lowBits(int(n.k))
@@ -76,6 +77,14 @@ func (t *Table) isolate(x Term, k uint32) (Term, uint32) {
 		}
 	}
 	return x, k
+}
+
+// leadsNegative picks one of a sum and its opposite, by the first factor with the fewest low zeros.
+func (t *Table) leadsNegative(x Term) bool {
+	for shift := t.commonShift(x); t.nodes[x].k>>shift&1 == 0; {
+		x = t.nodes[x].a
+	}
+	return int32(t.nodes[x].k) < 0 && t.nodes[x].k != 1<<31
 }
 
 // Equation returns the term and the number that a condition says are equal.
