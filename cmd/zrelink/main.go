@@ -29,7 +29,7 @@ const (
 func main() {
 	// Nearly all that is allocated is soon garbage, and little stays live.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
+		debug.SetGCPercent(150)
 	}
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }
