@@ -138,14 +138,14 @@ func TestWholeLinkFitsCalls(t *testing.T) {
 		compile compiler
 		flags   string
 	}{
-		{toolchain.Thumb2, gcc, "-Os -g"}, {toolchain.A32, clang, "-O2 -fPIE"}, {toolchain.Thumb1, gcc, "-O2"},
-		{toolchain.MIPS, gcc, "-O2 -g"}, {toolchain.MIPSEL, gcc, "-Os"},
+		{toolchain.Thumb2, gcc, "-Os -g"}, {toolchain.A32, clang, "-O2 -fno-pic -ftls-model=local-exec"}, {toolchain.Thumb1, gcc, "-O2 -fno-pic -ftls-model=local-exec"},
+		{toolchain.MIPS, gcc, "-O2 -g"}, {toolchain.MIPSEL, gcc, "-Os -fno-pic"},
 	} {
 		t.Run(c.target.Name, func(t *testing.T) {
 			t.Parallel()
 			p := compileWhole(t, c.target, c.compile, strings.Fields(c.flags+" -fvisibility=hidden")...)
 			var flags []string
-			if c.target.Name == "mipsel" {
+			if strings.Contains(c.flags, "-fno-pic") {
 				flags = append(flags, "-no-pie")
 			}
 			checkNames(t, p.link(t, zrelink.Options{Level: zrelink.Os}, false, flags...), "quiet", "lock unlock field chatter")
