@@ -243,11 +243,14 @@ func (p *proof) constantAt(at place, size uint32) (term.Term, bool) {
 // inGOT restates a slot's offset from the GOT plus a value that has been lost track of. The
 // old code has nothing but the GOT's address to add to that, and the new may add the same.
 func (p *proof) inGOT(side Side, address term.Term) term.Term {
+	if !p.process && p.unit.GP == cpu.Nowhere {
+		return address
+	}
 	slot, factor, _ := p.Find(address, func(x term.Term) bool {
 		function, _, ok := p.Parts(x, term.Apply)
 		return ok && function == p.Const(slotOf)
 	})
-	if !p.process || factor != 1 || slot == address {
+	if factor != 1 || slot == address {
 		return address
 	}
 	base := p.Do(term.Sub, address, p.Do(term.Sub, slot, p.globalPointer()))

@@ -62,10 +62,18 @@ func isFunction(sym *object.Symbol) bool { return sym.Type == elf.STT_FUNC }
 
 // declared is the prototype that a name has in an object, or nil.
 func (u *unit) declared(name string) *debuginfo.Signature {
-	if args, results, ok := u.Helper(name); ok {
-		return &debuginfo.Signature{ArgsKnown: true, ArgRegs: args, ResultRegs: results}
+	if isHelper(name) {
+		known, ok := u.helpers.Load(name)
+		if !ok {
+			known = (*debuginfo.Signature)(nil)
+			if args, results, ok := u.Helper(name); ok {
+				known = &debuginfo.Signature{ArgsKnown: true, ArgRegs: args, ResultRegs: results}
+			}
+			u.helpers.Store(name, known)
+		}
+		return known.(*debuginfo.Signature)
 	}
-	if prototype := u.Facts.Declared[name]; prototype != nil && !isHelper(name) {
+	if prototype := u.Facts.Declared[name]; prototype != nil {
 		return prototype
 	}
 	if count, ok := builtinArguments[name]; ok {
@@ -135,7 +143,7 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 		e.stops = e.stops || !f.mayLeave()
 	}
 	if sure && f.Contract != nil && !f.Contract.Exact {
-		if p.applyContract(&e, f, args, prototype); f.unit != u {
+		if p.applyContract(&e, f, args, prototype); f.unit != u || isIndirect(pt) && p.hint(pt) == nil {
 			p.narrowToABI(&e, args, prototype)
 		}
 	} else {
@@ -214,7 +222,7 @@ func (p *proof) applyContract(e *effect, f *function, args cpu.Set, prototype *d
 	e.undefined.Floats = ^uint64(0)
 }
 
-// narrowToABI is for a callee in another object. Its compiler and the caller's had only the
+// narrowToABI is for a callee in another object or behind a pointer. The two had only the
 // ABI in common, so any other register of its contract carries nothing.
 func (p *proof) narrowToABI(e *effect, args cpu.Set, prototype *debuginfo.Signature) {
 	u, results := p.unit, p.unit.resultsOf(prototype)
@@ -258,7 +266,8 @@ func (p *proof) trapEffect() effect {
 	if p.process {
 		e.reads = e.reads.Less(u.Linkage)
 	}
-	e.keeps[Old], e.keeps[New] = cpu.Of(u.Link), cpu.Of(u.Link)
+	e.passes = e.passes.Less(cpu.Of(u.GP))
+	e.keeps[Old], e.keeps[New] = cpu.Of(u.Link, u.GP), cpu.Of(u.Link, u.GP)
 	if p.exact {
 		e.reads, e.results = p.general.Less(cpu.Of(u.Link)), p.general.Less(cpu.Of(u.Link))
 	}

@@ -189,7 +189,7 @@ func (p *proof) argumentBytes(e *effect, sp int32) int32 {
 // after all: the hints say so, and the old code loads it or a word below it. A callee owns its
 // arguments, so no compiler reads them back.
 func (p *proof) isLocal(offset, sp int32) bool {
-	if p.keepsFrame || offset >= 0 {
+	if p.keepsFrame || sp >= 0 {
 		return false
 	}
 	start := sp + max(p.function.Frame.Outgoing, p.unit.Home)

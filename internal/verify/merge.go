@@ -154,7 +154,7 @@ func (m *merger) add(side Side, to *value, b value) {
 	case same || s.a == junk:
 	case b == junk:
 		*to, m.changed = junk, true
-	case m.isLoose(s.a) || m.isLoose(b):
+	case m.areLoose(s.a, b):
 		m.loose = append(m.loose, s)
 	default:
 		m.slots[Old] = append(m.slots[Old], s)
@@ -439,6 +439,11 @@ func (m *merger) variable(x term.Term, a, b term.Known) value {
 	return m.given(made)
 }
 
+// areLoose reports whether two old values cannot be merged as they are.
+func (m *merger) areLoose(a, b value) bool {
+	return m.isLoose(a) || m.isLoose(b) || m.isAnchored(m.force(a)) != m.isAnchored(m.force(b))
+}
+
 func (m *merger) isLoose(v value) bool {
 	if v == undefined {
 		return true
@@ -453,7 +458,7 @@ func (m *merger) loosen(a, b value) value {
 	switch {
 	case m.isUndefined(a) && m.isUndefined(b):
 		return undefined
-	case !m.isLoose(a) && !m.isLoose(b):
+	case !m.areLoose(a, b):
 		return m.generalise(a, b, true)
 	case a > undefined && b > undefined && m.force(a) == m.force(b) && !m.isOwn(a):
 		return a
@@ -491,7 +496,7 @@ func (m *merger) loosen(a, b value) value {
 		m.candidates[x], result = found, m.given(x)
 		m.changed = m.changed || lost || !wasOpen || !m.isOwn(a)
 	default:
-		m.changed = m.changed || result == junk || m.isLoose(a)
+		m.changed = m.changed || result == junk || m.isLoose(a) || m.isAnchored(m.force(a))
 	}
 	return m.byValues.put(pairOf(a, b), result)
 }

@@ -256,10 +256,11 @@ func (p *proof) special(s *state) bool {
 	}
 	if old.Attr&cpu.Trap != 0 {
 		e := p.trapEffect()
-		if p.passArguments(s, &e); before.at.stops {
-			return false
-		}
+		p.passArguments(s, &e)
 		p.receiveResults(s, &e)
+	}
+	if before.at.stops && !slices.ContainsFunc(before.at.Steps, func(s cpu.Step) bool { return s.Kind == cpu.Jump }) {
+		return false
 	}
 	result := p.unknown()
 	before.regs[old.Dst], after.regs[step.Dst] = result, result

@@ -63,6 +63,8 @@ type unit struct {
 	functions []*function
 	// globals holds each side's symbols that are not local.
 	globals [2]map[string]*object.Symbol
+	// helpers holds the prototypes of the run-time routines that have been asked about.
+	helpers sync.Map
 }
 
 type section struct {

@@ -41,9 +41,9 @@ func (p *proof) match(k *knowledge, old, next value) bool {
 	}
 	p.spend(1)
 	if p.patience--; p.Traits(p.force(old))&loose == 0 || p.patience < 0 {
-		return p.equalTerms(a, b)
+		return false
 	}
-	if p.matchCandidates(k, p.force(old), b) || p.matchPlaces(k, a, b) {
+	if p.matchCandidates(k, p.force(old), b) || p.matchPlaces(k, a, b) || p.matchDistances(a, b) {
 		return true
 	}
 	x, y := p.values[old], p.values[next]
@@ -89,6 +89,18 @@ func (p *proof) matchCandidates(k *knowledge, old, next term.Term) bool {
 		}
 	}
 	return false
+}
+
+// matchDistances reports whether two terms are distances from some pc to the same symbol. They
+// are no use but for adding that pc, and the sums will be equal only if they are right.
+func (p *proof) matchDistances(old, next term.Term) bool {
+	if !p.isAnchored(old) || !p.isAnchored(next) {
+		return false
+	}
+	from, _, _ := p.Find(old, p.isOwnSection)
+	to, _, _ := p.Find(next, p.isOwnSection)
+	_, same := p.Value(p.Do(term.Sub, p.Do(term.Add, old, from), p.Do(term.Add, next, to)))
+	return same
 }
 
 // matchPlaces reports whether two addresses in code lead to the same thing.
@@ -185,7 +197,8 @@ func (p *proof) sameAddress(a, b term.Term) bool {
 
 // compare requires that a value of the new code will do for one of the old.
 func (p *proof) compare(s *state, what string, old, next value) {
-	if !p.refines(p.known[0].of(s.facts), old, next) {
+	k := p.known[0].of(s.facts)
+	if !p.refines(k, old, next) && (old <= undefined || next == junk || !p.equalTerms(p.simplify(k, p.force(old)), p.simplify(k, p.force(next)))) {
 		p.differ("%s differs: it was %s and is %s", what, p.describe(old), p.describe(next))
 	}
 }

@@ -110,9 +110,6 @@ func (p *proof) learn(s *state, condition value, holds uint32) {
 		add(fact{of: x, is: p.Const(number)})
 	} else {
 		add(fact{of: test, is: p.Const(holds), test: true})
-		if p.IsBits(test) { // its opposite is then no function of it, but other bits
-			add(fact{of: p.Not(test), is: p.Const(holds ^ 1), test: true})
-		}
 	}
 	facts, tests := make([]fact, 0, len(s.facts)+len(learned)), 0
 	for _, f := range s.facts {

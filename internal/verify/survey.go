@@ -16,6 +16,9 @@ type flow struct {
 	successors   []*point
 	predecessors int32
 	surveyed     bool
+	// sp is where that is in the frame, if knowsSP.
+	sp      int32
+	knowsSP bool
 	// order counts from 1. If the point is the head of a loop, end is the number after its last.
 	order, end int32
 	// reads and kills are what a call or an exit here does, besides its instruction.
@@ -43,7 +46,7 @@ func (p *proof) survey(start *state) {
 	p.surveying = true
 	entry := start.halves[Old].at
 	entry.predecessors, entry.surveyed, p.graph = 1, true, append(p.graph[:0], entry)
-	for p.ready = append(p.ready, start); len(p.ready) > 0; {
+	for p.ready = append(p.ready, start); len(p.ready) > 0; p.resumeCalls() {
 		s := p.ready[len(p.ready)-1]
 		for p.ready = p.ready[:len(p.ready)-1]; p.surveyStep(s); {
 		}
@@ -85,7 +88,9 @@ func (p *proof) surveyStep(s *state) bool {
 	if !p.decode(pt) || !pt.owner.holds(Old, pt.Offset|1) {
 		return false
 	}
-	p.runs++
+	if p.runs++; h.step == 0 {
+		pt.sp, pt.knowsSP = p.frameOffset(Old, p.force(p.read(h, cpu.In(p.unit.SP))))
+	}
 	switch p.execute(s, Old) {
 	case atTest:
 		p.surveyTest(s)
@@ -108,8 +113,8 @@ func (p *proof) surveyStep(s *state) bool {
 		if target := p.jumpTarget(h); p.Traits(target)&term.OneSided != 0 {
 			p.codeCases(s, func(_ uint32, to *point) { p.branch(s, pt, to) })
 		} else {
-			for _, word := range p.dataCases(s, target) {
-				if to := p.caseInData(h, target, word); to != nil {
+			for _, word := range p.dataCases(s, p.loadedTarget(h)) {
+				if to := p.caseInData(h, word); to != nil {
 					p.branch(s, pt, to)
 				}
 			}
@@ -168,6 +173,9 @@ func (p *proof) surveyEffect(s *state) bool {
 			h.regs[r] = junk
 		}
 	}
+	if pt.stops = pt.Steps[len(pt.Steps)-1].Kind == cpu.Effect && p.runsOff(pt); pt.stops {
+		return false
+	}
 	h.regs[step.Dst] = junk
 	h.step++
 	return true
@@ -212,7 +220,40 @@ func (p *proof) surveyCall(s *state) bool {
 		return false
 	}
 	p.goTo(s, Old, to)
-	return p.link(pt, to)
+	p.returning = append(p.returning, comeback{pt, p.clone(s)})
+	return false
+}
+
+// comeback is the state after a call.
+type comeback struct {
+	call *point
+	*state
+}
+
+// resumeCalls goes on after a call, once there is no other way left. A call does not return if
+// that would lead to code that another way reaches with another sp.
+func (p *proof) resumeCalls() {
+	const reach = 3
+	for len(p.ready) == 0 && len(p.returning) > 0 {
+		c := p.returning[0]
+		p.returning = p.returning[1:]
+		h := &c.halves[Old]
+		sp, known := p.frameOffset(Old, p.force(p.read(h, cpu.In(p.unit.SP))))
+		for pt, i := h.at, 0; known && i < reach && p.decode(pt); i++ {
+			if pt.surveyed {
+				c.call.stops = pt.knowsSP && pt.sp != sp
+			}
+			if pt.surveyed || slices.ContainsFunc(pt.Steps, func(s cpu.Step) bool { return s.Kind == cpu.Jump || s.Dst == p.unit.SP }) {
+				break
+			}
+			pt = p.following(pt)
+		}
+		if !c.call.stops && p.link(c.call, h.at) {
+			p.ready = append(p.ready, c.state)
+		} else {
+			p.release(c.state)
+		}
+	}
 }
 
 func (p *proof) runsOff(pt *point) bool {

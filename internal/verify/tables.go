@@ -22,11 +22,11 @@ func (p *proof) isTableJump(h *half, side Side, target term.Term) bool {
 	case len(p.entriesOf(h.at)) == 0:
 		return false
 	}
-	if _, ok := p.tableOf(h.at, target); ok {
+	if _, ok := p.tableOf(h.at, p.loadedTarget(h)); ok {
 		return true
 	}
 	sp, known := p.frameOffset(side, p.force(p.read(h, cpu.In(p.unit.SP))))
-	return step.Attr&cpu.Leaves == 0 || known && sp != 0 && h.at.context == nil && h.at.owner != nil
+	return step.Attr&cpu.Leaves == 0 || (!known && !p.exact || known && sp != 0) && h.at.context == nil && h.at.owner != nil
 }
 
 // entriesOf is the words of data that name places in the function that a point serves.
@@ -134,7 +134,8 @@ func (p *proof) startsTable(pt *point, at place) bool {
 }
 
 // caseInData is where a side's jump goes if it has read a word of data.
-func (p *proof) caseInData(h *half, target term.Term, word place) *point {
+func (p *proof) caseInData(h *half, word place) *point {
+	target := p.loadedTarget(h)
 	if h.at.section.side == New {
 		word.section = word.other
 	}
@@ -142,7 +143,25 @@ func (p *proof) caseInData(h *half, target term.Term, word place) *point {
 	if factor != 1 || word.section == nil || word.RefAt(word.offset) == nil {
 		p.giveUp("a jump's targets are not known")
 	}
-	return p.caseAt(h, p.Do(term.Add, p.Do(term.Sub, target, entry), p.linked(word.section, word.RefAt(word.offset))))
+	to := p.Do(term.Add, p.Do(term.Sub, target, entry), p.linked(word.section, word.RefAt(word.offset)))
+	if at, ok := p.ownPlace(to); ok && p.setsModeBit(p.read(h, h.current().A)) {
+		to = p.inSection(place{at.section, at.offset | 1})
+	}
+	return p.caseAt(h, to)
+}
+
+func (p *proof) setsModeBit(v value) bool {
+	m := p.values[v]
+	return m.op == term.Or && p.force(m.b) == p.Const(1)
+}
+
+// loadedTarget is the target of the jump that a side is at, but for a Thumb bit that it sets.
+func (p *proof) loadedTarget(h *half) term.Term {
+	v := p.read(h, h.current().A)
+	if p.setsModeBit(v) {
+		v = p.values[v].a
+	}
+	return p.force(v)
 }
 
 // caseAt is the point that a jump to an address in its own function leads to, or nil.
@@ -263,6 +282,12 @@ func (p *proof) branchByTable(s *state) {
 			seen[[2]*point(to)] = true
 			next := p.clone(s)
 			next.stalled = notStalled
+			for r := range p.general.All() {
+				// What is left of a table's entry says nothing once the table has moved.
+				if v := &next.halves[Old].regs[r]; *v > undefined && p.values[*v].op == lookup {
+					*v = undefined
+				}
+			}
 			p.goTo(next, Old, to[Old])
 			p.goTo(next, New, to[New])
 			p.ready = append(p.ready, next)
@@ -271,8 +296,14 @@ func (p *proof) branchByTable(s *state) {
 	old, target := p.read(before, before.current().A), p.read(after, after.current().A)
 	if p.Traits(p.force(old))&term.OneSided == 0 {
 		p.compare(s, "the target of a jump", old, target)
-		for _, word := range p.dataCases(s, p.force(old)) {
-			follow(p.caseInData(before, p.force(old), word), p.caseInData(after, p.force(target), word))
+		for _, word := range p.dataCases(s, p.loadedTarget(before)) {
+			// An entry that would take the old code out of its function is one for another jump.
+			if to := p.caseInData(before, word); to != nil {
+				follow(to, p.caseInData(after, word))
+			}
+		}
+		if len(seen) == 0 {
+			p.giveUp("a jump's targets are not known")
 		}
 		return
 	}

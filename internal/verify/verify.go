@@ -120,6 +120,7 @@ type trial struct {
 	gotBases []term.Term
 
 	surveying   bool
+	returning   []comeback
 	liveOnEntry []uint64
 	pointCount  int32
 	exits, last [2]*point

@@ -126,7 +126,9 @@ func name(l cpu.Loc) string {
 
 // helper works out the words of a routine of the run-time ABI from the letters in its name.
 func helper(name string) (args, results int, ok bool) {
-	name, ok = strings.CutPrefix(name, "__aeabi_")
+	if name, ok = strings.CutPrefix(name, "__aeabi_"); !ok {
+		return 0, 0, false
+	}
 	words := map[string]int{"i": 1, "ui": 1, "iz": 1, "uiz": 1, "f": 1, "l": 2, "ul": 2, "lz": 2, "ulz": 2, "d": 2}
 	if from, to, converts := strings.Cut(name, "2"); converts {
 		return words[from], words[to], ok && words[from] > 0 && words[to] > 0

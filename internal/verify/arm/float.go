@@ -101,7 +101,8 @@ func (d *decoder) floatMove() {
 		}
 	case d.is(0x00f001ff, 0x00f00010):
 		d.plain(12)
-		d.Set(d.field(12), d.Effect(id, 0, values(state)...))
+		// The flags follow from the compares, which the status has in it.
+		d.Set(d.field(12), d.Effect(id, 0, values(state[1:])...))
 	case d.is(0x00f001ff, 0x00e00010):
 		d.plain(12)
 		if result := d.Effect(id, 0, d.at4(12)); d.bits(19, 16) == 1 {

@@ -70,9 +70,6 @@ func (t *Table) shiftSigned(x Term, by uint32) Term {
 // Not is the opposite of a condition, which is 0 or 1.
 func (t *Table) Not(x Term) Term { return t.shuffle(x, 0, 1, 1) }
 
-// IsBits reports whether a term is some bits of another.
-func (t *Table) IsBits(x Term) bool { return t.nodes[x].op == shuffle }
-
 // Plain returns a condition without its negation, and whether it had one.
 func (t *Table) Plain(x Term) (plain Term, negated bool) {
 	if n := &t.nodes[x]; n.op == shuffle && n.flip == 1 && n.k == 1 {

@@ -34,8 +34,9 @@ func (t *Table) Substitute(s *Substitution, x Term) Term {
 		if x == from {
 			return s.to[i]
 		}
-		// A sum is not a part of one that differs in its number.
-		affected = affected || t.nodes[from].variables&^t.nodes[x].variables == 0 && (x > from || t.nodes[from].op == sum)
+		// A rule about a sum or some bits also affects what differs in its number or its mask.
+		n := &t.nodes[from]
+		affected = affected || n.variables&^t.nodes[x].variables == 0 && (x > from || n.op == sum || n.op == shuffle && x > n.a)
 	}
 	if !affected || t.nodes[x].op <= constant {
 		return x
@@ -58,6 +59,13 @@ func (t *Table) rebuild(s *Substitution, x Term) Term {
 	n := t.nodes[x]
 	if n.op == sum {
 		return t.rebuildSum(s, x)
+	}
+	for i, from := range s.from {
+		known := &t.nodes[from]
+		if k, ok := t.Value(s.to[i]); ok && n.op == shuffle && known.op == shuffle && known.a == n.a &&
+			rotateRight(n.k, -n.rot&31)&^rotateRight(known.k, -known.rot&31) == 0 {
+			return t.Const(rotateRight((k^known.flip)&known.k, (n.rot-known.rot)&31)&n.k ^ n.flip)
+		}
 	}
 	a, b := t.Substitute(s, n.a), n.b
 	if b != 0 {
