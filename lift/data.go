@@ -41,10 +41,10 @@ func (d *dataSection) merged() bool { return d.Flags&elf.SHF_MERGE != 0 }
 
 // divideData adds the program's sections of data to a table.
 func (p *Program) divideData(table map[*object.Section]*dataSection) {
-	variables := map[*object.Section][]piece{}
+	variables := map[*object.Section][]listing.Range{}
 	for _, sym := range p.File.Symbols {
 		if sym.Section != nil && sym.Size > 0 && uint64(sym.Value)+uint64(sym.Size) <= uint64(sym.Section.Size()) && p.compiled(sym.Section) {
-			variables[sym.Section] = append(variables[sym.Section], piece{Range: listing.Range{Start: sym.Value, End: sym.Value + sym.Size}})
+			variables[sym.Section] = append(variables[sym.Section], listing.Range{Start: sym.Value, End: sym.Value + sym.Size})
 		}
 	}
 	for _, s := range p.File.Sections {
@@ -55,8 +55,10 @@ func (p *Program) divideData(table map[*object.Section]*dataSection) {
 		slices.SortStableFunc(d.refs, func(a, b mir.PlacedRef) int { return cmp.Compare(a.Offset, b.Offset) })
 		if table[s] = d; d.merged() {
 			d.pieces = mergedEntries(s)
-		} else {
-			d.pieces = joinPieces(variables[s])
+			continue
+		}
+		for _, r := range joinRanges(variables[s]) {
+			d.pieces = append(d.pieces, piece{Range: r})
 		}
 	}
 }
@@ -73,20 +75,6 @@ func mergedEntries(s *object.Section) (entries []piece) {
 		}
 	}
 	return entries
-}
-
-// joinPieces sorts pieces and joins those that overlap.
-func joinPieces(pieces []piece) []piece {
-	slices.SortFunc(pieces, func(a, b piece) int { return cmp.Compare(a.Start, b.Start) })
-	joined := pieces[:0]
-	for _, next := range pieces {
-		if last := len(joined) - 1; last >= 0 && next.Start < joined[last].End {
-			joined[last].End = max(joined[last].End, next.End)
-		} else {
-			joined = append(joined, next)
-		}
-	}
-	return joined
 }
 
 // addData marks what a reference through a symbol of a data section may reach.
