@@ -30,6 +30,11 @@ func (m *slotMap) findReach() *hold.Error {
 	above := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset >= m.saves.End && (e.stepped || !unoptimized) })
 	noSaves := m.saves.Start == m.saves.End
 	m.rigid = stepped && (above || !paramsSafe) || noSaves && (above || !paramsSafe)
+	// An address above the saves that is in no known variable may be one far past a local.
+	m.rigid = m.rigid || slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.saves.End }) &&
+		slices.ContainsFunc(m.escapes, func(e escape) bool {
+			return e.offset >= m.saves.End && !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Start <= e.offset && e.offset < v.End })
+		})
 	if (!stepped || m.saves.Start == m.bottom) && !noSaves && slices.ContainsFunc(m.escapes, func(e escape) bool {
 		return (m.saves.Start < e.offset || m.saves.Start == m.bottom) && e.offset < m.saves.End
 	}) {

@@ -71,6 +71,7 @@ func TestRegressPrograms(t *testing.T) {
 		{"captured_registers.c", toolchain.Thumb2, gcc, "-O2", ""},
 		{"captured_scalars.c", toolchain.A32, gcc, "-O0 -g", ""},
 		{"captured_scalars.c", toolchain.MIPS, gcc, "-O0 -g", ""},
+		{"beyond_the_frame.c", toolchain.A32, gcc, "-O0 -g -w", ""},
 		{"past_the_end.c", toolchain.Thumb2, gcc, "-O0 -g", ""},
 		{"past_the_end.c", toolchain.A32, clang, "-O0 -g", ""},
 		{"variable_in_arguments.c", toolchain.MIPS, gcc, "-O1 -g", ""},
