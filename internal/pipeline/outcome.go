@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/machineir"
 )
 
@@ -86,4 +87,19 @@ func (r *run) results() ([]Result, error) {
 		}
 	}
 	return results, nil
+}
+
+// untouched is the results of a run that leaves every file as it is.
+func (r *run) untouched(why checkFailure) []Result {
+	results := make([]Result, len(r.modules))
+	results[0].Warnings = []string{"not optimised: " + why.Error()}
+	for i, o := range r.modules {
+		for _, u := range o.program.Units {
+			results[i].Functions = append(results[i].Functions, Function{
+				Name: u.Name, Section: u.Section.Name, Before: u.End - u.Start, After: u.End - u.Start,
+				Tier: "held", Reason: string(hold.NotProved),
+			})
+		}
+	}
+	return results
 }

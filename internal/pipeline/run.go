@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -43,6 +44,9 @@ func Run(files []*object.File, view *linkage.View, cfg Config) ([]Result, error)
 	// Callers rely on their callees' new code, so a section that must be held after all
 	// means starting again.
 	for err := r.optimize(); err != nil; err = r.optimize() {
+		if failure, ok := errors.AsType[checkFailure](err); ok {
+			return r.untouched(failure), nil
+		}
 		if !r.holdSection(err) {
 			return nil, err
 		}
@@ -102,26 +106,49 @@ func (r *run) optimize() error {
 		}
 	}
 	r.prepareCalls()
-	for again := true; again; again = !r.NoVerify && r.prove() {
+	choose := func() {
 		for again := true; again; again = r.settleCalls() {
 			r.calleesFirst(func(u *lift.Unit) {
 				r.jobs[u].refresh()
 				r.advance(r.jobs[u])
 			})
 		}
+	}
+	if err := r.planAndProve(choose); err != nil {
+		return err
+	}
+	for _, share := range []func() bool{r.share, r.shareLiterals} {
+		if !share() {
+			continue
+		}
+		if err := r.planAndProve(r.findUsedRoutines); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkFailure says that the planned files fail their check, with no function to blame.
+type checkFailure struct{ error }
+
+// planAndProve plans the new files until no function has to fall back. settle brings the
+// choices up to date before each try.
+func (r *run) planAndProve(settle func()) (err error) {
+	prove := func() bool {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = checkFailure{fmt.Errorf("%v", cause)}
+			}
+		}()
+		return r.prove()
+	}
+	for again := true; again; again = !r.NoVerify && prove() {
+		settle()
 		if err := r.eachModule((*module).relink); err != nil {
 			return err
 		}
 	}
-	for _, share := range []func() bool{r.share, r.shareLiterals} {
-		for again := share(); again; again = !r.NoVerify && r.prove() {
-			r.findUsedRoutines()
-			if err := r.eachModule((*module).relink); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return err
 }
 
 func (r *run) advance(j *job) {
