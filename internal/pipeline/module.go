@@ -53,6 +53,7 @@ func (o *module) open() (err error) {
 
 // load lifts the object's code.
 func (o *module) load() (err error) {
+	o.used = nil
 	input := lift.Input{
 		File: o.file, Target: o.target, Facts: o.facts, Parallel: o.parallel, Immovable: o.immovable, Handlers: o.handlers,
 		NeverGrows: o.Level != Om1 && o.InsertNops == 0 && o.banned == 0,

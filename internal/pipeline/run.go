@@ -97,7 +97,7 @@ func (r *run) optimize() error {
 		return err
 	}
 	r.analyze()
-	r.units, r.jobs, r.total = nil, map[*lift.Unit]*job{}, 0
+	r.units, r.jobs, r.total, r.sharing = nil, map[*lift.Unit]*job{}, 0, sharing{}
 	r.done.Store(0)
 	for _, o := range r.modules {
 		for _, u := range o.program.Units {
