@@ -242,7 +242,7 @@ func (p *proof) constantAt(at place, size uint32) (term.Term, bool) {
 
 // inGOT restates a slot's offset from the GOT plus a value that has been lost track of. The
 // old code has nothing but the GOT's address to add to that, and the new may add the same.
-func (p *proof) inGOT(side Side, address term.Term) term.Term {
+func (p *proof) inGOT(s *state, side Side, address term.Term) term.Term {
 	if !p.process && p.unit.GP == cpu.Nowhere {
 		return address
 	}
@@ -257,7 +257,7 @@ func (p *proof) inGOT(side Side, address term.Term) term.Term {
 	if side == Old && p.IsVar(base) && !slices.Contains(p.gotBases, base) {
 		p.gotBases = append(p.gotBases, base)
 	}
-	if slices.Contains(p.gotBases, base) {
+	if slices.Contains(p.gotBases, base) || p.unit.GP != cpu.Nowhere && p.values[s.halves[Old].regs[p.unit.GP]].term == base {
 		return slot
 	}
 	return address

@@ -122,13 +122,13 @@ func (p *proof) checkPreconditions(s *state, e *effect, callee term.Term) {
 }
 
 // isLeftOver reports whether an old value in a register that a callee or a caller might
-// read is only there because of how the frame was made.
+// read is only there because of how the frame was made, or is a distance from the pc.
 func (p *proof) isLeftOver(r cpu.Loc, v value, leaving bool) bool {
 	if p.exact || v <= undefined || p.fixed.Has(r) {
 		return false
 	}
 	offset, inFrame := p.frameOffset(Old, p.force(v))
-	return p.isCallers(v) || inFrame && (leaving && offset <= 0 || p.unit.Preserved.Has(r))
+	return p.isCallers(v) || p.isAnchored(p.force(v)) || inFrame && (leaving && offset <= 0 || p.unit.Preserved.Has(r))
 }
 
 // isSetUp reports whether a register of the new code is the global pointer and has its value,

@@ -221,7 +221,7 @@ func (m *merger) mergeSlots() {
 	}
 	for i := range news {
 		if s := &news[i]; !s.done {
-			*s.to = m.generalise(s.a, s.b, false)
+			*s.to = m.generaliseNew(s.a, s.b)
 		}
 	}
 	for _, s := range m.loose {
@@ -251,6 +251,23 @@ func (m *merger) generaliseOld(a, b value) value {
 	return m.generalise(a, b, true)
 }
 
+// generaliseNew is for values of the new code, which matter only as far as they can be made
+// from the old code's. Two may be equal by chance though their operands are not.
+func (m *merger) generaliseNew(a, b value) value {
+	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && m.isDynamic(m.force(a)) {
+		x := m.force(a)
+		holds := func(v value) bool { return m.values[v].term == x || v == a || v == b }
+		old := &m.node.state.halves[Old]
+		if !slices.ContainsFunc(old.regs[:], holds) && !slices.ContainsFunc(old.cells, func(c cell) bool { return holds(c.value) }) {
+			if v := m.remake(a, b, m.generaliseNew); v != junk && m.force(v) != x {
+				m.changed = true
+				return v
+			}
+		}
+	}
+	return m.generalise(a, b, false)
+}
+
 func (m *merger) sameOperation(a, b value) bool {
 	return m.values[a].op == m.values[b].op && m.values[a].op <= term.Apply
 }
@@ -275,8 +292,10 @@ func (m *merger) generalise(a, b value, mayMake bool) value {
 	}
 	simpleX, simpleY := m.simplify(m.facts[0], x), m.simplify(m.facts[1], y)
 	key, made := pairOf(simpleX, simpleY), junk
-	// A careful proof would rather know how a value is made, as a later state may lack the facts.
-	if !own && !(m.careful && m.node.retained && !mayMake && m.sameOperation(a, b)) {
+	// How a value is made says more than facts do, which a later state may lack.
+	_, isMerged := m.byTerms.get(key)
+	byMaking := m.madeAlike(a, b) && m.careful || m.careful && m.node.retained && !mayMake && m.sameOperation(a, b)
+	if !own && !byMaking && (!isMerged || simpleX == simpleY) {
 		if v, ok := m.withoutVariable(a, b, simpleX, simpleY); ok {
 			m.changed = m.changed || m.force(v) != x
 			return v

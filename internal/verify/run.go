@@ -176,17 +176,17 @@ func (p *proof) loadQuietly(s *state, side Side, step *cpu.Step) bool {
 		address = p.simplify(p.known[0].of(s.facts), address)
 	}
 	var result value
-	if function, held, ok := p.Parts(p.inGOT(side, address), term.Apply); ok && function == p.Const(slotOf) && step.Size == 4 {
+	if function, held, ok := p.Parts(p.inGOT(s, side, address), term.Apply); ok && function == p.Const(slotOf) && step.Size == 4 {
 		result = p.given(held)
 	} else if step.Attr&cpu.Pure != 0 {
 		result = p.given(p.apply(pureLoad, address))
-	} else if at, ok := p.ownPlace(address); ok && !(p.surveying && p.readsTable(h.at, step, at)) {
+	} else if at, ok := p.ownPlace(address); ok && !(p.surveying && p.readsTable(h.at, step, from)) {
 		x, ok := p.constantAt(at, uint32(step.Size))
 		if !ok || side == New && step.Attr&cpu.Aligned != 0 && at.offset%uint32(step.Size) != 0 {
 			p.giveUp("a constant cannot be read")
 		}
 		result = p.given(x)
-	} else if at, _, ok := p.ownBase(address); ok && p.readsTable(h.at, step, at) {
+	} else if p.Traits(address)&term.OneSided != 0 && p.readsTable(h.at, step, from) {
 		result = p.make(making{op: lookup, a: from, b: p.number(uint32(step.Size))})
 	} else {
 		return false
@@ -196,8 +196,12 @@ func (p *proof) loadQuietly(s *state, side Side, step *cpu.Step) bool {
 	return true
 }
 
-func (p *proof) readsTable(pt *point, step *cpu.Step, at place) bool {
-	return step.A.Loc != cpu.Here && (step.Attr&cpu.Entry != 0 || step.Size == 4 && p.unit.FollowsJump(&at.Code, at.offset, pt.Mode))
+func (p *proof) readsTable(pt *point, step *cpu.Step, address value) bool {
+	if step.A.Loc == cpu.Here {
+		return false
+	}
+	at, ok := p.ownPlace(p.fixedPart(address))
+	return ok && (step.Attr&cpu.Entry != 0 || step.Size == 4 && p.unit.FollowsJump(&at.Code, at.offset, pt.Mode))
 }
 
 // jump follows a jump that stays in the function or in shared code.

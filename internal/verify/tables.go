@@ -274,6 +274,7 @@ func (p *proof) countBranches(from *point, start place) (count uint32) {
 func (p *proof) branchByTable(s *state) {
 	before, after := &s.halves[Old], &s.halves[New]
 	seen := map[[2]*point]bool{}
+	var leftOver []value
 	follow := func(to ...*point) {
 		if to[Old] == nil || to[New] == nil {
 			p.differ("a jump table leads out of the function")
@@ -283,8 +284,8 @@ func (p *proof) branchByTable(s *state) {
 			next := p.clone(s)
 			next.stalled = notStalled
 			for r := range p.general.All() {
-				// What is left of a table's entry says nothing once the table has moved.
-				if v := &next.halves[Old].regs[r]; *v > undefined && p.values[*v].op == lookup {
+				// What is left of the way to a table in the code says nothing once that has moved.
+				if v := &next.halves[Old].regs[r]; slices.Contains(leftOver, *v) || p.values[*v].op == lookup {
 					*v = undefined
 				}
 			}
@@ -307,7 +308,13 @@ func (p *proof) branchByTable(s *state) {
 		}
 		return
 	}
-	oldIndex, _, _ := p.indexOf(old)
+	oldIndex, start, _ := p.indexOf(old)
+	leftOver = append(leftOver, old)
+	for _, v := range before.regs[:cpu.FirstStatus] {
+		if at, ok := p.ownPlace(p.values[v].term); ok && at == start {
+			leftOver = append(leftOver, v)
+		}
+	}
 	index, _, _ := p.indexOf(target)
 	if oldIndex == junk || index == junk {
 		p.giveUp("a jump's targets are not known")
