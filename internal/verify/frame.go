@@ -182,6 +182,15 @@ func (p *proof) moveStack(h *half, side Side) {
 	}
 }
 
+func (p *proof) isBelowStack(h *half, side Side, access *cpu.Step) bool {
+	offset, inFrame := p.frameOffset(side, p.force(p.read(h, access.A)))
+	if !inFrame {
+		return false
+	}
+	sp, known := p.frameOffset(side, p.force(p.read(h, cpu.In(p.unit.SP))))
+	return known && offset < sp
+}
+
 // checkPrivate applies the rules for an access that the other side need not match.
 func (p *proof) checkPrivate(s *state, side Side, step *cpu.Step, offset int32) {
 	h := &s.halves[side]
@@ -190,7 +199,7 @@ func (p *proof) checkPrivate(s *state, side Side, step *cpu.Step, offset int32) 
 		h.at.accesses = append(h.at.accesses, access{offset: offset, size: int32(step.Size), store: step.Kind == cpu.Store})
 		return
 	}
-	if sp, ok := p.frameOffset(side, p.force(p.read(h, cpu.In(p.unit.SP)))); ok && offset < sp {
+	if p.isBelowStack(h, side, step) {
 		p.differ("an access is below sp")
 	}
 	if side == Old {

@@ -151,25 +151,25 @@ func (p *proof) meet(s *state, old, next stop) bool {
 // split goes both ways from a condition: on both sides if theirs are the same, and else on one.
 func (p *proof) split(s *state, oldTests, newTests bool) {
 	var conditions [2]value
-	moved := false
+	var moved [2]bool
 	for side, tests := range [...]bool{oldTests, newTests} {
 		if h := &s.halves[side]; tests {
 			conditions[side] = p.read(h, h.current().A)
-			if holds, decided := p.decide(s, h); decided {
-				p.pass(s, Side(side), holds)
-				moved = true
-			}
+			_, moved[side] = p.decide(s, h)
 		}
 	}
-	if moved {
+	if moved[Old] || moved[New] { // a loop has gone on for long, with its conditions decided
+		s.noteProgress(moved[New])
+		for side := range moved {
+			if moved[side] {
+				holds, _ := p.decide(s, &s.halves[side])
+				p.pass(s, Side(side), holds)
+			}
+		}
 		return
 	}
 	flip, together := p.relate(s, conditions)
-	if together || !oldTests {
-		s.stalled = notStalled
-	} else {
-		s.stalled = min(s.stalled, s.halves[Old].at.order)
-	}
+	s.noteProgress(together || !oldTests)
 	other := p.clone(s)
 	for holds, way := range [...]*state{other, s} {
 		if oldTests {
@@ -182,6 +182,13 @@ func (p *proof) split(s *state, oldTests, newTests bool) {
 		}
 	}
 	p.ready = append(p.ready, other)
+}
+
+// noteProgress records whether the new code is about to move, or only the old.
+func (s *state) noteProgress(newMoves bool) {
+	if s.stalled = min(s.stalled, s.halves[Old].at.order); newMoves {
+		s.stalled = notStalled
+	}
 }
 
 // relate reports whether two conditions are the same, and if so 1 if they are opposite.
@@ -216,6 +223,8 @@ func (p *proof) access(s *state) {
 	switch {
 	case old.Size != step.Size:
 		p.differ("an access of %d bytes has become one of %d", old.Size, step.Size)
+	case p.isBelowStack(after, New, step) && !p.isBelowStack(before, Old, old):
+		p.differ("an access is below sp")
 	case !inFrame && (old.Attr^step.Attr)&cpu.Grouped != 0:
 		p.differ("accesses have been joined or split")
 	case step.Attr&^old.Attr&cpu.Aligned8 != 0 && (!inFrame || offset%8 != 0), step.Attr&^old.Attr&cpu.Aligned != 0 && (!inFrame || offset%4 != 0):

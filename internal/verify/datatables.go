@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/verify/cpu"
+	"github.com/zrelink/zrelink/internal/verify/term"
+)
+
+// entriesOf is the words of data that name places in the function that a point serves.
+func (p *proof) entriesOf(pt *point) []place {
+	if pt.owner == nil {
+		return p.function.entries
+	}
+	return pt.owner.entries
+}
+
+// table is the address of an entry in data, as a place and an offset that is computed.
+type table struct {
+	place
+	index term.Term
+}
+
+// tableOf returns the table that a target was loaded from.
+func (p *proof) tableOf(pt *point, target term.Term) (table, bool) {
+	entry, _, _ := p.Find(target, p.isDynamic)
+	address := p.loaded[entry]
+	if address == junk {
+		return table{}, false
+	}
+	start := p.fixedPart(address)
+	base, offset := p.Split(start)
+	t := table{place{p.meanings[base].section, offset}, p.Do(term.Sub, p.force(address), start)}
+	if t.section == nil && !p.surveying && p.isSpilled(p.force(address)) {
+		t.place = pt.table
+	} else if p.surveying {
+		pt.table = t.place
+	}
+	return t, slices.Contains(p.entriesOf(pt), t.place)
+}
+
+// isSpilled reports whether an address adds something to a word that comes from a shared part
+// of the frame. That is taken to hold the table that the survey saw stored there.
+func (p *proof) isSpilled(address term.Term) bool {
+	_, factor, _ := p.Find(address, func(x term.Term) bool {
+		if p.loaded[x] == junk {
+			return false
+		}
+		_, inFrame := p.frameOffset(Old, p.force(p.loaded[x]))
+		return inFrame && p.Do(term.And, p.Do(term.Sub, address, x), p.Const(3)) == p.Const(0)
+	})
+	return factor == 1
+}
+
+// dataCases returns the words of data that the old code's jump may have read.
+func (p *proof) dataCases(s *state, target term.Term) []place {
+	pt := s.halves[Old].at
+	all := p.entriesOf(pt)
+	t, ok := p.tableOf(pt, target)
+	if !ok {
+		return all
+	}
+	count, bounded := p.bound(s.facts, p.simplify(p.known[0].of(s.facts), t.index), 2)
+	if k, fixed := p.Value(t.index); fixed && !p.surveying && slices.Contains(all, place{t.section, t.offset + k}) {
+		return []place{{t.section, t.offset + k}}
+	}
+	if !bounded && p.isVariable(t.place) {
+		return all
+	}
+	first := slices.Index(all, t.place)
+	last := first + 1
+	for last < len(all) && all[last] == (place{t.section, t.offset + 4*uint32(last-first)}) &&
+		(bounded && uint32(last-first) < count || !bounded && !p.startsTable(pt, all[last])) {
+		last++
+	}
+	if bounded && uint32(last-first) < count && t.RefAt(t.offset+4*uint32(last-first)) != nil {
+		p.giveUp("a jump table leads out of its function")
+	}
+	return all[first:last]
+}
+
+// isVariable reports whether data has a symbol, as the table of a computed goto does. Code
+// may index that from any entry.
+func (p *proof) isVariable(at place) bool {
+	for _, sym := range at.unit.Files[Old].Symbols {
+		if sym.Section == at.Section && at.offset-sym.Value < sym.Size {
+			return true
+		}
+	}
+	return false
+}
+
+// startsTable reports whether the code of a point's function names a place in data.
+func (p *proof) startsTable(pt *point, at place) bool {
+	return slices.ContainsFunc(pt.section.RefsIn(pt.owner.Start, pt.owner.End), func(ref cpu.Ref) bool {
+		return ref.Symbol != nil && ref.Symbol.Section == at.Section && ref.Symbol.Value+ref.Addend == at.offset
+	})
+}
+
+// caseInData is where a side's jump goes if it has read a word of data.
+func (p *proof) caseInData(h *half, word place) *point {
+	target := p.loadedTarget(h)
+	if h.at.section.side == New {
+		word.section = word.other
+	}
+	entry, factor, _ := p.Find(target, p.isDynamic)
+	if factor != 1 || word.section == nil || word.RefAt(word.offset) == nil {
+		p.giveUp("a jump's targets are not known")
+	}
+	to := p.Do(term.Add, p.Do(term.Sub, target, entry), p.linked(word.section, word.RefAt(word.offset)))
+	if at, ok := p.ownPlace(to); ok && p.setsModeBit(p.read(h, h.current().A)) {
+		to = p.inSection(place{at.section, at.offset | 1})
+	}
+	return p.caseAt(h, to)
+}
+
+func (p *proof) setsModeBit(v value) bool {
+	m := p.values[v]
+	return m.op == term.Or && p.force(m.b) == p.Const(1)
+}
+
+// loadedTarget is the target of the jump that a side is at, but for a Thumb bit that it sets.
+func (p *proof) loadedTarget(h *half) term.Term {
+	v := p.read(h, h.current().A)
+	if p.setsModeBit(v) {
+		v = p.values[v].a
+	}
+	return p.force(v)
+}
