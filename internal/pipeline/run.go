@@ -97,7 +97,6 @@ func (r *run) optimize() error {
 		return err
 	}
 	r.analyze()
-	r.sharing = sharing{}
 	r.units, r.jobs, r.total, r.sharing = nil, map[*lift.Unit]*job{}, 0, sharing{}
 	r.done.Store(0)
 	for _, o := range r.modules {

@@ -173,6 +173,8 @@ func (p *proof) compareInstruction(f *function, at cpu.Position, shift uint32) (
 			return false
 		case a.Loc == cpu.Linked:
 			return p.sameRefs(place{from, a.K}, place{to, b.K}, from.RefAt(a.K), to.RefAt(b.K))
+		case a.Loc == cpu.Here && from.functionAt(a.K&^1) == nil: // data that reads as a branch may lead anywhere
+			return b.K == a.K+shift || p.addressOf(place{from, a.K}) == p.addressOf(place{to, b.K})
 		case a.Loc == cpu.Here:
 			return p.sameAddress(p.addressOf(place{from, a.K}), p.addressOf(place{to, b.K}))
 		}
