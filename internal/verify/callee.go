@@ -251,7 +251,7 @@ func (p *proof) applyABI(e *effect, f *function, name string, args cpu.Set, prot
 	}
 	switch {
 	case f != nil && f.Contract != nil && !f.Contract.Exact:
-		e.undefined.Regs = p.scratch.Less(e.results).Less(f.Contract.Results.Less(f.Contract.Clobbers)).Regs
+		e.undefined.Regs = p.scratch.Less(e.results).Less(f.Contract.Results.Less(f.Contract.Clobbers.Less(cpu.Of(u.GP)))).Regs
 		e.undefined.Floats = ^f.Contract.Passes
 	case f == nil && !isHelper(name):
 		e.undefined.Floats = ^uint64(0)
