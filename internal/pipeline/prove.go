@@ -94,7 +94,7 @@ func (j *job) canFallBack() bool {
 	return j.loan != nil || j.shares || j.chosen != nil && !j.gone && !j.hasShared()
 }
 
-func (r *run) hasShared() bool { return r.sharing.routines != nil }
+func (r *run) hasShared() bool { return r.routines != nil }
 
 // blameNeighbours deals with a function that has kept its code, and yet fails. Either it counts
 // on a callee for more than that now does, or its callers count on it for more than it ever did.

@@ -37,7 +37,7 @@ func (p *proof) expand(s *state, old stop) bool {
 	}
 	after := &s.halves[New]
 	step, f := after.current(), p.meanings[p.jumpTarget(after)].function
-	if f == nil || step.Attr&cpu.Links != 0 || f != after.at.owner && !(p.tryTwin && after.at.owner == p.function) {
+	if f == nil || step.Attr&cpu.Links != 0 || f != after.at.owner && (!p.tryTwin || after.at.owner != p.function) {
 		return false
 	}
 	if p.spend(1); step.A.Loc == cpu.Linked {
@@ -230,7 +230,7 @@ func (p *proof) exit(s *state) {
 		if old == p.filler && p.function.prototype != nil && u.resultsOf(p.function.prototype).Has(r) {
 			p.differ("the result in %s is a pushed scratch register", u.Name(r))
 		}
-		if (old != after.regs[r] || old == junk) && !(p.scratch.Has(r) && p.isLeftOver(r, old, true)) && !p.isSetUp(r, after.regs[r]) {
+		if (old != after.regs[r] || old == junk) && (!p.scratch.Has(r) || !p.isLeftOver(r, old, true)) && !p.isSetUp(r, after.regs[r]) {
 			p.compare(s, u.Name(r)+" on return", old, after.regs[r])
 		}
 	}

@@ -71,7 +71,7 @@ func (p *proof) advance(s *state, resumed bool) {
 		if next == atCall && p.expand(s, old) {
 			continue
 		}
-		if !resumed && old < atReturn && (s.joined || s.head != nil) && !(old == atCall && p.isLast(&s.halves[Old])) {
+		if !resumed && old < atReturn && (s.joined || s.head != nil) && (old != atCall || !p.isLast(&s.halves[Old])) {
 			p.arrive(s)
 			return
 		}

@@ -180,7 +180,7 @@ func (p *proof) loadQuietly(s *state, side Side, step *cpu.Step) bool {
 		result = p.given(held)
 	} else if step.Attr&cpu.Pure != 0 {
 		result = p.given(p.apply(pureLoad, address))
-	} else if at, ok := p.ownPlace(address); ok && !(p.surveying && p.readsTable(h.at, step, from)) {
+	} else if at, ok := p.ownPlace(address); ok && (!p.surveying || !p.readsTable(h.at, step, from)) {
 		x, ok := p.constantAt(at, uint32(step.Size))
 		if !ok || side == New && step.Attr&cpu.Aligned != 0 && at.offset%uint32(step.Size) != 0 {
 			p.giveUp("a constant cannot be read")

@@ -97,7 +97,7 @@ func (p *proof) evaluate(m making) term.Term {
 	_, first := p.Value(a)
 	_, second := p.Value(b)
 	// An address in the old frame stays one as long as only numbers are added to it.
-	if !(m.op == term.Add && (first || second) || m.op == term.Sub && second) {
+	if steps := m.op == term.Add && (first || second) || m.op == term.Sub && second; !steps {
 		a, b = p.expose(a), p.expose(b)
 	}
 	x := p.Do(m.op, a, b)

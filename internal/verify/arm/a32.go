@@ -111,9 +111,10 @@ func (d *decoder) a32Multiply() {
 			d.Needs |= needsV6
 		}
 		result := d.Op(term.Mul, x, y)
-		if op == 1 {
+		switch op {
+		case 1:
 			result = d.Op(term.Add, d.at4(12), result)
-		} else if op == 3 {
+		case 3:
 			result, d.Needs = d.Op(term.Sub, d.at4(12), result), d.Needs|needsThumb2
 		}
 		if d.Set(d.field(16), result); d.bit(20) {
@@ -279,7 +280,7 @@ func (d *decoder) a32Unconditional() {
 		d.vector()
 	case d.is(0xff100000, 0xf4000000):
 		d.vectorTransfer()
-	case d.is(0xfc30f000, 0xf410f000) && !(d.bit(25) && d.bit(4)):
+	case d.is(0xfc30f000, 0xf410f000) && !d.is(0x02000010, 0x02000010):
 		d.preload(d.w&0xfd700000, addressing{base: d.field(16), offset: d.a32Offset(), subtracts: !d.bit(23)})
 	case d.bits(27, 25) == 4:
 		d.privileged(d.bit(20))

@@ -21,7 +21,8 @@ func offsetFrom(base cpu.Loc, offset uint32) addressing {
 // indexed runs an access at its address, and updates the base. Nothing may be stored below
 // sp or loaded from there, so a store follows the update and a load precedes it.
 func (d *decoder) indexed(a addressing, load bool, access func(address cpu.Val)) {
-	base, moved := d.reg(a.base), cpu.None
+	var moved cpu.Val
+	base := d.reg(a.base)
 	switch {
 	case a.offset.Loc == cpu.Number && a.subtracts:
 		moved = d.Offset(d.base(a.base), -a.offset.K)
