@@ -143,7 +143,7 @@ func (d *decoder) a32Exclusive() {
 	d.plain(16)
 	switch id, exclusive := d.id(0, 12, 16), d.bit(9); {
 	case !d.bit(23):
-		d.Require(d.is(0x300f00, 0))
+		d.Require(d.is(0x300f00, 0) && d.field(16) != d.field(0) && d.field(16) != d.field(12))
 		d.ordered(address, 0, id, []cpu.Loc{d.field(12)}, data...)
 	case !d.is(0xc00, 0xc00) || d.bit(20) && d.field(0) != pc || !exclusive && (d.bit(8) || !d.bit(20) && d.field(12) != pc):
 		d.Unknown = true
@@ -204,11 +204,13 @@ func (d *decoder) a32Miscellaneous() {
 	case d.is(0xff0, 0x050):
 		d.opaque([]uint{12}, []uint{0, 16}, setsQ)
 	case d.is(0xdf0, 0x040):
+		d.unconditional()
 		d.opaque([]uint{12}, []uint{0, 16}, nil)
 	case d.is(0x0fffffff, 0x0160006e):
 		d.privileged(true)
 	default:
 		d.Require(d.bits(7, 4) == 7)
+		d.unconditional()
 		d.Effect(d.id(), cpu.Trap)
 	}
 }
@@ -235,6 +237,8 @@ func (d *decoder) unlessPC(optional uint, fields ...uint) []uint {
 func (d *decoder) a32Media() {
 	r, x := d.field(12), d.at4(0)
 	switch op, low := d.bits(24, 20), d.bits(7, 5); {
+	case op < 8 && d.bits(11, 8) != 15:
+		d.Unknown = true
 	case op < 8 && op&3 == 1:
 		d.opaque([]uint{12}, []uint{0, 16}, setsGE)
 	case op < 8, op == 8 && low&1 == 0:
@@ -266,6 +270,7 @@ func (d *decoder) a32Media() {
 		d.insert(r, d.field(0), d.bits(11, 7), d.bits(20, 16))
 	default:
 		d.Require(op == 0x1f && low == 7)
+		d.unconditional()
 		d.Effect(d.id(), cpu.Trap)
 	}
 }

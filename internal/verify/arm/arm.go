@@ -50,6 +50,8 @@ const (
 	needsWholeLoads
 	// looseAlignment is that words, and pairs of them, need not be aligned to their size.
 	looseAlignment
+	// microcontroller is the M profile, whose vector instructions are Helium and not NEON.
+	microcontroller
 )
 
 // The build attributes that matter here.
@@ -71,6 +73,7 @@ func features(tags buildattr.Values) (has cpu.Features) {
 		needsVFP: tags[tagFloat] != 0, needsDouble: tags[tagFloat] != 0 && tags[tagSingleOnly] != 1,
 		needsD32:        slices.Contains([]uint64{3, 5, 7}, tags[tagFloat]),
 		needsWholeLoads: arch != v7 || tags[tagProfile] == 'A' || tags[tagProfile] == 'R',
+		microcontroller: micro,
 		looseAlignment:  arch >= v6 && !small,
 	} {
 		if present {

@@ -87,6 +87,11 @@ func (d *decoder) plain(lows ...uint) {
 	}
 }
 
+// unconditional requires that the instruction has no condition, which it would not heed.
+func (d *decoder) unconditional() {
+	d.Require(d.at.Block == 0 && (d.thumb() || d.w>>28 >= always))
+}
+
 // guard ends the instruction unless a condition holds.
 func (d *decoder) guard(cond uint32) {
 	if cond < always {

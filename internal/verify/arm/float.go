@@ -38,6 +38,9 @@ func values(lists ...[]cpu.Loc) (operands []cpu.Val) {
 }
 
 func (d *decoder) coprocessor() {
+	if d.w>>28 == 15 && d.bits(11, 9) == 5 {
+		d.unconditional()
+	}
 	if d.bits(11, 9) != 5 {
 		d.otherCoprocessor()
 		return
@@ -97,7 +100,7 @@ func (d *decoder) floatMove() {
 		d.moveWords(d.words(fieldN, true, 1)[d.bits(21, 21):], 12)
 	case d.is(0x00fff1ff, 0x00f1f010):
 		for i, flag := range apsr[:4] {
-			d.Set(flag, d.Extract(cpu.In(floatFlags), uint32(i), 1))
+			d.Set(flag, d.Extract(cpu.In(floatFlags), uint32(3-i), 1))
 		}
 	case d.is(0x00f001ff, 0x00f00010):
 		d.plain(12)
@@ -211,6 +214,7 @@ func (d *decoder) number(f floatField) uint32 { return d.w>>f.one&1<<4 | d.w>>f.
 // vector is NEON arithmetic. It is taken to read and write all that its fields could
 // name, so it is equal only to itself with the same registers.
 func (d *decoder) vector() {
+	d.Require(d.m.Has&microcontroller == 0)
 	to, n, m := doubles(d.number(fieldD), 2), d.number(fieldN), d.number(fieldM)
 	operands := values(to, doubles(n, 4), doubles(m, 2), doubles(m&7, 1), doubles(m&15, 1))
 	if d.is(0x00b30010, 0x00b20000) { // vswp, vtrn, vuzp and vzip write both operands
@@ -240,6 +244,9 @@ func (d *decoder) vectorTransfer() {
 }
 
 func (d *decoder) otherCoprocessor() {
+	// Half precision, the later additions to NEON and all of Helium have the encodings of
+	// coprocessors from 8 on, but use the floating-point registers.
+	d.Require(!d.bit(11) || d.bits(11, 9) == 7 && d.m.Has&microcontroller == 0)
 	switch id := d.id(12); {
 	case d.is(0x0f000010, 0x0e000000):
 		d.Effect(d.id(), 0)

@@ -160,7 +160,12 @@ func (d *decoder) ordered(address cpu.Val, attr cpu.Attr, id uint32, writes []cp
 	for _, r := range reads {
 		operands = append(operands, d.reg(r))
 	}
-	d.Require(!slices.Contains(writes, pc) && (attr != cpu.Commit || !slices.Contains(reads, writes[0])))
+	for _, r := range slices.Concat(writes, reads) {
+		d.Require(r != pc && (r != sp || !d.thumb()))
+	}
+	// The status of a store may be neither its data nor its base.
+	d.Require(attr != cpu.Commit || !slices.Contains(reads, writes[0]) && writes[0] != d.field(16))
+	d.Require(len(writes) < 2 || writes[0] != writes[1])
 	d.Results(d.Effect(id, attr, operands...), writes...)
 }
 

@@ -49,6 +49,9 @@ func (d *decoder) thumb16() {
 		d.multiple(d.bit(11), d.low(8), k, false, false, !d.bit(11) || k>>d.low(8)&1 == 0)
 	case 26, 27:
 		if d.bits(11, 8) >= always {
+			if !d.bit(8) {
+				d.unconditional() // udf
+			}
 			d.Effect(d.w, cpu.Trap)
 			return
 		}
@@ -118,10 +121,12 @@ func (d *decoder) thumbMiscellaneous(r cpu.Loc, x cpu.Val) {
 	case kind>>1 == 6:
 		d.multiple(true, sp, d.bits(7, 0)|kind&1<<pc, false, false, true)
 	case kind == 6 && d.bits(7, 6) == 1:
+		d.unconditional()
 		d.Effect(d.w, 0)
 	case kind == 10 && d.bits(7, 6) != 2:
 		d.reverse(r, x, d.bits(7, 6))
 	case kind == 14:
+		d.unconditional()
 		d.Effect(d.w, cpu.Trap)
 	case kind == 15 && d.bits(3, 0) == 0:
 		d.hint(d.bits(7, 4))

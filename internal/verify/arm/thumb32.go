@@ -31,6 +31,7 @@ func (d *decoder) thumb32() {
 		d.thumbExclusive()
 	case d.is(0xfe400000, 0xe8400000):
 		d.plain(8, 12)
+		d.Require(d.bit(20) || d.field(16) != pc)
 		d.pair(d.bit(20), d.field(12), d.field(8), addressing{d.field(16), cpu.Imm(4 * d.bits(7, 0)), !d.bit(23), !d.bit(24), d.bit(21)})
 	case d.is(0xfff08010, 0xeac00000):
 		d.opaque([]uint{8}, []uint{0, 16}, nil)
@@ -147,6 +148,7 @@ func (d *decoder) thumbControl() {
 		d.privileged(true)
 	default:
 		d.Require(d.is(0xfffff900, 0xf3af8100) || d.is(0xffe00000, 0xf7e00000))
+		d.unconditional()
 		d.privileged(false)
 	}
 }
@@ -228,7 +230,10 @@ func (d *decoder) thumbRegisters() {
 		d.extend(r, d.field(16), d.at4(0), low&3, 16>>(op>>2), op&1 == 0)
 	case low < 8 && low&3 == 0:
 		d.opaque([]uint{8}, []uint{0, 16}, setsGE)
-	case low < 8, low>>2 == 2 && op >= 4:
+	case low < 8:
+		d.opaque([]uint{8}, []uint{0, 16}, nil)
+	case low>>2 == 2 && op >= 4:
+		d.unconditional()
 		d.opaque([]uint{8}, []uint{0, 16}, nil)
 	case low>>2 == 2 && op == 0:
 		d.opaque([]uint{8}, []uint{0, 16}, setsQ)
@@ -265,6 +270,7 @@ func (d *decoder) thumbLongMultiply() {
 	case low == 0 && op&1 == 0:
 		d.multiplyLong(12, 8, d.at4(16), d.at4(0), op&2 == 0, op >= 4, false)
 	case low == 15 && op&5 == 1:
+		d.Require(d.field(12) == pc)
 		d.opaque([]uint{8}, []uint{0, 16}, nil)
 	default:
 		d.Require(op >= 4)

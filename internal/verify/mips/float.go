@@ -83,7 +83,11 @@ func (d *decoder) floatMove(kind uint32) {
 		d.Set(d.dst(rt), d.Effect(id, 0, cpu.In(cpu.FloatMode), cpu.In(cpu.FloatStatus)))
 	default:
 		d.Require(kind == 6)
-		d.Results(d.Effect(id, 0, d.reg(rt)), state...)
+		result := d.Effect(id, 0, d.reg(rt))
+		if d.bits(15, 11) != 31 { // The other registers are views of a part of the FCSR.
+			result = d.Opaque(id, result, cpu.In(cpu.FloatMode), cpu.In(cpu.FloatStatus))
+		}
+		d.Results(result, state...)
 	}
 }
 
