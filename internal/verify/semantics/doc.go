@@ -5,5 +5,5 @@
 // value wherever that term comes up, whatever the encoding and the rest of the state.
 // Nothing else may change. For a longer run:
 //
-//	go test ./internal/verify/semantics -v -rounds 20 -seed 2
+//	go test ./internal/verify/semantics -v -rounds 12 -seed 100
 package semantics

@@ -121,16 +121,24 @@ func (b *batch) add(name string, e encoding, seed uint64) *trial {
 }
 
 func (b *batch) addClass(c class) {
-	const perWeight, patience = 25, 400
-	for found, tries := 0, 0; found < perWeight*c.weight && tries < patience*perWeight*c.weight; tries++ {
+	const perWeight, patience = 50, 200
+	for found, idle, tries := 0, 0, 0; found < perWeight*c.weight && tries < patience*perWeight*c.weight; tries++ {
 		e, seed := b.draw(c), b.r.Uint64()
 		first := b.add(c.name, e, seed)
 		if first == nil {
 			continue
 		}
+		// A false condition suits any state, and would crowd out the accesses and the jumps.
+		if first.skipped {
+			if idle++; idle > found/4 {
+				idle, b.trials = idle-1, b.trials[:len(b.trials)-1]
+			}
+			continue
+		}
 		// The same inputs must give the same results when all else differs, and in any
 		// neighbouring encoding that is taken for the same function.
 		if found++; first.open {
+			found++
 			b.add(c.name, e, seed)
 			near := e
 			near.word ^= 1 << b.r.IntN(32)
