@@ -90,6 +90,13 @@ func (j *job) hintContract(f *verify.Function, allowed mir.RegSet) {
 	if c.InheritsGP { // given back, it is the global pointer and no result
 		c.AtExit &^= globalPointer &^ c.Clobbers
 	}
+	if abi := j.machine.ABI(); u.Irregular == nil && abi.HomeBytes > 0 {
+		// On MIPS these only seem to be read, by system calls and by returns that leave them alone.
+		c.Reads, c.AtExit = c.Reads&^abi.Scratch.Set(), c.AtExit&^abi.Scratch.Set()
+		if j.view != nil || c.Supplied&abi.Veneer != 0 {
+			c.AtExit &^= abi.Veneer
+		}
+	}
 	reads, results, passes := u.FloatContract()
 	tracked := uint64(1)<<trackedState(j.file) - 1
 	f.Contract = &verify.Contract{

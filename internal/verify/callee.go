@@ -266,6 +266,10 @@ func (p *proof) trapEffect() effect {
 	if p.process {
 		e.reads = e.reads.Less(u.Linkage)
 	}
+	// The assembler's temporary is no operand of a system call.
+	if u.GP != cpu.Nowhere {
+		e.reads = e.reads.Less(u.Veneer.Less(u.Linkage))
+	}
 	e.passes = e.passes.Less(cpu.Of(u.GP))
 	e.keeps[Old], e.keeps[New] = cpu.Of(u.Link, u.GP), cpu.Of(u.Link, u.GP)
 	if p.exact {

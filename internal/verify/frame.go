@@ -262,7 +262,7 @@ func (p *proof) storeFrame(s *state, side Side, step *cpu.Step, offset int32) bo
 	case c.size == 4 && (shared || p.keepsFrame) && p.unit.Modes && p.isAnchored(p.force(c.value)):
 		c.own = true
 	case p.keepsFrame:
-		c.own = offset < 0 && c.size == 4 && (filler && !shared || step.B.Loc == p.unit.GP || p.isFirstSave(h, c.value))
+		c.own = offset < 0 && c.size == 4 && (filler && !shared || step.B.Loc == p.unit.GP && (side == Old || !p.process) || p.isFirstSave(h, c.value))
 	}
 	if shared && !c.own {
 		p.vacate(h, offset, c.end())
