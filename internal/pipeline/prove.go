@@ -14,6 +14,8 @@ import (
 type prover struct {
 	// checked holds, for each function, the digest of all that its last proof rested on.
 	checked map[*job]verify.Digest
+	// assumed holds the unchanged functions among unchanged neighbours that were not proved.
+	assumed map[*job]bool
 }
 
 // claim is a function that the validator is asked about.
@@ -49,7 +51,7 @@ func (r *run) prove() (again bool) {
 		}
 	}
 
-	r.checked = map[*job]verify.Digest{}
+	r.checked, r.assumed = map[*job]verify.Digest{}, map[*job]bool{}
 	blamed := map[*job]string{}
 	for _, c := range slices.Concat(claims...) {
 		switch c.proved = c.failure == nil && (c.chosen != nil || c.twin != nil) && c.hint.Fate != verify.Removed; {
@@ -109,7 +111,10 @@ func (r *run) blameNeighbours(c *claim, blamed map[*job]string) {
 		return found
 	}
 	callers := slices.DeleteFunc(slices.Clone(r.units), func(u *lift.Unit) bool { return !slices.Contains(u.Callees, c.unit) })
-	if !blame(c.unit.Callees) && !blame(callers) && (c.chosen != nil || c.gone || c.failure.Moved) {
+	if blame(c.unit.Callees) || blame(callers) {
+		return
+	}
+	if r.assumed[c.job] = true; c.chosen != nil || c.gone || c.failure.Moved {
 		panic(fmt.Errorf("the output fails its check: %s: %s", c.unit.Name, c.failure.Reason))
 	}
 }

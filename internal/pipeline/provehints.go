@@ -200,7 +200,11 @@ func (j *job) originOfCall(code *encode.Code, offset uint32) uint32 {
 
 // emitProof adds what the check needs to the finished file.
 func (o *module) emitProof() {
-	if err := o.hints(o.placedUnits(), o.allowances()).Attach(o.file); err != nil {
+	hints := o.hints(o.placedUnits(), o.allowances())
+	for i, u := range o.program.Units {
+		hints.Functions[i].Assumed = o.assumed[o.jobs[u]]
+	}
+	if err := hints.Attach(o.file); err != nil {
 		panic(err)
 	}
 }

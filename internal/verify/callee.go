@@ -158,6 +158,9 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 		e.passes, e.undefined = e.passes.Less(unsure), e.undefined.Or(unsure)
 	}
 	e.reads, e.results = e.reads.Or(p.fixed).Or(u.Shared).And(p.tracked), e.results.Or(u.Shared)
+	if p.alone {
+		e.results, e.contract = e.results.Or(p.scratch.Less(e.keeps[Old])), nil
+	}
 	if p.exact {
 		e.reads, e.results = p.tracked.Less(cpu.Of(u.Link)), p.tracked
 	}

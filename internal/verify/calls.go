@@ -90,6 +90,9 @@ func (p *proof) crossVeneer(s *state, e *effect) {
 	if after.current().A.Loc != cpu.Linked {
 		return
 	}
+	if before.current().A.Loc == cpu.Linked { // the linker tells a callee its address if need be
+		e.reads = e.reads.Less(cpu.Of(p.unit.Callee))
+	}
 	for r := range p.unit.Veneer.All() {
 		switch matters := e.reads.Has(r) || before.at.out.Has(r) && (e.passes.Has(r) || e.keeps[Old].Has(r)); {
 		case matters && before.current().A.Loc == cpu.Linked && p.refines(p.known[0].of(s.facts), before.regs[r], after.regs[r]):

@@ -262,7 +262,7 @@ func (p *proof) storeFrame(s *state, side Side, step *cpu.Step, offset int32) bo
 	case c.size == 4 && (shared || p.keepsFrame) && p.unit.Modes && p.isAnchored(p.force(c.value)):
 		c.own = true
 	case p.keepsFrame:
-		c.own = offset < 0 && c.size == 4 && (filler && !shared || step.B.Loc == p.unit.GP && (side == Old || !p.process) || p.isFirstSave(h, c.value))
+		c.own = offset < 0 && c.size == 4 && (filler && !shared || p.savesGP(side, step, c.value) || p.isFirstSave(h, c.value))
 	}
 	if shared && !c.own {
 		p.vacate(h, offset, c.end())
@@ -271,6 +271,12 @@ func (p *proof) storeFrame(s *state, side Side, step *cpu.Step, offset int32) bo
 	p.checkPrivate(s, side, step, offset)
 	p.poke(h, c)
 	return true
+}
+
+// savesGP reports whether a store is of the global pointer. In a static process, new code may
+// use that register for anything.
+func (p *proof) savesGP(side Side, store *cpu.Step, v value) bool {
+	return store.B.Loc == p.unit.GP && (side == Old || !p.process || p.function.Fate == Kept || p.force(v) == p.globalPointer())
 }
 
 // isFirstSave reports whether a value is one of the caller's that no cell has yet.

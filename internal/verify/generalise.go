@@ -185,7 +185,7 @@ func (m *merger) remake(a, b value, merge func(a, b value) value) value {
 	if x.b = merge(x.b, y.b); x.b == junk {
 		return junk
 	}
-	x.term = 0
+	x.term, x.a, x.b = 0, m.settle(x.a), m.settle(x.b)
 	return m.make(x)
 }
 

@@ -50,6 +50,9 @@ type Function struct {
 	Contract *Contract `json:",omitempty"`
 	// Frame is nil if the function kept its frame.
 	Frame *Frame `json:",omitempty"`
+	// Assumed says that it has kept its bytes, as have those that it calls and that call it,
+	// and that its contract could not be proved.
+	Assumed bool `json:",omitempty"`
 	// MayDeepen waives the promise of a stack that is no deeper.
 	MayDeepen bool `json:",omitempty"`
 	// Labels maps the old offset of each place that something outside the code names to

@@ -86,6 +86,8 @@ func (p *proof) force(v value) term.Term {
 
 func (p *proof) evaluate(m making) term.Term {
 	switch m.op {
+	case given:
+		panic("a value that has no identity is asked for its term")
 	case number:
 		return p.Const(uint32(m.a))
 	case unknown:

@@ -91,6 +91,8 @@ type subject struct {
 	function *function
 	contract Contract
 	exact    bool
+	// alone takes all to be equal on entry and after each call.
+	alone bool
 	// start is the old offset that both sides begin at.
 	start uint32
 }
@@ -154,13 +156,21 @@ func (p *Program) Check(pair, index int) *Failure {
 	case f.Fate != Kept:
 		return p.prove(f)
 	}
-	if failure := p.compareKept(f); failure != nil || f.Contract == nil || f.Contract.Exact || !p.changed {
+	if failure := p.compareKept(f); failure != nil || f.Contract == nil || f.Contract.Exact || f.Assumed || !p.changed {
 		return failure
 	}
-	if failure := p.prove(f); failure != nil && failure.Differs {
+	if failure := p.prove(f); failure != nil && failure.Differs && p.provesAlone(f) {
 		return failure
 	}
 	return nil
+}
+
+// provesAlone reports whether a function is proved equal to itself when no contract is in the
+// way. If it is not, a difference says more about the checker than about the contracts.
+func (p *Program) provesAlone(f *function) bool {
+	work := p.borrow()
+	defer proofs.Put(work)
+	return work.proveFrom(f, f.Start, true) == nil
 }
 
 func (p *Program) borrow() *proof {
@@ -172,28 +182,32 @@ func (p *Program) borrow() *proof {
 func (p *Program) prove(f *function) *Failure {
 	work := p.borrow()
 	defer proofs.Put(work)
-	if failure := work.proveFrom(f, f.Start); failure != nil {
+	if failure := work.proveFrom(f, f.Start, false); failure != nil {
 		return failure
 	}
 	for _, entry := range f.Entries {
 		if entry == f.Start {
 			continue
 		}
-		if failure := work.proveFrom(f, entry); failure != nil {
+		if failure := work.proveFrom(f, entry, false); failure != nil {
 			return failure
 		}
 	}
 	return nil
 }
 
-func (p *proof) proveFrom(f *function, start uint32) (failure *Failure) {
-	p.subject = subject{unit: f.unit, function: f, start: start}
+func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failure) {
+	p.subject = subject{unit: f.unit, function: f, start: start, alone: alone}
 	if p.exact = f.Contract == nil || f.Contract.Exact || len(f.Entries) > 0; p.exact {
 		all := cpu.Span(0, cpu.FirstTemp-1)
 		p.contract = Contract{Reads: all, Results: all, Clobbers: all, StackBytes: -1}
 	} else if p.contract = *f.Contract; f.exported {
 		p.contract.Results = p.contract.Results.Or(f.unit.resultsOf(f.prototype))
 		p.contract.Constants, p.contract.NeedsGP = nil, false
+	}
+	if alone {
+		all := cpu.Span(0, cpu.FirstTemp-1)
+		p.contract = Contract{Reads: all, Clobbers: all, StackBytes: -1}
 	}
 	doubtful := !p.exact && (f.Frame == nil || slices.ContainsFunc(f.Frame.Areas, func(a Area) bool { return a.Doubtful }))
 	for _, a := range []attempt{{}, {sharesAll: true}, {tryTwin: true}, {tryTwin: true, sharesAll: true}, {careful: true}, {careful: true, sharesAll: true}} {
