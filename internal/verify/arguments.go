@@ -8,9 +8,10 @@ import (
 )
 
 // isLeftOver reports whether an old value in a register that a callee or a caller might
-// read is only there because of how the frame was made, or is a distance from the pc.
+// read is only there because of how the frame was made, or is a distance from the pc. The
+// return address is neither: C can ask for it.
 func (p *proof) isLeftOver(r cpu.Loc, v value, leaving bool) bool {
-	if p.exact || v <= undefined || p.fixed.Has(r) {
+	if p.exact || v <= undefined || v == p.returnAddress || p.fixed.Has(r) {
 		return false
 	}
 	offset, inFrame := p.frameOffset(Old, p.force(v))

@@ -57,6 +57,9 @@ func (p *proof) call(s *state) bool {
 		(old.A.Loc >= cpu.Locs || old.Attr&cpu.Exchange != 0) {
 		p.differ("a call can no longer change the instruction set")
 	}
+	if forcesExchange(after) && !forcesExchange(before) {
+		p.differ("a call now changes the instruction set")
+	}
 	e := p.effectOf(before.at, callee)
 	var links [2]value
 	for side := range links {
@@ -81,6 +84,12 @@ func (p *proof) call(s *state) bool {
 		p.comeBack(s, Side(side), link)
 	}
 	return true
+}
+
+// forcesExchange reports whether a side is at a Thumb blx with a relocation. GNU ld makes a blx
+// of a bl where that is needed, but never the reverse.
+func forcesExchange(h *half) bool {
+	return h.at.Mode == 1 && h.current().A.Loc == cpu.Linked && h.current().Attr&cpu.Exchange != 0
 }
 
 // crossVeneer lets the linker overwrite what it may in a call of the new code. Only if the
@@ -233,7 +242,8 @@ func (p *proof) exit(s *state) {
 		if old == p.filler && p.function.prototype != nil && u.resultsOf(p.function.prototype).Has(r) {
 			p.differ("the result in %s is a pushed scratch register", u.Name(r))
 		}
-		if (old != after.regs[r] || old == junk) && (!p.scratch.Has(r) || !p.isLeftOver(r, old, true)) && !p.isSetUp(r, after.regs[r]) {
+		leftOver := p.scratch.Has(r) && (p.isLeftOver(r, old, true) || !p.exact && before.current().A.Loc == r) // as in pop {r1}; bx r1
+		if (old != after.regs[r] || old == junk) && !leftOver && !p.isSetUp(r, after.regs[r]) {
 			p.compare(s, u.Name(r)+" on return", old, after.regs[r])
 		}
 	}

@@ -268,6 +268,9 @@ func (p *proof) leave(s *state, side Side, step *cpu.Step) (place, stop) {
 	default:
 		return to, atCall
 	}
+	if side == New && to.offset&1 != 0 && forcesExchange(h) {
+		p.differ("a call now changes the instruction set")
+	}
 	if side == New && step.A.Loc == cpu.Linked && (pt.owner == nil || to.section != pt.section || !pt.owner.holds(side, to.offset)) {
 		p.passVeneer(h)
 	}

@@ -1,6 +1,7 @@
 package arm
 
 import (
+	"debug/elf"
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/verify/cpu"
@@ -124,9 +125,26 @@ func (d *decoder) jump(target cpu.Val, attr cpu.Attr) {
 // target is where a branch with a distance in a field leads.
 func (d *decoder) target(field *cpu.Field) cpu.Val {
 	if ref := d.Ref(d.at.Offset, field); ref != nil {
+		d.Require(d.suits(elf.R_ARM(ref.Type)))
 		return cpu.Val{Loc: cpu.Linked, K: d.at.Offset}
 	}
 	return cpu.Val{Loc: cpu.Here, K: d.at.Offset + field.Addend(d.w) + field.Bias}
+}
+
+// suits reports whether a branch is of the kind that its relocation is for. A linker goes by
+// the relocation, and may rewrite the condition and the link bit to fit.
+func (d *decoder) suits(relocation elf.R_ARM) bool {
+	switch relocation {
+	case elf.R_ARM_CALL:
+		return d.bits(31, 24) == 0xeb || d.bits(31, 25) == 0x7d
+	case elf.R_ARM_JUMP24:
+		return d.bits(31, 28) <= always
+	case elf.R_ARM_THM_PC22:
+		return d.bit(14)
+	case elf.R_ARM_THM_JUMP24:
+		return !d.bit(14)
+	}
+	return true
 }
 
 // call links and jumps.
