@@ -84,7 +84,7 @@ func TestMutantsAreRejected(t *testing.T) {
 					p := newPlatform(t, target)
 					for _, b := range chosen {
 						b.each(t, p, func(s *subject) {
-							s.try(max(1, perKind/len(targets)), func(k kind, o outcome) { counts.add(f.name, k, o) })
+							s.try(findSites(s.file(), s.pair.Hints), max(1, perKind/len(targets)), *sieve, func(k kind, o outcome) { counts.add(f.name, k, o) })
 						})
 					}
 				})
@@ -95,6 +95,32 @@ func TestMutantsAreRejected(t *testing.T) {
 		})
 	}
 	t.Cleanup(func() { t.Log("\n" + counts.String()) })
+}
+
+// TestDelicateRules mutates a few functions densely. Each leans on a rule that lets the two
+// versions differ.
+func TestDelicateRules(t *testing.T) {
+	functions, chosen, further := []string{"traced"}, sampled[:1], 8
+	if *full {
+		functions, chosen, further = append(functions, "partly_set", "escaped", "two_buffers", "variable_frame", "many", "forward"), builds[:5], *sieve
+	}
+	for _, f := range families {
+		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
+			p := newPlatform(t, f.targets[0])
+			for _, b := range chosen {
+				b.each(t, p, func(s *subject) {
+					all := findSites(s.file(), s.pair.Hints)
+					for _, name := range functions {
+						code := slices.DeleteFunc(slices.Clone(all.code), func(at site) bool {
+							return at.function < 0 || s.pair.Hints.Functions[at.function].Name != name
+						})
+						s.try(sites{code: code}, 0, further, func(kind, outcome) {})
+					}
+				})
+			}
+		})
+	}
 }
 
 // isNarrowed reports whether -run picks some builds only.
@@ -120,13 +146,13 @@ func (b build) each(t *testing.T, p *platform, test func(*subject)) {
 
 // try runs some mutants of each kind. Checking is far cheaper than running, so it then looks
 // through more for those that the validator accepts, which are the only ones that can fail.
-func (s *subject) try(perKind int, count func(kind, outcome)) {
+func (s *subject) try(where sites, perKind, further int, count func(kind, outcome)) {
 	const drawsPerMutant = 30
 	name := crc64.Checksum([]byte(s.t.Name()), crc64.MakeTable(crc64.ISO))
-	g := mutator{rand.New(rand.NewPCG(*seed, name)), findSites(s.file(), s.pair.Hints), s.file()}
+	g := mutator{rand.New(rand.NewPCG(*seed, name)), where, s.file()}
 	seen := map[string]bool{}
 	for _, k := range kinds {
-		wanted := perKind + *sieve
+		wanted := perKind + further
 		for made, draws := 0, 0; made < wanted && draws < drawsPerMutant*wanted; draws++ {
 			m := g.mutate(k)
 			if m == nil {
