@@ -22,9 +22,9 @@ func (m *merger) generaliseOld(a, b value) value {
 }
 
 // generaliseNew is for values of the new code, which matter only as far as they can be made
-// from the old code's. Two may be equal by chance though their operands are not.
+// from the old code's. Two conditions may be equal by chance though their operands are not.
 func (m *merger) generaliseNew(a, b value) value {
-	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && m.isDynamic(m.force(a)) {
+	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && m.isDynamic(m.force(a)) && (m.literal || m.Known(m.force(a)).Zeros == ^uint32(1)) {
 		x := m.force(a)
 		holds := func(v value) bool { return m.values[v].term == x || v == a || v == b }
 		old := &m.node.state.halves[Old]
@@ -58,11 +58,21 @@ func (m *merger) generalise(a, b value, mayMake bool) value {
 	}
 	x, y, own := m.force(a), m.force(b), m.isOwn(a)
 	if x == y && !own {
+		// They may be equal by chance, as two products of 0 are, and the new code may still hold their operands.
+		if _, seen := m.byValues.get(pairOf(a, b)); m.careful && !m.literal && mayMake && a != b && !seen && m.madeAlike(a, b) {
+			m.byValues.put(pairOf(a, b), a)
+			if made := m.remake(a, b, func(a, b value) value { return m.generalise(a, b, true) }); made != junk && m.force(made) == x {
+				return made
+			}
+		}
 		return a
 	}
 	simpleX, simpleY := m.simplify(m.facts[0], x), m.simplify(m.facts[1], y)
 	key, made := pairOf(simpleX, simpleY), junk
 	// How a value is made says more than facts do, which a later state may lack.
+	if _, isNumber := m.Value(simpleX); isNumber && simpleX == simpleY && (!m.literal || !m.madeAlike(a, b)) {
+		return m.keepMaking(a, b, simpleX, mayMake)
+	}
 	_, isMerged := m.byTerms.get(key)
 	byMaking := m.madeAlike(a, b) && m.careful || m.careful && m.node.retained && !mayMake && m.sameOperation(a, b)
 	if !own && !byMaking && (!isMerged || simpleX == simpleY) {
@@ -95,6 +105,23 @@ func (m *merger) generalise(a, b value, mayMake bool) value {
 	if made != junk {
 		m.byTerms.put(key, made)
 		m.merged = append(m.merged, merged{[2]term.Term{simpleX, simpleY}, made})
+	}
+	return made
+}
+
+// keepMaking merges two values that the facts of each state make the same number. One of the new
+// code keeps how it was made, and that it is the number becomes a fact about the result.
+func (m *merger) keepMaking(a, b value, number term.Term, isOld bool) value {
+	made := junk
+	if m.careful && !isOld && m.sameOperation(a, b) {
+		made = m.remake(a, b, func(a, b value) value { return m.generalise(a, b, false) })
+	}
+	if made == junk {
+		m.changed = m.changed || m.force(a) != number
+		return m.given(number)
+	}
+	if _, isNumber := m.Value(m.force(made)); !isNumber {
+		m.derived, m.renewed = append(m.derived, fact{of: m.force(made), is: number}), append(m.renewed, m.force(a))
 	}
 	return made
 }

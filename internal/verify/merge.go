@@ -43,6 +43,9 @@ type mergeRoom struct {
 	loose                               []slot
 	cells                               [2][]cell
 	merged                              []merged
+	// derived is the facts that the merge adds, and renewed what each is about in the first state.
+	derived []fact
+	renewed []term.Term
 	// arriving holds the other state's value for each of cells.
 	arriving []value
 }
@@ -65,7 +68,7 @@ func (p *proof) merge(n *node, from *state) bool {
 		before = *into
 	}
 
-	m.loose, m.merged = m.loose[:0], m.merged[:0]
+	m.loose, m.merged, m.derived, m.renewed = m.loose[:0], m.merged[:0], m.derived[:0], m.renewed[:0]
 	m.noteTested(into, from)
 	m.gather(Old, into, from)
 	m.gather(New, into, from)
@@ -89,8 +92,12 @@ func (p *proof) merge(n *node, from *state) bool {
 }
 
 func (m *merger) mergeRest(into, from *state) {
-	if slices.ContainsFunc(into.facts, func(f fact) bool { return !slices.Contains(from.facts, f) }) {
-		into.facts, m.changed = slices.DeleteFunc(slices.Clone(into.facts), func(f fact) bool { return !slices.Contains(from.facts, f) }), true
+	// A fact about the node's own variables lasts only if it has been derived again for their heirs.
+	isOwn := func(f fact) bool { return m.Newest(f.of) >= m.firstOwn }
+	ends := func(f fact) bool { return isOwn(f) || !slices.Contains(from.facts, f) }
+	if len(m.derived) > 0 || slices.ContainsFunc(into.facts, ends) {
+		m.changed = m.changed || slices.ContainsFunc(into.facts, func(f fact) bool { return ends(f) && (!isOwn(f) || !slices.Contains(m.renewed, f.of)) })
+		into.facts = append(slices.DeleteFunc(slices.Clone(into.facts), ends), m.derived...)
 	}
 	if from.stalled < into.stalled {
 		into.stalled, m.changed = from.stalled, true

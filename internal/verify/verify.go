@@ -43,8 +43,17 @@ type attempt struct {
 	sharesAll bool
 	// careful forgets less, and is slower.
 	careful bool
+	// literal goes by how values were made wherever it can, and not by what they are.
+	literal bool
 	// tryTwin follows the new code into a function that it only branches to.
 	tryTwin bool
+}
+
+// attempts lists the ways to try, the cheapest first. Each is sound, and none proves all that
+// the others do.
+var attempts = []attempt{
+	{}, {sharesAll: true}, {tryTwin: true}, {tryTwin: true, sharesAll: true},
+	{careful: true}, {careful: true, sharesAll: true}, {careful: true, literal: true}, {careful: true, literal: true, sharesAll: true},
 }
 
 // proof is the work on one function. It is reused for others, for the sake of its storage.
@@ -210,7 +219,7 @@ func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failu
 		p.contract = Contract{Reads: all, Clobbers: all, StackBytes: -1}
 	}
 	doubtful := !p.exact && (f.Frame == nil || slices.ContainsFunc(f.Frame.Areas, func(a Area) bool { return a.Doubtful }))
-	for _, a := range []attempt{{}, {sharesAll: true}, {tryTwin: true}, {tryTwin: true, sharesAll: true}, {careful: true}, {careful: true, sharesAll: true}} {
+	for _, a := range attempts {
 		if a.sharesAll && !doubtful && !a.tryTwin || a.tryTwin && (f.Fate != Rewritten || f.NewEnd-f.NewStart > 12) {
 			continue
 		}
