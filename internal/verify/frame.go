@@ -268,9 +268,21 @@ func (p *proof) storeFrame(s *state, side Side, step *cpu.Step, offset int32) bo
 		p.vacate(h, offset, c.end())
 		return false
 	}
+	if c.own && p.keepsFrame && !p.surveying && !slices.Contains(p.saves[side], offset) {
+		p.saves[side] = append(p.saves[side], offset)
+	}
 	p.checkPrivate(s, side, step, offset)
 	p.poke(h, c)
 	return true
+}
+
+// checkSaves requires that a frame that is kept has its own cells where it had them. Only the
+// old code's use of a word shows that no pointer and no callee reaches it.
+func (p *proof) checkSaves() {
+	if slices.ContainsFunc(p.saves[New], func(offset int32) bool { return !slices.Contains(p.saves[Old], offset) }) {
+		p.last = [2]*point{}
+		p.differ("a register is saved where something else may be")
+	}
 }
 
 // savesGP reports whether a store is of the global pointer. In a static process, new code may
