@@ -42,6 +42,13 @@ type mutant struct {
 	relocs []object.Reloc
 }
 
+// newMutant makes the section of a site ready to be changed.
+func newMutant(k kind, s site) *mutant {
+	m := &mutant{kind: k, site: s, data: s.section.Data, relocs: s.section.Relocs}
+	s.section.Data, s.section.Relocs = slices.Clone(m.data), slices.Clone(m.relocs)
+	return m
+}
+
 func (m *mutant) undo() { m.section.Data, m.section.Relocs = m.data, m.relocs }
 
 // String says all that changed, so that two mutants are the same if their strings are.
@@ -99,8 +106,7 @@ func (g *mutator) mutate(k kind) *mutant {
 	}
 	i := g.IntN(len(list))
 	s := list[i]
-	m := &mutant{kind: k, site: s, data: s.section.Data, relocs: s.section.Relocs}
-	s.section.Data, s.section.Relocs = slices.Clone(m.data), slices.Clone(m.relocs)
+	m := newMutant(k, s)
 	switch k {
 	case target:
 		g.retarget(s)

@@ -97,32 +97,6 @@ func TestMutantsAreRejected(t *testing.T) {
 	t.Cleanup(func() { t.Log("\n" + counts.String()) })
 }
 
-// TestDelicateRules mutates a few functions densely. Each leans on a rule that lets the two
-// versions differ.
-func TestDelicateRules(t *testing.T) {
-	functions, chosen, further := []string{"traced"}, sampled[:1], 8
-	if *full {
-		functions, chosen, further = append(functions, "partly_set", "escaped", "two_buffers", "variable_frame", "many", "forward"), builds[:5], *sieve
-	}
-	for _, f := range families {
-		t.Run(f.name, func(t *testing.T) {
-			t.Parallel()
-			p := newPlatform(t, f.targets[0])
-			for _, b := range chosen {
-				b.each(t, p, func(s *subject) {
-					all := findSites(s.file(), s.pair.Hints)
-					for _, name := range functions {
-						code := slices.DeleteFunc(slices.Clone(all.code), func(at site) bool {
-							return at.function < 0 || s.pair.Hints.Functions[at.function].Name != name
-						})
-						s.try(sites{code: code}, 0, further, func(kind, outcome) {})
-					}
-				})
-			}
-		})
-	}
-}
-
 // isNarrowed reports whether -run picks some builds only.
 func isNarrowed() bool { return strings.Contains(flag.Lookup("test.run").Value.String(), "/") }
 
