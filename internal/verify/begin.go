@@ -6,7 +6,7 @@ import (
 )
 
 func (p *proof) reset(a attempt) {
-	p.trial = trial{attempt: a, entered: p.entered[:0], limit: 1 << 40}
+	p.trial = trial{attempt: a, entered: p.entered[:0]}
 	p.Reset()
 	p.builder.Reset()
 	p.merger.losses.clear()

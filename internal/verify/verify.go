@@ -56,6 +56,9 @@ var attempts = []attempt{
 	{careful: true}, {careful: true, sharesAll: true}, {careful: true, literal: true}, {careful: true, literal: true, sharesAll: true},
 }
 
+// The work allowed for all attempts at a function, by the size of its old code.
+const workPerByte, leastWork = 400, 200000
+
 // proof is the work on one function. It is reused for others, for the sake of its storage.
 type proof struct {
 	*Program
@@ -104,6 +107,8 @@ type subject struct {
 	alone bool
 	// start is the old offset that both sides begin at.
 	start uint32
+	// limit is the work that is left for this attempt and those after it.
+	limit int
 }
 
 // trial is what each attempt starts afresh with.
@@ -138,7 +143,7 @@ type trial struct {
 	pointCount  int32
 	exits, last [2]*point
 	runs        int32
-	work, limit int
+	work        int
 	patience    int
 	// leavesFunction says that the instruction last compared refers to what lies outside.
 	leavesFunction bool
@@ -221,6 +226,7 @@ func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failu
 		p.contract = Contract{Reads: all, Clobbers: all, StackBytes: -1}
 	}
 	doubtful := !p.exact && (f.Frame == nil || slices.ContainsFunc(f.Frame.Areas, func(a Area) bool { return a.Doubtful }))
+	p.limit = leastWork + workPerByte*int(f.End-f.Start)
 	for _, a := range attempts {
 		if a.sharesAll && !doubtful && !a.tryTwin || a.tryTwin && (f.Fate != Rewritten || f.NewEnd-f.NewStart > 12) {
 			continue
@@ -231,6 +237,9 @@ func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failu
 		}
 		if failure == nil || next.work > failure.work && !a.careful {
 			failure = next
+		}
+		if p.limit -= p.work; p.limit < p.work {
+			break // what is left would not take another attempt as far as this one came
 		}
 	}
 	return failure
@@ -251,9 +260,7 @@ func (p *proof) try(a attempt) (failure *Failure) {
 }
 
 func (p *proof) prove() {
-	const workPerByte, leastWork = 400, 50000
 	f, u := p.function, p.unit
-	p.limit = leastWork + workPerByte*int(f.End-f.Start)
 	for side := range p.points {
 		all, size := &p.points[side], int(f.end[side]-f.at[side].offset)/2
 		all.own, all.other = slices.Grow(all.own[:0], size)[:size], emptied(all.other)

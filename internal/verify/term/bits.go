@@ -117,6 +117,9 @@ func (t *Table) extend(x Term, width int) Term {
 		return t.shuffle(x, 0, lowBits(width), 0)
 	case n.ones&sign != 0:
 		return t.shuffle(x, 0, lowBits(width), ^lowBits(width))
+	case n.op == shuffle && n.rot == 0 && n.k&sign != 0 && width >= 8:
+		mask, flip := n.k|-sign, n.flip&(sign-1)|-(n.flip&sign)
+		return t.shuffle(t.extend(n.a, width), 0, mask, flip)
 	}
 	return t.intern(shape{op: signed, a: x, k: uint32(width)})
 }
