@@ -42,18 +42,21 @@ func TestDelicateRules(t *testing.T) {
 // TestSubtleMutants makes changes that look harmless in the object, and that a sample would
 // seldom draw. Each flips some bits in all of a function's instructions that match.
 func TestSubtleMutants(t *testing.T) {
+	plain, clang := build{kernels, "gcc", "-O0", o2}, build{kernels, "clang", "-O2", o2}
 	for _, c := range []struct {
 		name, function    string
 		target            toolchain.Target
+		build             build
 		mask, match, flip uint32
 	}{
-		{"a call whose condition holds, but which the linker rewrites", "sparse", toolchain.A32, 0xff000000, 0xeb000000, 0xb0000000},
-		{"a blx to Thumb code, which the linker leaves", "many", toolchain.Thumb1, 0xf800d000, 0xf000d000, 0x1000},
-		{"gp saved among the outgoing arguments", "variable_frame", toolchain.MIPS, 0x9c1fffff, 0x8c1c0028, 0x28 ^ 0x24},
+		{"a call whose condition holds, but which the linker rewrites", "sparse", toolchain.A32, plain, 0xff000000, 0xeb000000, 0xb0000000},
+		{"a blx to Thumb code, which the linker leaves", "many", toolchain.Thumb1, plain, 0xf800d000, 0xf000d000, 0x1000},
+		{"gp saved among the outgoing arguments", "variable_frame", toolchain.MIPS, plain, 0x9c1fffff, 0x8c1c0028, 0x28 ^ 0x24},
+		{"a case that follows a gap in its jump table", "interpret", toolchain.MIPS, clang, 0xfc00ffff, 0x30000006, 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			build{kernels, "gcc", "-O0", o2}.each(t, newPlatform(t, c.target), func(s *subject) {
+			c.build.each(t, newPlatform(t, c.target), func(s *subject) {
 				code, order := s.codeOf(c.function), s.file().Order
 				if len(code) == 0 {
 					s.t.Fatalf("%s was not rewritten", c.function)

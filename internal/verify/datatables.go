@@ -69,11 +69,19 @@ func (p *proof) dataCases(s *state, target term.Term) []place {
 	}
 	first := slices.Index(all, t.place)
 	last := first + 1
-	for last < len(all) && all[last] == (place{t.section, t.offset + 4*uint32(last-first)}) &&
-		(bounded && uint32(last-first) < count || !bounded && !p.startsTable(pt, all[last])) {
+	if !bounded {
+		// Clang points the entry for an index that cannot occur past the function's end.
+		for at := (place{t.section, t.offset + 4}); last < len(all) && t.RefAt(at.offset) != nil && !p.startsTable(pt, at); at.offset += 4 {
+			if all[last] == at {
+				last++
+			}
+		}
+		return all[first:last]
+	}
+	for last < len(all) && all[last] == (place{t.section, t.offset + 4*uint32(last-first)}) && uint32(last-first) < count {
 		last++
 	}
-	if bounded && uint32(last-first) < count && t.RefAt(t.offset+4*uint32(last-first)) != nil {
+	if uint32(last-first) < count && t.RefAt(t.offset+4*uint32(last-first)) != nil {
 		p.giveUp("a jump table leads out of its function")
 	}
 	return all[first:last]

@@ -131,10 +131,9 @@ func (p *proof) codeCases(s *state, visit func(i uint32, to *point)) {
 		if to == nil && (bounded || i == 0) {
 			p.giveUp("a jump table leads out of its function")
 		}
-		if to == nil {
-			break
+		if to != nil { // or else it is padding, or for an index that cannot occur
+			visit(i, to)
 		}
-		visit(i, to)
 	}
 }
 
