@@ -147,7 +147,8 @@ func (s *subject) judge(m *mutant, alwaysRun bool) outcome {
 	if failure != nil && !alwaysRun {
 		return sieved
 	}
-	switch linked, same := s.behaves(m); {
+	got, linked := s.behaves(m)
+	switch same := got == s.want; {
 	case !linked:
 		return unlinkable
 	case same && failure == nil:
@@ -161,7 +162,7 @@ func (s *subject) judge(m *mutant, alwaysRun bool) outcome {
 	if m.function >= 0 {
 		where = s.pair.Hints.Functions[m.function].Name
 	}
-	s.t.Errorf("a mutant got through, in %s (%s): %v%s", where, m.kind, m, s.save())
+	s.t.Errorf("a mutant got through, in %s (%s): %v%s\nit gives %#v", where, m.kind, m, s.save(), got)
 	return escaped
 }
 

@@ -135,8 +135,8 @@ func (s *subject) placeSections() {
 	}
 }
 
-// behaves runs a mutant, and reports whether it could be linked and did as the input does.
-func (s *subject) behaves(m *mutant) (linked, same bool) {
+// behaves runs a mutant, if it can be linked.
+func (s *subject) behaves(m *mutant) (got toolchain.Outcome, linked bool) {
 	if place, ok := s.places[m.section]; ok && !m.needsLinker() {
 		image := slices.Clone(s.image)
 		for i, b := range m.section.Data {
@@ -144,9 +144,9 @@ func (s *subject) behaves(m *mutant) (linked, same bool) {
 		}
 		s.must(os.WriteFile(s.imagePath(), image, 0o755))
 	} else if s.link(s.encode(s.file())) != nil {
-		return false, false
+		return got, false
 	}
-	return true, s.run(s.t, s.imagePath()) == s.want
+	return s.run(s.t, s.imagePath()), true
 }
 
 // differences is what zrelink verify says of the output as it now is.

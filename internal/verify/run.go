@@ -179,6 +179,7 @@ func (p *proof) loadQuietly(s *state, side Side, step *cpu.Step) bool {
 	if function, held, ok := p.Parts(p.inGOT(s, side, address), term.Apply); ok && function == p.Const(slotOf) && step.Size == 4 {
 		result = p.given(held)
 	} else if step.Attr&cpu.Pure != 0 {
+		p.notePureLoad(side, address)
 		result = p.given(p.apply(pureLoad, address))
 	} else if at, ok := p.ownPlace(address); ok && (!p.surveying || !p.readsTable(h.at, step, from)) {
 		x, ok := p.constantAt(at, uint32(step.Size))
@@ -194,6 +195,25 @@ func (p *proof) loadQuietly(s *state, side Side, step *cpu.Step) bool {
 	p.disturb(s, side)
 	p.write(h, side, step.Dst, result)
 	return true
+}
+
+// notePureLoad records a load that is meant for the GOT, but whose base is not known to be that.
+func (p *proof) notePureLoad(side Side, address term.Term) {
+	if p.pureLoads[side] == nil {
+		p.pureLoads[side] = map[term.Term]bool{}
+	}
+	p.pureLoads[side][address] = true
+}
+
+// checkPureLoads refuses such a load that only the new code makes. It may fault, even if
+// nothing uses its result.
+func (p *proof) checkPureLoads() {
+	for address := range p.pureLoads[New] {
+		if !p.pureLoads[Old][address] {
+			p.last = [2]*point{}
+			p.differ("it loads through what may not be the global pointer")
+		}
+	}
 }
 
 func (p *proof) readsTable(pt *point, step *cpu.Step, address value) bool {

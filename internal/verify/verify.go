@@ -120,6 +120,8 @@ type trial struct {
 	deepest    [2]int32
 	// saves is the offsets of the cells that have been a side's own, if the frame is kept.
 	saves [2][]int32
+	// pureLoads is the addresses of each side's loads from the GOT that name no known slot.
+	pureLoads [2]map[term.Term]bool
 
 	// tracked is the places that matter, and the next three are parts of it. A fixed register
 	// is neither the caller's nor the callee's to change.
@@ -280,6 +282,7 @@ func (p *proof) prove() {
 	p.chooseAreas()
 	p.explore(p.begin())
 	p.checkSaves()
+	p.checkPureLoads()
 	if p.deepest[New] < p.deepest[Old] && !f.MayDeepen {
 		p.last = [2]*point{}
 		p.differ("its frame is %d bytes deeper", p.deepest[Old]-p.deepest[New])
