@@ -106,7 +106,7 @@ func TestBadInput(t *testing.T) {
 		"bad: not an ELF object":                    nil,
 		"bad: a 64-bit ELF file":                    patched(4, 2),
 		"bad: an ELF file for EM_386":               patched(18, 3),
-		"bad: a linked executable":                  patched(16, 2),
+		"use `zrelink link -- LINK COMMAND`":        patched(16, 2),
 		"bad: a shared library":                     patched(16, 3),
 		"bad: damaged ELF file: it ends":            sample[:len(sample)/2],
 		"bad: a thin archive":                       []byte("!<thin>\n"),

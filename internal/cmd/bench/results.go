@@ -64,10 +64,14 @@ func libcRow(b *builder) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s libc.a at -Oz: %w", b.Name, err)
 	}
-	row := append([]string{b.title}, change{plain.CodeBefore, plain.CodeAfter}.cells()...)
+	return libcCells(b.target, plain, shared), nil
+}
+
+func libcCells(tg target, plain, shared zrelink.Totals) []string {
+	row := append([]string{tg.title}, change{plain.CodeBefore, plain.CodeAfter}.cells()...)
 	return append(row, change{shared.CodeBefore, shared.CodeAfter}.cells()[1],
 		fmt.Sprintf("%.1f%%", percent(plain.HeldBytes, plain.CodeBefore)),
-		fmt.Sprintf("%.1f%%", percent(shared.FallenBackBytes, shared.CodeBefore))), nil
+		fmt.Sprintf("%.1f%%", percent(shared.FallenBackBytes, shared.CodeBefore)))
 }
 
 func versionTable(packages []string) (table, error) {
