@@ -142,6 +142,7 @@ func (s *subject) behaves(m *mutant) (got toolchain.Outcome, linked bool) {
 		for i, b := range m.section.Data {
 			image[place+uint64(i)] ^= b ^ m.data[i]
 		}
+		s.must(os.RemoveAll(s.imagePath())) // a link that failed may have left a file that cannot be run
 		s.must(os.WriteFile(s.imagePath(), image, 0o755))
 	} else if s.link(s.encode(s.file())) != nil {
 		return got, false
