@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink"
-	"github.com/zrelink/zrelink/elfout"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/object"
 )
 
 var fuzzLevels = []zrelink.Level{zrelink.O0, zrelink.O1, zrelink.O2, zrelink.Os, zrelink.Oz, zrelink.Om1}

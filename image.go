@@ -6,7 +6,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/image"
 	"github.com/zrelink/zrelink/internal/linkage"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // isImage reports whether the input is a linked ELF file.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Verdict is what [Verify] found.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/report/disasm"
 	"github.com/zrelink/zrelink/internal/report/program"
 	"github.com/zrelink/zrelink/internal/verify"
-	"github.com/zrelink/zrelink/object"
 )
 
 // excerpter disassembles the code around the places where two objects differ.

@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/zrelink/zrelink/elfout"
+	"github.com/zrelink/zrelink/internal/elfout"
 	"github.com/zrelink/zrelink/internal/linkage"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/pipeline"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Optimize rewrites a relocatable object or an archive of them. It leaves input

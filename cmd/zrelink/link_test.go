@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/object"
 )
 
 var firmwareGCC = strings.Fields("arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -Os -ffunction-sections --specs=nano.specs -nostartfiles")

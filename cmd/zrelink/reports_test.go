@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zrelink/zrelink/elfout"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/object"
 )
 
 const reportSources = "testdata/reports/"

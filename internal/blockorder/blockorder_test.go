@@ -6,7 +6,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/blockorder"
 	. "github.com/zrelink/zrelink/internal/irtext"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 const exit = "bx lr [return]"

@@ -3,7 +3,7 @@ package blockorder
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Each block can fall into one successor and be fallen into by one predecessor, so

@@ -3,7 +3,7 @@ package blockorder
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // A chain is a run of blocks that each fall into the next. It may go between any two

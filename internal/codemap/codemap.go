@@ -12,8 +12,8 @@ import (
 	"slices"
 	"sort"
 
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Map holds the sections whose code changed, and those that are new. Others are absent.

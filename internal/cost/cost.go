@@ -1,7 +1,7 @@
 // Package cost prices instructions in bytes, for passes that choose among them.
 package cost
 
-import mir "github.com/zrelink/zrelink/machineir"
+import mir "github.com/zrelink/zrelink/internal/machineir"
 
 // Sizer knows the size of an instruction.
 type Sizer interface {

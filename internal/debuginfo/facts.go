@@ -3,7 +3,7 @@
 // leaves out.
 package debuginfo
 
-import "github.com/zrelink/zrelink/object"
+import "github.com/zrelink/zrelink/internal/object"
 
 // Facts is what DWARF says about one object. The zero value knows nothing.
 type Facts struct {

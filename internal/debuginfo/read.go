@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Read collects the facts that an object's DWARF gives. The result is never

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // buffer is the new contents of a debug section.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // maxListItemsPerByte bounds the ranges and operations in all the lists that entries refer

@@ -8,7 +8,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // cpu is the little that DWARF needs to know of a target.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // This file stands in for the optimiser: it invents code maps for real objects.

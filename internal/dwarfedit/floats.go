@@ -2,7 +2,7 @@ package dwarfedit
 
 import (
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Where DWARF's numbers for floating-point registers start. Each has 32.

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Info is the debug information of an object as it was before any change.

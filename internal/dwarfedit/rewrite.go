@@ -7,7 +7,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Rewrite makes every debug section but .debug_frame describe the new code.

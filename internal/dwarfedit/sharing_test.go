@@ -9,8 +9,8 @@ import (
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/object"
 )
 
 // An edit is an object's code map while a test changes it.

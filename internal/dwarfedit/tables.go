@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // This file handles the tables that find a unit by address or an entry by name.

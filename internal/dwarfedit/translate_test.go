@@ -6,7 +6,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // movedValues answers from a table of words. Only sp has a known frame offset.

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // abbrevTable is the new abbreviations in one section, which all its units share.

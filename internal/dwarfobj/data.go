@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Data is the DWARF of one object.

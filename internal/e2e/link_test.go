@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/object"
 )
 
 var linkerNames = []string{"ld", "lld"}

@@ -3,7 +3,7 @@ package floatalloc
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // coalesce gives the two sides of each move one register, where they can share it.

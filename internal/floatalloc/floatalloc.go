@@ -17,7 +17,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what the allocator needs to know of an instruction set.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/zrelink/zrelink/internal/floatalloc"
 	. "github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // allocate takes every call and return to pass one float, and every call to spoil all it may.

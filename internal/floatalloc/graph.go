@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // cluster is nodes that move together. All are in one word, or if it is wide in the two

@@ -1,6 +1,6 @@
 package floatalloc
 
-import mir "github.com/zrelink/zrelink/machineir"
+import mir "github.com/zrelink/zrelink/internal/machineir"
 
 // home is where the input kept a word.
 type home uint8

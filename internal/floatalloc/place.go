@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // placeOf is the word of a cluster's first half.

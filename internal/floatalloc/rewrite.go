@@ -3,7 +3,7 @@ package floatalloc
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // spell returns the instructions of a move between two different places, or nil.

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/scratch"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // finder lists the steps, and makes the nodes.

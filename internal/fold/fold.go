@@ -13,7 +13,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what folding needs to know of an instruction set.

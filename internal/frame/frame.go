@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what frame layout needs to know of an instruction set.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/zrelink/zrelink/internal/frame"
 	. "github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // layOut gives a function a frame that is aligned for calls and may be any size.

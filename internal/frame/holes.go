@@ -3,7 +3,7 @@ package frame
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Promotion leaves holes in the slots that cannot shrink: the words that a caller leaves

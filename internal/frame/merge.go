@@ -3,7 +3,7 @@ package frame
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // word is a load or store of one general register that nothing outside the function can

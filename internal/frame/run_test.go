@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // Frames of every size and set of saves are run around a body that overwrites all

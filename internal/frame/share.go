@@ -3,7 +3,7 @@ package frame
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // sharer follows the words of the private slots that may go anywhere.

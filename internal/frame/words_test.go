@@ -5,8 +5,8 @@ import (
 
 	"github.com/zrelink/zrelink/internal/frame"
 	. "github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 func TestShare(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/listing"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // kind is what some bytes are. A run of atoms is of the last of its kinds in this order.

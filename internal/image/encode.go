@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/zrelink/zrelink/elfout"
 	"github.com/zrelink/zrelink/internal/elfext"
+	"github.com/zrelink/zrelink/internal/elfout"
 )
 
 const programHeaderSize = 32

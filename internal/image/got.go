@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 type offsetTable struct {

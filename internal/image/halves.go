@@ -7,7 +7,7 @@ import (
 	"errors"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 var errHalf = errors.New("holds half an address, and the other half cannot be found")

@@ -21,8 +21,8 @@ import (
 	"fmt"
 
 	"github.com/zrelink/zrelink/internal/linkage"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/target"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Job is how to rewrite an image.

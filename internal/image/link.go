@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // definition follows an import, or finds the function that new code calls by name.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/listing"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // piece is a part of an output section that moves as one: as a rule an input section of

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/elfext"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/target"
-	"github.com/zrelink/zrelink/object"
 )
 
 // segment is a program header, and the sections that it covers in order of address.

@@ -10,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // formula is how a relocation's field is computed.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // findRoots returns the symbols that are used from outside, and marks the pieces that

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // reaches reports whether a branch can go straight to an entry, which

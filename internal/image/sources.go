@@ -16,7 +16,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
 	"github.com/zrelink/zrelink/internal/listing"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // place is an address in a section, which may share its addresses with others.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/listing"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 func (c *cutter) atomAt(addr uint32) int {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/zrelink/zrelink/internal/linkage"
 	"github.com/zrelink/zrelink/internal/listing"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // synthetic is the image as one relocatable object.

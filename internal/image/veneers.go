@@ -14,8 +14,8 @@ import (
 	"regexp"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 type veneers struct {

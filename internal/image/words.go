@@ -10,7 +10,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // loadWord is a word that holds where a section is loaded.

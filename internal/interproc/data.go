@@ -7,8 +7,8 @@ import (
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/listing"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Target reads and writes the addends of relocations.

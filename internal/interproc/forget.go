@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/linkage"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // The names of removed code and data stay defined, so that the linker takes no other

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/listing"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/target"
-	"github.com/zrelink/zrelink/object"
 )
 
 // CPUs is a set of instruction sets. All are little-endian.

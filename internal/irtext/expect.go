@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // Case is a function before and after a pass. It is an alias so that go vet lets

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/irtext"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 const everyARMForm = `slot0: size 8, private

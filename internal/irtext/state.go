@@ -3,8 +3,8 @@ package irtext
 import (
 	"testing"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // State is just enough of a CPU to run straight code that moves words and makes

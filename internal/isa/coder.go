@@ -1,6 +1,6 @@
 package isa
 
-import mir "github.com/zrelink/zrelink/machineir"
+import mir "github.com/zrelink/zrelink/internal/machineir"
 
 // Coder converts between the bits of a field and what they mean. Either way it
 // may refuse. Encode may return more bits than the field holds, which counts as

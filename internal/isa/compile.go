@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // compiler reads the notation of rows.

@@ -1,7 +1,7 @@
 package isa
 
 import (
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Decode returns the instruction that a word at an offset holds, or nil. It

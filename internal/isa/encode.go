@@ -1,6 +1,6 @@
 package isa
 
-import mir "github.com/zrelink/zrelink/machineir"
+import mir "github.com/zrelink/zrelink/internal/machineir"
 
 // Context is what the choice of an encoding depends on, besides the instruction.
 type Context struct {

@@ -3,7 +3,7 @@ package isa
 import (
 	"strings"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Family describes operations that differ only in name.

@@ -3,7 +3,7 @@ package isa
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // AppendShapes appends what each encoding of an instruction asks of its registers,

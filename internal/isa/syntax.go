@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Mnemonic is an operation's name in assembly.

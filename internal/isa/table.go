@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Row is one line of a table, in the notation of the package comment.

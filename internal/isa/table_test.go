@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 func toyDialect() *Dialect {

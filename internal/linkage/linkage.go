@@ -5,7 +5,7 @@
 // get one, and then take the same way through the pipeline.
 package linkage
 
-import "github.com/zrelink/zrelink/object"
+import "github.com/zrelink/zrelink/internal/object"
 
 // View describes a set of objects that are linked together.
 type View struct {

@@ -3,8 +3,8 @@ package linkdriver
 import (
 	"debug/elf"
 
-	"github.com/zrelink/zrelink/elfout"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 const sectionExcluded elf.SectionFlag = 0x80000000 // SHF_EXCLUDE

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zrelink/zrelink/elfout"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // container is a file that the linker opens: an object or an archive.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zrelink/zrelink/elfout"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // lld compiles bitcode itself, and can save the objects but not take them back. So the

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // overlay is a tree of files that stand in for the user's. Each has its original's

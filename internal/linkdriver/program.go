@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/linkage"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Program is the objects of a link, parsed for the optimiser to change in place.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 var (

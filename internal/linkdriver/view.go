@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/linkage"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/object"
 )
 
 // withEachLinker runs a test in a new working directory.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // kind is what a mutation changes.

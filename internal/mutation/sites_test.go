@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify"
-	"github.com/zrelink/zrelink/object"
 )
 
 // site is an instruction, a literal or an entry of a jump table, in the rewritten object.

@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink"
-	"github.com/zrelink/zrelink/elfout"
 	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/verify"
-	"github.com/zrelink/zrelink/object"
 )
 
 // platform links and runs programs for a target. Cortex-M code runs under qemu-user too,

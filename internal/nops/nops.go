@@ -4,7 +4,7 @@ package nops
 import (
 	"math/rand/v2"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what padding needs to know of an instruction set.

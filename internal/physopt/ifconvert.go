@@ -3,7 +3,7 @@ package physopt
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // converter replaces a branch around a few instructions by predicates.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what these passes need to know of an instruction set.

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // reuser follows which values the registers hold, and uses those that are there.

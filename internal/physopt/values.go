@@ -3,7 +3,7 @@ package physopt
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // number stands for a value. Places with one number hold the same bits.

@@ -5,7 +5,7 @@ package pipeline
 import (
 	"io"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Level chooses the passes.

@@ -2,7 +2,7 @@ package pipeline
 
 import (
 	"github.com/zrelink/zrelink/internal/codemap"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // apply changes the file.

@@ -8,16 +8,16 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/blockorder"
 	"github.com/zrelink/zrelink/internal/cost"
+	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/floatalloc"
 	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/lift"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/nops"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/postlegal"
+	"github.com/zrelink/zrelink/internal/postlegal"
 )
 
 // feature is a set of the things that a recipe does.

@@ -3,9 +3,9 @@ package pipeline
 import (
 	"slices"
 
-	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/codemap"
-	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/internal/encode"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // describe says where a candidate's instructions came from and what its frame is.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/lift"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/regalloc"
 	"github.com/zrelink/zrelink/internal/target"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/regalloc"
 )
 
 // job is the work on one function.

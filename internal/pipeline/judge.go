@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zrelink/zrelink/encode"
+	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/hold"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/unwind"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // judge prices a candidate, and refuses one that breaks a rule that no single pass

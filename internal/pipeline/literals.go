@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zrelink/zrelink/encode"
+	"github.com/zrelink/zrelink/internal/encode"
+	"github.com/zrelink/zrelink/internal/lift"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/relink"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // Functions that lie close together in one section need only one copy of a constant: the

@@ -3,17 +3,17 @@ package pipeline
 import (
 	"fmt"
 
-	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/dwarfedit"
+	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/lift"
 	"github.com/zrelink/zrelink/internal/listing"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/relink"
 	"github.com/zrelink/zrelink/internal/target"
 	"github.com/zrelink/zrelink/internal/unwind"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
 )
 
 // module is the work on one object.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // outcome is the function's line in the report.

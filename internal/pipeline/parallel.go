@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/zrelink/zrelink/lift"
+	"github.com/zrelink/zrelink/internal/lift"
 )
 
 // parallel runs do(i) for each i below n, starting them in order. A panic comes back

@@ -8,13 +8,13 @@ import (
 	"github.com/zrelink/zrelink/internal/blockorder"
 	"github.com/zrelink/zrelink/internal/fold"
 	"github.com/zrelink/zrelink/internal/frame"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/physopt"
+	"github.com/zrelink/zrelink/internal/postlegal"
+	"github.com/zrelink/zrelink/internal/regalloc"
 	"github.com/zrelink/zrelink/internal/share"
 	"github.com/zrelink/zrelink/internal/ssaopt"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
-	"github.com/zrelink/zrelink/postlegal"
-	"github.com/zrelink/zrelink/regalloc"
 )
 
 // pass is one step of the way from a lifted function to one that can be encoded.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/lift"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify"
-	"github.com/zrelink/zrelink/lift"
-	"github.com/zrelink/zrelink/object"
 )
 
 // prover is the state of the check of new code against old.

@@ -6,14 +6,14 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/zrelink/zrelink/encode"
+	"github.com/zrelink/zrelink/internal/encode"
+	"github.com/zrelink/zrelink/internal/lift"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/relink"
 	"github.com/zrelink/zrelink/internal/unwind"
 	"github.com/zrelink/zrelink/internal/verify"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
 )
 
 // placedUnits returns where each of the object's units goes, in order.

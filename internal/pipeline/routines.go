@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/encode"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/relink"
 	"github.com/zrelink/zrelink/internal/share"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
 )
 
 // routinePrefix starts the name of all shared code.

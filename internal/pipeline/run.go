@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/lift"
 	"github.com/zrelink/zrelink/internal/linkage"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/relink"
-	"github.com/zrelink/zrelink/lift"
-	"github.com/zrelink/zrelink/object"
 )
 
 // run is the work on one program: an object, or all those of a link.

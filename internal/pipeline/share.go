@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/share"
 	"github.com/zrelink/zrelink/internal/unwind"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Sharing comes last, once every function has code that is proved and that its callers

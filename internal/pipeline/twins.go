@@ -4,9 +4,9 @@ import (
 	"debug/elf"
 	"slices"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/share"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
 )
 
 // mergeTwins keeps one of several functions with the same code. Another goes if nothing

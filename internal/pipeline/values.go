@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/zrelink/zrelink/encode"
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/encode"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/valuemap"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // values answers debug information's questions about one function.

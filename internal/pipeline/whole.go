@@ -3,8 +3,8 @@ package pipeline
 import (
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/interproc"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
+	"github.com/zrelink/zrelink/internal/lift"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // The passes that work across functions.

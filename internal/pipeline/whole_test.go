@@ -5,11 +5,11 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/zrelink/zrelink/elfout"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/lift"
 	"github.com/zrelink/zrelink/internal/linkage"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/lift"
-	"github.com/zrelink/zrelink/object"
 )
 
 func must(t *testing.T, err error) {

@@ -4,9 +4,9 @@ import (
 	"debug/elf"
 	"slices"
 
-	"github.com/zrelink/zrelink/encode"
+	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/listing"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Apply gives the sections their new contents. Symbols keep their old values until

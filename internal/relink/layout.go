@@ -6,11 +6,11 @@ package relink
 import (
 	"fmt"
 
-	"github.com/zrelink/zrelink/encode"
+	"github.com/zrelink/zrelink/internal/encode"
+	"github.com/zrelink/zrelink/internal/lift"
 	"github.com/zrelink/zrelink/internal/listing"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Target is what relinking needs to know of an architecture.

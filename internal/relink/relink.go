@@ -4,10 +4,10 @@ import (
 	"debug/elf"
 	"slices"
 
-	"github.com/zrelink/zrelink/encode"
-	"github.com/zrelink/zrelink/lift"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/encode"
+	"github.com/zrelink/zrelink/internal/lift"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Options says how to relink.

@@ -5,7 +5,7 @@ import (
 	"container/heap"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // queue is a heap of repeats, the most promising first.

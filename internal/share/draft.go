@@ -4,8 +4,8 @@ import (
 	"debug/elf"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // draft is a routine, new or not, as sites are fitted to it.

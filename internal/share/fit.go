@@ -3,7 +3,7 @@ package share
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // fitting is the work of making one site use a routine. The site first becomes a call

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // describeFrame works out a new routine's frame, for its unwind data, and reports

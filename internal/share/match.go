@@ -1,7 +1,7 @@
 package share
 
 import (
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // value is something that a run reads or makes, by the register that it has at a site

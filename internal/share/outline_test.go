@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	. "github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/share"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
 )
 
 // dialect spells random straight-line functions for one kind of machine.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // MIPS saves each register with an instruction of its own. A routine can do that too if

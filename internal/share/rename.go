@@ -1,7 +1,7 @@
 package share
 
 import (
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // A value can move from register a to register b if whatever b holds meanwhile moves to

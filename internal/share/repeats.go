@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // longest is the most instructions that one round puts in a routine. It bounds the

@@ -3,7 +3,7 @@ package share
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Compilers interleave independent work in whatever order suits the moment, which hides

@@ -20,8 +20,8 @@ package share
 
 import (
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Machine is what sharing needs to know of an instruction set. Wherever a method takes

@@ -3,7 +3,7 @@ package share
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // TailCalls turns a function's calls into jumps if each is followed only by a return, so

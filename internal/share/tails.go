@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // ending is equal for blocks that lead to the same place and end in the same operation.

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	. "github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/share"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 func TestMergeTails(t *testing.T) {

@@ -3,7 +3,7 @@ package share
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // text is all the code in one array, so that a repeat is a range of indices. Within a

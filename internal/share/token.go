@@ -3,7 +3,7 @@ package share
 import (
 	"encoding/binary"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Two runs are the same but for their registers if their tokens are equal and each

@@ -3,7 +3,7 @@ package share
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Twins groups the functions that have the same code, in their order. It leaves out one

@@ -3,7 +3,7 @@ package ssaopt
 import (
 	"math/bits"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // knownBits is what is known of a value: which bits are 0 and which 1, and how many

@@ -3,8 +3,8 @@ package ssaopt
 import (
 	"sync"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/scratch"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // RemoveDead drops the pure instructions whose results nothing needs.

@@ -3,7 +3,7 @@ package ssaopt
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // computation is equal for instructions that give the same value.

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	. "github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/ssaopt"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 const aroundCall = arm + "add =%2, %0, 1 | blx %1 [call] | add =%3, %0, 1"

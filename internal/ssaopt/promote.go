@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // cell is a place in a slot that is loaded or stored as one register.

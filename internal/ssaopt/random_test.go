@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/ssaopt"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // result is what an operation makes of its operands, by the manuals and not by Expr.

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // simplifier rewrites one instruction at a time into an equal one that is no larger,

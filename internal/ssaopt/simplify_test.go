@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	. "github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/ssaopt"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // simplify checks cases that start with %0 and %1 and return %9.

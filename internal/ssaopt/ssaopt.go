@@ -4,7 +4,7 @@ package ssaopt
 
 import (
 	"github.com/zrelink/zrelink/internal/cost"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what these passes need to know of an instruction set.

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"testing"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // LibraryObjects yields the name and contents of each member of one of the

@@ -3,8 +3,8 @@ package toolchain
 import (
 	"testing"
 
-	"github.com/zrelink/zrelink/elfout"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // LoadObject parses an object that must be sound.

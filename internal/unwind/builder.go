@@ -3,7 +3,7 @@ package unwind
 import (
 	"sort"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // A builder makes a table's new contents from old pieces and new bytes, and

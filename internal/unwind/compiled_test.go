@@ -6,11 +6,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/zrelink/zrelink/elfout"
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/unwind"
-	"github.com/zrelink/zrelink/object"
 )
 
 // scramble stretches some spans and shuffles all but the first, in blocks that

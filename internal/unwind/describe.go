@@ -7,7 +7,7 @@ import (
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Description is what the tables know of a function and what they ask of it.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // indexEntryAt returns the entry that held for some old code, or nil.

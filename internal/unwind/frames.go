@@ -7,7 +7,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // A frameRecord is one record of .eh_frame or .debug_frame: an FDE, which

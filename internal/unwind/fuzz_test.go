@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/unwind"
-	"github.com/zrelink/zrelink/object"
 )
 
 // FuzzTables overwrites one table of a real object and moves one of its

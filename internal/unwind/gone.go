@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // survives reports whether any function in an old range still has code.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // A handler is one function's entry in .ARM.extab or .gcc_except_table:

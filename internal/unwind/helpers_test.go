@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/unwind"
-	"github.com/zrelink/zrelink/object"
 )
 
 func assemble(t testing.TB, tg toolchain.Target, source string) *object.File {

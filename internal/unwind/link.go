@@ -4,7 +4,7 @@ import (
 	"debug/elf"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // A linker corrects the references that rebuilt tables make, to code and to

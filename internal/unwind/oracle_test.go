@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	"github.com/zrelink/zrelink/object"
 )
 
 // A decodedFDE is an FDE as readelf understands it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Rewrite makes the tables describe the code as m says it now is, and adds

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/codemap"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // RoutineShape is what the size of a routine's unwind data depends on.

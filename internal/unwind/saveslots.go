@@ -3,7 +3,7 @@ package unwind
 import (
 	"slices"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // firstPreserved is the lowest register that either ABI has a callee save for its

@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/unwind"
-	"github.com/zrelink/zrelink/object"
 )
 
 // In these tests every function and routine takes this many bytes.

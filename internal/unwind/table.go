@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // A table is one section of unwind data, as the input had it.

@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Tables is the unwind metadata of one object.

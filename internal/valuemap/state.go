@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // state numbers values by class, from 1. A value that no output location holds is lost for

@@ -11,7 +11,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what the analysis needs to know of an instruction set.

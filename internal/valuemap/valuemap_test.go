@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/irtext"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/valuemap"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 const nowhere mir.Location = 0

@@ -4,9 +4,9 @@ import (
 	"debug/elf"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
-	"github.com/zrelink/zrelink/object"
 )
 
 // An address is an atom plus a number. Data, functions and names have one atom for both

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
-	"github.com/zrelink/zrelink/object"
 )
 
 // effect is what a call needs and does.

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/object"
 )
 
 // A function's output is planned several times, as others fall back or come to share code.

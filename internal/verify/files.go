@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/object"
 )
 
 // All but the rewritten functions must be as it was, except that addresses follow the code.

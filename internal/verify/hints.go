@@ -9,8 +9,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Hints is what the optimiser says about an object that it has rewritten. Offsets are

@@ -11,11 +11,11 @@ import (
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/linkage"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/unwind"
 	"github.com/zrelink/zrelink/internal/verify/arm"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/mips"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Side is one of the two versions.

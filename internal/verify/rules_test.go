@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/verify"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/object"
 )
 
 // assemble makes an object whose only function has some instructions, divided by semicolons.

@@ -4,9 +4,9 @@ import (
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/unwind"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/object"
 )
 
 type section struct {

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Failure says why something was not proved.

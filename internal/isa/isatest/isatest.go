@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/isa"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/toolchain"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // Sample returns seeded words that fit each operation of each row, and near

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/listing"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/report/program"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // Line is an instruction or some data.

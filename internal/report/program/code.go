@@ -4,7 +4,7 @@ import (
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/listing"
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // Machine is what the reports need to know of an instruction set.

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/listing"
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // isLinked reports whether data is an executable or a shared library for a CPU that

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/listing"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Kind is what a piece holds.

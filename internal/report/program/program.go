@@ -14,9 +14,9 @@ import (
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/listing"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/target"
-	mir "github.com/zrelink/zrelink/machineir"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Program is one file.

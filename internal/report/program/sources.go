@@ -11,7 +11,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/zrelink/zrelink/object"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // FindSources sets the Source of every piece that DWARF accounts for. Until then only

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/report/program"
-	"github.com/zrelink/zrelink/object"
 )
 
 // Size is bytes of each memory. Initialised data counts in both.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/listing"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/report/program"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // code is the program's instructions, by address.

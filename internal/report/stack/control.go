@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/report/program"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // control follows an instruction that may leave straight code, and its delay slot.

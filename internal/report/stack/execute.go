@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/listing"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/report/program"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // pcStandIn takes the place of the pc in operands, as targets compute nothing from

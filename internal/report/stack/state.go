@@ -3,7 +3,7 @@ package stack
 import (
 	"slices"
 
-	mir "github.com/zrelink/zrelink/machineir"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
 // value is what is known of a register or a word of the frame.

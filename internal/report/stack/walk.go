@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/report/program"
-	mir "github.com/zrelink/zrelink/machineir"
 )
 
 // A walk follows every path of one function, knowing of each register whether it holds

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/buildattr"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/object"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
-	"github.com/zrelink/zrelink/object"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 	"github.com/zrelink/zrelink/internal/verify/arm"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/mips"
-	"github.com/zrelink/zrelink/object"
 )
 
 // The memory of testdata/step.c: a page that ends with the code, and two that cannot run.

@@ -1,0 +1,132 @@
+package lift
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/hold"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+)
+
+// findReach decides what the escaped addresses can lead to.
+func (m *slotMap) findReach() *hold.Error {
+	if slices.ContainsFunc(m.accesses, func(a access) bool { return a.Start < m.bottom }) {
+		return hold.Errorf(hold.UnusualFrame, "it reaches below its frame")
+	}
+	if len(m.escapes) == 0 {
+		// An access that spans the entry sp belongs to a structure split across it.
+		if m.saves.End == 0 && slices.ContainsFunc(m.accesses, func(a access) bool { return a.Start < 0 && a.End > 0 }) {
+			return m.keepWhole()
+		}
+		return nil
+	}
+	unoptimized := m.unoptimizedRegs() != 0 && !m.guarded
+	paramsSafe := m.facts != nil && !m.facts.AddressableParams
+	stepped := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.stepped })
+	for _, s := range m.stashes {
+		if m.isSpill(s.Extent) && (s.address || stepped) {
+			stepped, unoptimized, paramsSafe = true, false, paramsSafe && m.takesNoStackArgs()
+		}
+	}
+	above := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset >= m.saves.End && (e.stepped || !unoptimized) })
+	noSaves := m.saves.Start == m.saves.End
+	m.rigid = stepped && (above || !paramsSafe) || noSaves && (above || !paramsSafe)
+	// An address above the saves that is in no known variable may be one far past a local.
+	m.rigid = m.rigid || slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.saves.End }) &&
+		slices.ContainsFunc(m.escapes, func(e escape) bool {
+			return e.offset >= m.saves.End && !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Start <= e.offset && e.offset < v.End })
+		})
+	if (!stepped || m.saves.Start == m.bottom) && !noSaves && slices.ContainsFunc(m.escapes, func(e escape) bool {
+		return (m.saves.Start < e.offset || m.saves.Start == m.bottom) && e.offset < m.saves.End
+	}) {
+		return hold.Errorf(hold.UnusualFrame, "the address of the saved registers is taken")
+	}
+	if len(m.variables) == 0 && slices.ContainsFunc(m.fillers, func(e mir.Extent) bool { return e.End < m.saves.Start }) {
+		return hold.Errorf(hold.UnusualFrame, "pushed scratch registers may be read through a pointer")
+	}
+	if noSaves && m.rigid {
+		if why := m.keepWhole(); why != nil {
+			return why
+		}
+	}
+	body, incoming := mir.Extent{Start: m.bottom, End: m.saves.Start}, mir.Extent{Start: m.saves.End, End: 1 << 30}
+	if m.rigid || slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.saves.End }) {
+		m.reachable = append(m.reachable, body)
+	}
+	if m.rigid || slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset >= m.saves.End }) {
+		m.reachable = append(m.reachable, incoming)
+	}
+	for _, a := range m.accesses {
+		if a.linkage {
+			m.reachable = without(m.reachable, a.Extent)
+		}
+	}
+	if unoptimized {
+		m.narrowReach(stepped)
+	}
+	return nil
+}
+
+// keepWhole makes all of a frame with no saves part of the incoming area.
+func (m *slotMap) keepWhole() *hold.Error {
+	if m.calls {
+		return hold.Errorf(hold.UnusualFrame, "it calls but saves nothing")
+	}
+	m.saves = mir.Extent{Start: m.bottom, End: m.bottom}
+	return nil
+}
+
+func (m *slotMap) takesNoStackArgs() bool {
+	signature := m.signature()
+	return signature != nil && signature.ArgsKnown && signature.StackArgs == 0
+}
+
+// isSpill reports whether a word is loaded and is no variable.
+func (m *slotMap) isSpill(word mir.Extent) bool {
+	return (m.unoptimizedRegs() == 0 || !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Overlaps(word) })) &&
+		slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(word) && a.inst.Op.Is(mir.Loads) })
+}
+
+// narrowReach uses that at -O0 each variable has its own place, and that the
+// address of one is made whole before it is used. What DWARF leaves out may be an
+// object as well, unless it is too small and unused to be more than alignment.
+func (m *slotMap) narrowReach(stepped bool) {
+	// An address just past an object leads to it as well as to the next.
+	pointedAt := func(e mir.Extent) bool {
+		return slices.ContainsFunc(m.escapes, func(esc escape) bool {
+			return e.Start <= esc.offset && esc.offset <= e.End && (!esc.stepped || !esc.fromBase)
+		})
+	}
+	// Sibling scopes may share a place, so it is private only if all who share it are.
+	var kept []mir.Extent
+	gaps := m.reachable
+	for _, v := range m.variables {
+		if gaps = without(gaps, v.Extent); pointedAt(v.Extent) || stepped && !v.scalar {
+			kept = append(kept, v.Extent)
+		}
+	}
+	for _, gap := range gaps {
+		used := gap.End-gap.Start >= 8 || slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(gap) })
+		if pointedAt(gap) || stepped && used || gap.Start >= m.saves.End && m.facts.AddressableParams {
+			kept = append(kept, gap)
+		}
+	}
+	m.reachable = joinExtents(kept)
+}
+
+// without removes an extent from a list of them.
+func without(extents []mir.Extent, hole mir.Extent) []mir.Extent {
+	var rest []mir.Extent
+	for _, e := range extents {
+		if !e.Overlaps(hole) {
+			rest = append(rest, e)
+			continue
+		}
+		if e.Start < hole.Start {
+			rest = append(rest, mir.Extent{Start: e.Start, End: hole.Start})
+		}
+		if hole.End < e.End {
+			rest = append(rest, mir.Extent{Start: hole.End, End: e.End})
+		}
+	}
+	return rest
+}

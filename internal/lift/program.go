@@ -1,0 +1,308 @@
+package lift
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"iter"
+	"slices"
+	"sort"
+
+	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/linkage"
+	"github.com/zrelink/zrelink/internal/listing"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
+)
+
+// Input is an object and what is known about it.
+type Input struct {
+	File   *object.File
+	Target Target
+	// Machines is indexed by listing.Mode.
+	Machines []Machine
+	Facts    *debuginfo.Facts
+	// Describes reports whether a section only describes code, as debug and
+	// unwind data do, so that its references say nothing about control flow.
+	Describes func(*object.Section) bool
+	// Immovable says why a section's code must stay as it is, if it must.
+	Immovable func(*Section) *hold.Error
+	// Handlers returns the ranges of a unit that have a landing pad.
+	Handlers func(*Unit) []Handler
+	// View is what the link shows, or nil for an object on its own.
+	View *linkage.View
+	// NeverGrows says that no distance in a section will get longer.
+	NeverGrows bool
+	// Parallel runs do(i) for every i below n.
+	Parallel func(n int, do func(i int))
+}
+
+// Handler is a range of code whose exceptions land at Pad.
+type Handler struct {
+	listing.Range
+	Pad uint32
+}
+
+// Program is the code of an object, and who refers to what in it.
+type Program struct {
+	Input
+	Sections []*Section
+	// Units is all the sections' units, in file order.
+	Units []*Unit
+	// Refs holds the references of each section that is not left to Describes.
+	Refs      map[*object.Section][]mir.PlacedRef
+	bySection map[*object.Section]*Section
+	link      *Link
+	// saved is the callee-saved registers that some function uses.
+	saved mir.RegSet
+	// globals is those that some function uses as a global variable.
+	globals mir.RegSet
+}
+
+// Section is a section of code.
+type Section struct {
+	*object.Section
+	// Units tiles the section.
+	Units []*Unit
+	// Symbol stands for the section's start in references that have no relocation.
+	Symbol  *object.Symbol
+	symbols []*object.Symbol // by offset, without mapping symbols
+	marks   []modeMark
+	refs    []mir.PlacedRef // by offset
+	// immovable says that whatever describes the section cannot follow any change to it.
+	immovable bool
+}
+
+// modeMark says what the bytes from an offset on are.
+type modeMark struct {
+	offset uint32
+	mode   listing.Mode
+}
+
+// Unit is a function, or several that overlap or fall into one another.
+type Unit struct {
+	Name    string
+	Section *Section
+	// Range is the code and its data. Limit is where the next unit starts.
+	listing.Range
+	Limit uint32
+	// Align is the alignment that the unit may have asked for.
+	Align uint32
+	Mode  listing.Mode
+	// Held, if set, says why the unit's bytes must stay as they are.
+	Held *hold.Error
+	// Glued says that the unit must keep its distance from the one before.
+	Glued bool
+	// Fixups is the unit's references for when its bytes are kept: its
+	// relocations, and the distances to other units that have none.
+	Fixups []mir.PlacedRef
+	// Raw is the graph with the input's spelling. Func is the same in the form
+	// that passes work on: unpredicated, with no padding and no plain jumps.
+	Raw, Func *mir.Func
+	// Irregular, if set, says why only the unit's layout may change.
+	Irregular *hold.Error
+	// ReturnsTwice says that it calls setjmp or the like, so that its registers and
+	// frame have to stay.
+	ReturnsTwice bool
+	// Dead says that nothing can reach it. It then has no Func.
+	Dead bool
+	// Callees is the units that it calls and knows the body of.
+	Callees []*Unit
+
+	program *Program
+	index   int // in its link's units
+	machine Machine
+	text    listing.Text
+	listing *listing.Listing
+	entries []*object.Symbol // the function symbols
+	facts   *debuginfo.Function
+	// labels is the offsets inside the unit that something else refers to.
+	labels map[uint32]labelUse
+	// tables is the references from data into the unit, in order of place.
+	tables []tableEntry
+	trace  *frameTrace
+	// neverExits says that the unit has no return and no tail call.
+	neverExits bool
+	summary
+	fitting
+}
+
+// labelUse is a set of the ways in which a label is referred to.
+type labelUse uint8
+
+const (
+	fromData labelUse = 1 << iota // perhaps a jump table's entry
+	fromCode                      // its address is taken
+	fromAfar                      // a branch or a symbol leads there
+)
+
+// Load lifts an object as far as it can be lifted.
+func Load(input Input) (*Program, error) {
+	p := &Program{Input: input, Refs: map[*object.Section][]mir.PlacedRef{}, bySection: map[*object.Section]*Section{}}
+	for _, s := range p.File.Sections {
+		if !p.inLink(s) {
+			continue
+		}
+		if len(s.Relocs) > 0 && !p.Describes(s) {
+			refs, err := p.Target.ReadRefs(s)
+			if err != nil {
+				return nil, fmt.Errorf("section %s: %w", s.Name, err)
+			}
+			p.Refs[s] = refs
+		}
+		if s.Type == elf.SHT_PROGBITS && s.Flags&elf.SHF_EXECINSTR != 0 && len(s.Data) > 0 {
+			code := &Section{Section: s, Symbol: &object.Symbol{Type: elf.STT_SECTION, Section: s}}
+			p.Sections, p.bySection[s] = append(p.Sections, code), code
+		}
+	}
+	p.sortSymbols()
+	for _, s := range p.Sections {
+		p.cut(s)
+		p.Units = append(p.Units, s.Units...)
+	}
+	p.each(func(u *Unit) { u.disassemble() })
+	p.Units = p.Units[:0]
+	for _, s := range p.Sections {
+		s.joinFallThroughs()
+		p.Units = append(p.Units, s.Units...)
+	}
+	p.findLabels()
+	p.each(func(u *Unit) { u.build() })
+	p.settle()
+	p.each(func(u *Unit) { u.canonicalize() })
+	p.spreadAsyncExceptions()
+	return p, nil
+}
+
+func (p *Program) each(do func(*Unit)) { eachUnit(p.Parallel, p.Units, do) }
+
+// eachUnit works on units in parallel. A panic holds the unit and its neighbours,
+// as nothing is then known about the distances that it relies on.
+func eachUnit(parallel func(int, func(int)), units []*Unit, do func(*Unit)) {
+	failed := make([]*hold.Error, len(units))
+	parallel(len(units), func(i int) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				failed[i] = hold.Errorf(hold.InternalError, "lift: %v", cause)
+			}
+		}()
+		do(units[i])
+	})
+	for i, why := range failed {
+		if u := units[i]; why != nil {
+			u.Held, u.Func = why, nil
+			u.Section.Freeze(hold.Errorf(hold.FixedDistance, "in a section with %s", u.Name))
+		}
+	}
+}
+
+func (p *Program) sortSymbols() {
+	for _, sym := range p.File.Symbols {
+		s := p.bySection[sym.Section]
+		if s == nil || sym.Type == elf.STT_SECTION {
+			continue
+		}
+		if mode, mapping := p.Target.Mode(sym); mapping {
+			s.marks = append(s.marks, modeMark{sym.Value, mode})
+		} else {
+			s.symbols = append(s.symbols, sym)
+		}
+	}
+	for _, s := range p.Sections {
+		slices.SortStableFunc(s.marks, func(a, b modeMark) int { return cmp.Compare(a.offset, b.offset) })
+		slices.SortStableFunc(s.symbols, func(a, b *object.Symbol) int { return cmp.Compare(p.SymbolOffset(a), p.SymbolOffset(b)) })
+		s.refs = slices.Clone(p.Refs[s.Section])
+		slices.SortStableFunc(s.refs, func(a, b mir.PlacedRef) int { return cmp.Compare(a.Offset, b.Offset) })
+	}
+}
+
+// isFunction also takes in the resolvers of indirect functions.
+func isFunction(sym *object.Symbol) bool {
+	return sym.Type == elf.STT_FUNC || sym.Type == elf.STT_GNU_IFUNC
+}
+
+// SymbolOffset is a code symbol's place in its section.
+func (p *Program) SymbolOffset(sym *object.Symbol) uint32 {
+	if isFunction(sym) {
+		return p.Target.CodeOffset(sym.Value)
+	}
+	return sym.Value
+}
+
+// Locate returns the code that a reference names: the unit, and the offset in
+// its section without the mode bit. The unit is nil if that is no code of ours.
+func (p *Program) Locate(ref *mir.Ref) (*Unit, uint32) {
+	if ref.Symbol == nil {
+		return nil, 0
+	}
+	s := p.bySection[ref.Symbol.Section]
+	offset := ref.Symbol.Value + uint32(ref.Addend)
+	if s == nil || offset > uint32(len(s.Data)) {
+		return nil, 0
+	}
+	u := s.UnitAt(offset)
+	if _, data := u.text.DataAt(offset); !data {
+		offset = p.Target.CodeOffset(offset)
+	}
+	return u, offset
+}
+
+// NamesPlace reports whether a reference from code is to its symbol plus its addend.
+// The addend of a pc-relative word whose anchor is not known holds a distance too.
+func (p *Program) NamesPlace(ref *mir.Ref) bool {
+	return ref.Anchor != nil || !isFunction(ref.Symbol) || !p.Target.IsPCRelative(ref.Type) || p.Target.IsBranch(ref.Type)
+}
+
+// IsCode reports whether a section is one of the program's.
+func (p *Program) IsCode(s *object.Section) bool { return p.bySection[s] != nil }
+
+// UnitAt returns the unit that an offset is in, or in the padding after.
+func (s *Section) UnitAt(offset uint32) *Unit {
+	i := sort.Search(len(s.Units), func(i int) bool { return s.Units[i].Limit > offset })
+	return s.Units[min(i, len(s.Units)-1)]
+}
+
+// HasData reports whether the unit may have data in it that needs its alignment.
+func (u *Unit) HasData() bool { return len(u.text.Data) > 0 || u.Raw == nil }
+
+// ModeChanges yields the mapping symbols in a range, after the mode at its start.
+func (s *Section) ModeChanges(r listing.Range) iter.Seq2[uint32, listing.Mode] {
+	return func(yield func(uint32, listing.Mode) bool) {
+		if len(s.marks) == 0 || !yield(r.Start, s.ModeAt(r.Start)) {
+			return
+		}
+		for _, mark := range s.marks[s.markAfter(r.Start):] {
+			if mark.offset >= r.End || !yield(mark.offset, mark.mode) {
+				return
+			}
+		}
+	}
+}
+
+// Freeze holds every unit of the section where it is.
+func (s *Section) Freeze(why *hold.Error) { s.glue(s.Units[0], s.Units[len(s.Units)-1], why) }
+
+// glue holds two units and all between them at their distances.
+func (s *Section) glue(a, b *Unit, why *hold.Error) {
+	first, last := min(a.Start, b.Start), max(a.Start, b.Start)
+	for _, u := range s.Units {
+		if first <= u.Start && u.Start <= last {
+			u.Hold(why)
+			u.Glued = u.Glued || u.Start > first
+		}
+	}
+}
+
+// Hold keeps the unit's bytes as they are, unless they are kept already.
+func (u *Unit) Hold(why *hold.Error) {
+	if u.Held == nil {
+		u.Held = why
+	}
+}
+
+func (u *Unit) demote(why *hold.Error) {
+	if u.Irregular == nil {
+		u.Irregular = why
+	}
+}

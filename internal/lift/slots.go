@@ -1,0 +1,245 @@
+package lift
+
+import (
+	"maps"
+	"slices"
+	"sort"
+
+	"github.com/zrelink/zrelink/internal/hold"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+)
+
+// The input's frame has three parts. The saves dissolve. Above them is the
+// incoming part, which keeps its place. Below them is the body, which starts
+// with the outgoing arguments.
+//
+// Where no address escapes, each run of overlapping accesses in the body is a
+// slot of its own. Where one does, offsets do not show what it can reach, so the
+// body stays in one piece, less whatever is known to be out of its reach. That
+// piece may still move, unless an address could lead from it to the incoming part.
+
+// variable is a frame variable that DWARF describes.
+type variable struct {
+	mir.Extent
+	scalar, volatile bool
+}
+
+// slotMap is the new frame, and where each offset of the input's is in it.
+type slotMap struct {
+	*frameUse
+	frame     *mir.Frame
+	variables []variable
+	// locals is the lowest offset that is surely no outgoing argument.
+	locals int32
+	// reachable is all that an escaped address may lead to.
+	reachable []mir.Extent
+	rigid     bool
+	incoming  *mir.Slot
+	// escaped is the part of the body that stays in one piece, if any.
+	escaped *mir.Slot
+	body    []*mir.Slot // by offset
+}
+
+func (f *frameUse) makeSlots() (*slotMap, *hold.Error) {
+	m := &slotMap{frameUse: f, frame: &mir.Frame{InputSize: -f.bottom, InputSaved: f.savedRegs, Align: 4}}
+	if f.bottom%8 == 0 && f.calls || f.abi.HomeBytes > 0 {
+		m.frame.Align = 8
+	}
+	m.frame.SavedFloats = slices.SortedFunc(maps.Values(f.floatSaves), func(a, b mir.Save) int { return int(a.Reg) - int(b.Reg) })
+	m.placeVariables()
+	if why := m.findReach(); why != nil {
+		return nil, why
+	}
+	m.findLocals()
+	m.makeIncoming()
+	m.makeBody()
+	return m, nil
+}
+
+func (m *slotMap) placeVariables() {
+	if m.facts == nil {
+		return
+	}
+	for _, v := range m.facts.Variables {
+		start, known := v.Offset, v.FromEntry
+		if base, ok := m.bases[mir.Reg(v.Base)]; ok && !known {
+			start, known = start+base, true
+		}
+		switch {
+		case !known && v.Volatile || v.Size == 0 && v.Volatile:
+			m.variables = append(m.variables, variable{Extent: mir.Extent{Start: m.saves.Start - 1<<30, End: 1 << 30}, volatile: true})
+		case known && v.Size > 0:
+			m.variables = append(m.variables, variable{mir.Extent{Start: start, End: start + int32(v.Size)}, v.Scalar, v.Volatile})
+		}
+	}
+}
+
+// findLocals bounds the outgoing arguments. A callee owns its arguments, so they
+// end below any variable and any value that is kept across a call.
+func (m *slotMap) findLocals() {
+	if m.locals = m.saves.Start; m.outgoing != mir.UnknownStackArgs {
+		m.locals = min(m.locals, m.bottom+m.outgoing)
+	}
+	lower := func(offset int32) {
+		if offset >= m.bottom+m.abi.HomeBytes {
+			m.locals = min(m.locals, offset)
+		}
+	}
+	for _, v := range m.variables {
+		if m.unoptimizedRegs() != 0 { // optimised code may describe a variable by its copy in an argument
+			lower(v.Start)
+		}
+	}
+	var stored []int32
+	byInst := map[*mir.Inst][]access{}
+	for _, a := range m.accesses {
+		if a.linkage {
+			lower(a.Start)
+		}
+		if byInst[a.inst] = append(byInst[a.inst], a); a.inst.Op.Is(mir.Stores) && a.Start < m.locals {
+			stored = append(stored, a.Start)
+		}
+	}
+	slices.Sort(stored)
+	if stored = slices.Compact(stored); len(stored) == 0 {
+		return
+	}
+	// The lowest words stand in for registers in a liveness problem.
+	stored = stored[:min(len(stored), 64)]
+	step := func(in *mir.Inst, live mir.RegSet) mir.RegSet {
+		for _, a := range byInst[in] {
+			for i, offset := range stored {
+				if a.Start <= offset && offset < a.End {
+					if live &^= 1 << i; in.Op.Is(mir.Loads) {
+						live |= 1 << i
+					}
+				}
+			}
+		}
+		return live
+	}
+	live := m.Func.LivenessBy(step)
+	for _, b := range m.Func.Blocks {
+		words := live.Out[b.ID]
+		for _, in := range slices.Backward(b.Insts) {
+			if kept := words &^ live.In[0]; in.Flow == mir.Call && kept != 0 {
+				lower(stored[kept.First()])
+			}
+			words = step(in, words)
+		}
+	}
+}
+
+// clusters returns the runs of overlapping accesses that start in an extent.
+func (m *slotMap) clusters(within mir.Extent) []mir.Extent {
+	var extents []mir.Extent
+	for _, a := range m.accesses {
+		if within.Start <= a.Start && a.Start < within.End {
+			extents = append(extents, a.Extent)
+		}
+	}
+	return joinExtents(extents)
+}
+
+// private reports whether only accesses that name their slot reach an extent.
+func (m *slotMap) private(e mir.Extent) bool {
+	return !slices.ContainsFunc(m.reachable, e.Overlaps) &&
+		!slices.ContainsFunc(m.variables, func(v variable) bool { return v.volatile && v.Overlaps(e) })
+}
+
+// addSlot makes a slot of an extent, and lists the private clusters in it.
+func (m *slotMap) addSlot(e mir.Extent, placement mir.Placement, private func(mir.Extent) bool) *mir.Slot {
+	s := m.frame.AddSlot(mir.Slot{Size: e.End - e.Start, Align: 8, Placement: placement, FromInput: true, Origin: e.Start})
+	for _, c := range m.clusters(e) {
+		if private(c) {
+			s.Scalars = append(s.Scalars, mir.Extent{Start: c.Start - e.Start, End: c.End - e.Start})
+		}
+	}
+	return s
+}
+
+func (m *slotMap) makeIncoming() {
+	e := mir.Extent{Start: 0, End: 1 << 30}
+	area := mir.Extent{Start: m.saves.End, End: 0}
+	if slices.ContainsFunc(m.reachable, area.Overlaps) || len(m.clusters(area)) > 0 {
+		e.Start = area.Start
+	}
+	m.incoming = m.addSlot(e, mir.Incoming, func(c mir.Extent) bool {
+		forwarded := c.End > 0 && (m.forwarded == mir.UnknownStackArgs || c.Start < m.forwarded)
+		return m.private(c) && !forwarded
+	})
+}
+
+func (m *slotMap) makeBody() {
+	top := m.saves.Start
+	for _, a := range m.accesses {
+		if a.byRegister {
+			m.reachable = append(m.reachable, a.Extent)
+		}
+	}
+	m.incoming.Scalars = slices.DeleteFunc(m.incoming.Scalars, func(c mir.Extent) bool {
+		return !m.private(mir.Extent{Start: c.Start + m.incoming.Origin, End: c.End + m.incoming.Origin})
+	})
+	arguments := mir.Extent{Start: m.bottom, End: m.locals}
+	// Stack arguments may be made through a pointer. What looks like home slots may be
+	// locals, as Clang leaves none for the local functions that it calls.
+	glued := m.locals > m.bottom && (slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.locals }) ||
+		slices.ContainsFunc(m.accesses, func(a access) bool { return a.byRegister && a.Overlaps(arguments) }))
+	hull, clusters := mir.Extent{Start: top, End: m.bottom}, m.clusters(mir.Extent{Start: m.bottom, End: top})
+	include := func(e mir.Extent) { hull = mir.Extent{Start: min(hull.Start, e.Start), End: max(hull.End, e.End)} }
+	for _, e := range m.reachable {
+		if e.Start < top && e.End > m.locals {
+			include(mir.Extent{Start: max(e.Start, m.locals), End: min(e.End, top)})
+		}
+	}
+	for _, c := range clusters {
+		glued = glued || c.Start < m.locals && c.End > m.locals
+	}
+	if glued {
+		include(arguments)
+	}
+	for _, c := range clusters {
+		if c.Overlaps(hull) {
+			include(c)
+		}
+	}
+	// An unused gap that is less than the stack's alignment only aligns it.
+	if size := m.locals - m.bottom; !glued && (size >= 8 || len(m.clusters(arguments)) > 0 || m.outgoing > 0) {
+		s := m.addSlot(arguments, mir.Outgoing, func(mir.Extent) bool { return false })
+		s.OnlyArguments, m.body = m.outgoing != mir.UnknownStackArgs && m.private(arguments), append(m.body, s)
+	}
+	if hull.Start < hull.End {
+		placement := map[[2]bool]mir.Placement{
+			{false, false}: mir.Local, {true, false}: mir.Outgoing, {false, true}: mir.Pinned, {true, true}: mir.PinnedOutgoing,
+		}[[2]bool{glued, m.rigid}]
+		m.escaped = m.addSlot(hull, placement, func(c mir.Extent) bool { return c.Start >= m.locals && m.private(c) })
+		m.body = append(m.body, m.escaped)
+	}
+	for _, c := range clusters {
+		if c.Start >= m.locals && !c.Overlaps(hull) {
+			s := m.frame.AddSlot(mir.Slot{Size: c.End - c.Start, Align: 4, Private: m.private(c), FromInput: true, Origin: c.Start})
+			if m.body = append(m.body, s); s.Size >= 8 {
+				s.Align = 8
+			}
+		}
+	}
+	slices.SortFunc(m.body, func(a, b *mir.Slot) int { return int(a.Origin) - int(b.Origin) })
+}
+
+// accessed is the address of accessed bytes.
+func (m *slotMap) accessed(offset int32) mir.Operand {
+	s := m.incoming
+	if offset < m.saves.End {
+		s = m.body[sort.Search(len(m.body), func(i int) bool { return m.body[i].Origin > offset })-1]
+	}
+	return mir.SlotAt(s, offset-s.Origin)
+}
+
+// address is a frame address as a value, which may lie outside what it will reach.
+func (m *slotMap) address(offset int32) mir.Operand {
+	s := m.incoming
+	if m.escaped != nil && (offset < m.saves.End || m.saves.Start == m.saves.End && offset == 0) {
+		s = m.escaped
+	}
+	return mir.SlotAt(s, offset-s.Origin)
+}

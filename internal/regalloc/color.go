@@ -1,0 +1,165 @@
+package regalloc
+
+import (
+	"cmp"
+	"slices"
+
+	mir "github.com/zrelink/zrelink/internal/machineir"
+)
+
+// color gives every node a place and returns -1, or returns a node that can have none.
+// Nodes keep their seeds where those still fit, and with strict only within their base shapes.
+func (a *allocator) color(strict bool) int32 {
+	var seeded, rest []int32
+	for i := range a.nodes {
+		switch n, v := int32(i), a.values[i]; {
+		case a.nodes[i].defs == 0:
+		case v.fixed:
+			a.put(n, v.seed)
+		case (v.seed == memory || a.SpillAll) && a.spillable(n) && (len(a.nodes[i].sites) > 0 || a.SpillAll):
+			a.put(n, memory)
+		case v.seed >= 0:
+			seeded = append(seeded, n)
+		default:
+			rest = append(rest, n)
+		}
+	}
+	for i, v := range a.values {
+		if n := int32(i); v.fixed && a.nodes[i].defs > 0 && (a.nodes[i].legal == 0 || a.nodes[i].fixedNear.Has(mir.Reg(v.seed))) {
+			return n
+		}
+	}
+	if strict {
+		slices.SortStableFunc(seeded, func(x, y int32) int { return len(a.nodes[y].sites) - len(a.nodes[x].sites) })
+	}
+	for _, n := range seeded {
+		seed := a.values[n].seed
+		fits := a.nodes[n].allowed.Has(mir.Reg(seed)) || !strict && a.nodes[n].legal.Has(mir.Reg(seed))
+		if a.put(n, seed); !fits || a.taken(n).Has(mir.Reg(seed)) || a.nodeCost(n) >= impossible {
+			a.put(n, nowhere)
+			rest = append(rest, n)
+		}
+	}
+	for _, n := range a.selectionOrder(rest) {
+		if !a.assign(n) {
+			return n
+		}
+	}
+	return -1
+}
+
+// selectionOrder is Chaitin and Briggs's: a node comes after its neighbours if it is
+// sure to find a register even so, or if it is the cheapest to do without one.
+func (a *allocator) selectionOrder(nodes []int32) []int32 {
+	if len(nodes) == 0 {
+		return nil
+	}
+	degree, waiting := make([]int, len(a.nodes)), mir.NewBits(len(a.nodes))
+	for _, n := range nodes {
+		waiting.Add(int(n))
+	}
+	price := make([]int, len(a.nodes))
+	var easy, hard, order []int32
+	for _, n := range nodes {
+		nd := &a.nodes[n]
+		degree[n] = 1 - (nd.allowed &^ a.taken(n)).Len()
+		for _, other := range nd.neighbors {
+			if waiting.Has(int(other)) && a.nodes[other].allowed&nd.allowed != 0 {
+				degree[n]++
+			}
+		}
+		if degree[n] <= 0 {
+			easy = append(easy, n)
+		} else {
+			hard, price[n] = append(hard, n), a.spillCost(n)
+		}
+	}
+	// Short lives go last: they fit wherever the long ones have left room.
+	slices.SortStableFunc(easy, func(x, y int32) int { return a.nodes[x].length - a.nodes[y].length })
+	slices.SortStableFunc(hard, func(x, y int32) int {
+		return cmp.Compare(price[x]*(a.nodes[y].length+1), price[y]*(a.nodes[x].length+1))
+	})
+	for len(order) < len(nodes) {
+		if len(easy) == 0 {
+			easy, hard = append(easy, hard[0]), hard[1:]
+		}
+		n := easy[0]
+		if easy = easy[1:]; !waiting.Has(int(n)) {
+			continue
+		}
+		waiting.Remove(int(n))
+		order = append(order, n)
+		for _, other := range a.nodes[n].neighbors {
+			if waiting.Has(int(other)) && a.nodes[other].allowed&a.nodes[n].allowed != 0 {
+				if degree[other]--; degree[other] == 0 {
+					easy = append(easy, other)
+				}
+			}
+		}
+	}
+	slices.Reverse(order)
+	return order
+}
+
+// assign finds a node a place: a free register, one that its neighbours can move out
+// of, one that cheaper neighbours are spilled from, or memory.
+func (a *allocator) assign(n int32) bool {
+	nd := &a.nodes[n]
+	best, least := a.cheapest(n, nd.allowed&^a.taken(n))
+	if (nd.remat != nil || nd.onlyCopied && a.values[n].split) && a.spillable(n) && a.costAt(n, memory) < least {
+		best, least = memory, 0
+	}
+	if best != nowhere && (least < noRoom/2 || least-a.costAt(n, nowhere) < noRoom/2) {
+		a.put(n, best)
+		return true
+	}
+	own := a.spillCost(n)
+	best, least = nowhere, own
+	for r := range nd.allowed.All() {
+		if cost := a.evict(n, place(r), false); cost < least {
+			best, least = place(r), cost
+		}
+	}
+	if best != nowhere {
+		a.evict(n, best, true)
+		return true
+	}
+	a.put(n, memory)
+	return own < impossible
+}
+
+// evict returns the cost of clearing a register for a node, and does it if asked.
+func (a *allocator) evict(n int32, r place, commit bool) int {
+	var moved []int32
+	for _, other := range a.nodes[n].neighbors {
+		if a.nodes[other].at == r {
+			if a.values[other].fixed {
+				return impossible
+			}
+			moved = append(moved, other)
+		}
+	}
+	cost := max(0, a.costAt(n, r)-a.costAt(n, nowhere))
+	if cost >= impossible/2 {
+		return impossible
+	}
+	a.put(n, r)
+	for _, other := range moved {
+		before := a.nodeCost(other)
+		to, after := a.cheapest(other, a.nodes[other].allowed&^a.taken(other))
+		if to == nowhere || after-before > noRoom/2 {
+			if spilled := before + a.spillCost(other); spilled < after || to == nowhere {
+				to, after = memory, spilled
+			}
+		}
+		a.put(other, to)
+		cost = min(impossible, cost+max(0, after-before))
+	}
+	if !commit {
+		a.put(n, nowhere)
+		for _, other := range moved {
+			a.put(other, r)
+		}
+	}
+	return cost
+}
