@@ -80,3 +80,21 @@ func TestFixedRegThatCannotBeFreed(t *testing.T) {
 		t.Error("a strict run succeeded")
 	}
 }
+
+func TestStressModesAreProved(t *testing.T) {
+	for _, target := range []toolchain.Target{toolchain.A32, toolchain.M4, toolchain.M0, toolchain.MIPS} {
+		t.Run(target.Name, func(t *testing.T) {
+			t.Parallel()
+			input := toolchain.ReadFile(t, target.Compile(t, workload, "-O2", "-g"))
+			for _, options := range []zrelink.Options{{Level: zrelink.Om1}, {Level: zrelink.O0, InsertNops: 100}} {
+				_, report, err := zrelink.Optimize(input, options)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if sum := report.Totals; sum.FallenBackBytes != 0 || sum.ProvedBytes == 0 {
+					t.Errorf("-%s: %+v, %q", options.Level, sum, report.Objects[0].Warnings)
+				}
+			}
+		})
+	}
+}

@@ -126,12 +126,14 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 		f = p.sections[sym.Section].entryAt(sym.Value &^ 1)
 	}
 	prototype := u.declared(name)
+	// An image is one object, but its assembly came from others.
+	foreign := f == nil || f.unit != u || p.view != nil && p.view.Assembly[f.at[Old].Section]
 	if f != nil {
-		if name, prototype = f.Name, f.prototype; prototype == nil && f.unit != u {
+		if name, prototype = f.Name, f.prototype; prototype == nil && foreign {
 			prototype = f.declaredIn(u)
 		}
 	}
-	e := effect{stackBytes: -1, stops: slices.Contains(neverReturn, name) && (f == nil || f.unit != u) || prototype != nil && prototype.NoReturn}
+	e := effect{stackBytes: -1, stops: slices.Contains(neverReturn, name) && foreign || prototype != nil && prototype.NoReturn}
 	if returnsTwice(name) && !p.surveying && !p.exact && (!p.keepsFrame || len(p.areas) == 0) {
 		p.differ("it calls %s, which may return with the frame changed", name)
 	}
