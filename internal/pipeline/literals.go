@@ -27,7 +27,7 @@ const literalMargin = 32
 
 // shareLiterals reports whether any function now borrows a constant.
 func (r *run) shareLiterals() bool {
-	if !r.Level.mergesCode() || r.Disabled[literalsPass] || r.sharing.routines == nil {
+	if !r.hasShared() || r.Disabled[literalsPass] {
 		return false
 	}
 	r.parallel(len(r.modules), func(i int) {

@@ -48,18 +48,20 @@ func (o *outliner) findRepeats() []*repeat {
 		slices.SortFunc(next, func(a, b keyed) int {
 			return cmp.Or(cmp.Compare(a.signature, b.signature), cmp.Compare(a.start, b.start))
 		})
-		for rest, n := next, 0; len(rest) > 1; rest = rest[n:] {
-			for n = 1; n < len(rest) && rest[n].signature == rest[0].signature; {
+		for rest := next; len(rest) > 1; {
+			n := 1
+			for n < len(rest) && rest[n].signature == rest[0].signature {
 				n++
 			}
-			if n == 1 {
+			group := rest[:n]
+			if rest = rest[n:]; n == 1 {
 				continue
 			}
 			r := repeat{starts: shorter.starts, length: shorter.length + 1}
 			if n < len(r.starts) {
 				r.starts = make([]int32, n)
 				for i := range n {
-					r.starts[i] = rest[i].start
+					r.starts[i] = group[i].start
 				}
 			}
 			if r.length < longest && o.places[r.starts[0]+r.length-1].role < call {
