@@ -52,7 +52,7 @@ func TestRules(t *testing.T) {
 		"barrier":      {m4, "str r1, [r0]; dmb; bx lr", "dmb; str r1, [r0]; bx lr", nil, "special instruction"},
 		"exclusive":    {m4, between(""), between("ldr r3, =0x12345678;"), nil, "load-exclusive"},
 		"below sp":     {m4, "sub sp, #8; str r0, [sp]; ldr r0, [sp]; add sp, #8; bx lr", "str r0, [sp, #-8]; ldr r0, [sp, #-8]; bx lr", nil, "below sp"},
-		"deeper":       {m4, "adds r0, #1; bx lr", "push {r4, lr}; adds r0, #1; pop {r4, pc}", nil, "deeper"},
+		"deeper":       {m4, "adds r0, #1; bx lr", "sub sp, #8; adds r0, #1; add sp, #8; bx lr", nil, "deeper"},
 		"misaligned":   {m4, "push {r4, lr}; bl g; adds r0, #1; pop {r4, pc}", "push {lr}; bl g; adds r0, #1; pop {pc}", nil, "no longer aligned"},
 		"caller's":     {m4, "bx lr", "str r0, [sp]; bx lr", nil, "caller's frame"},
 		"saved":        {m4, "adds r0, #1; bx lr", "adds r4, r0, #1; mov r0, r4; bx lr", nil, "r4 on return"},
