@@ -1,14 +1,12 @@
 package arm32
 
 import (
-	"debug/elf"
 	"fmt"
 
 	"github.com/zrelink/zrelink/internal/buildattr"
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/object"
 )
-
-const attributesSectionType elf.SectionType = 0x70000003 // SHT_ARM_ATTRIBUTES
 
 // The "aeabi" attributes that matter here.
 const (
@@ -64,7 +62,7 @@ func readAttributes(f *object.File) (buildattr.Values, error) {
 		return tag == tagCPURawName || tag == tagCPUName || tag > 32 && tag%2 == 1
 	}
 	for _, s := range f.Sections {
-		if s.Type == attributesSectionType {
+		if s.Type == elfext.ARMAttributes {
 			values, err := buildattr.Parse(s.Data, f.Order, "aeabi", isString)
 			if err != nil {
 				return nil, fmt.Errorf("section %q: %w", s.Name, err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -39,10 +40,9 @@ func New(f *object.File) (*Target, error) {
 	if cpu.reservesR9 {
 		t.abi.Preserved, t.abi.Untouchable = t.abi.Preserved&^r9.Set(), t.abi.Untouchable|r9.Set()
 	}
-	const pureCodeFlag = 0x20000000
 	for _, s := range f.Sections {
 		if s.Flags&elf.SHF_EXECINSTR != 0 {
-			t.pureCode = t.pureCode || s.Flags&pureCodeFlag != 0
+			t.pureCode = t.pureCode || s.Flags&elfext.ARMPureCode != 0
 			t.absolute = t.absolute || slices.ContainsFunc(s.Relocs, func(r object.Reloc) bool {
 				typ := elf.R_ARM(r.Type)
 				return typ == elf.R_ARM_ABS32 || typ == elf.R_ARM_MOVT_ABS || typ == elf.R_ARM_THM_MOVT_ABS

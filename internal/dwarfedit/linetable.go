@@ -2,6 +2,7 @@ package dwarfedit
 
 import (
 	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/internal/elfext"
 )
 
 // lineTable is one line number program, run to give its rows.
@@ -203,8 +204,7 @@ func (m *lineMachine) emit() {
 // discarded reports whether the sequence is of code that a link has left out. Every
 // address that it sets is then the same.
 func (m *lineMachine) discarded() bool {
-	const excluded = 0x80000000 // SHF_EXCLUDE
-	return m.open.Section != nil && m.open.Section.Flags&excluded != 0
+	return m.open.Section != nil && m.open.Section.Flags&elfext.Exclude != 0
 }
 
 func (m *lineMachine) requireAscending() {

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
@@ -37,7 +38,7 @@ func (im *image) adoptSections() error {
 	}
 	for _, obj := range im.file.Sections {
 		switch {
-		case im.pieceOf[obj] != nil || im.isIndex(obj) || obj.Flags&excluded != 0 || obj.Size() == 0:
+		case im.pieceOf[obj] != nil || im.isIndex(obj) || obj.Flags&elfext.Exclude != 0 || obj.Size() == 0:
 		case obj.Flags&elf.SHF_ALLOC == 0:
 			s := &section{Section: obj}
 			im.sections, s.pieces = append(im.sections, s), []*piece{s.newPiece(0, obj.Size(), data)}

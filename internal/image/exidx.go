@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
 )
@@ -83,7 +84,7 @@ func (im *image) splitIndex() error {
 			entries = append(entries, e)
 		}
 		if slices.ContainsFunc(entries, func(e indexEntry) bool { return e.word != cantUnwind }) {
-			own := &object.Section{Name: ".ARM.exidx" + p.obj.Name, Type: armIndexType, Flags: elf.SHF_ALLOC | elf.SHF_LINK_ORDER, Align: wordSize, Link: p.obj}
+			own := &object.Section{Name: ".ARM.exidx" + p.obj.Name, Type: elfext.ARMIndex, Flags: elf.SHF_ALLOC | elf.SHF_LINK_ORDER, Align: wordSize, Link: p.obj}
 			im.addSection(own)
 			im.view.Output[own] = s.Name
 			if err := im.target.WriteRefs(own, im.encodeIndex(own, entries)); err != nil {

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
@@ -145,8 +146,8 @@ func (o *output) patchWords() error {
 		put(entry, page)
 	}
 	for _, s := range o.loaded {
-		const registerInfo, gpValueAt = 0x70000006, 5 * wordSize // SHT_MIPS_REGINFO and its ri_gp_value
-		if gp, err := o.tableBase(); !o.isARM() && s.Type == registerInfo && s.Size() >= gpValueAt+wordSize && err == nil {
+		const gpValueAt = 5 * wordSize // ri_gp_value
+		if gp, err := o.tableBase(); !o.isARM() && s.Type == elfext.MIPSRegisterInfo && s.Size() >= gpValueAt+wordSize && err == nil {
 			put(slot{s, s.Addr + gpValueAt}, gp)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -81,9 +82,7 @@ func (s *section) newPiece(start, end uint32, k kind) *piece {
 	}
 }
 
-const armIndexType elf.SectionType = 0x70000001 // SHT_ARM_EXIDX
-
-func (im *image) isIndex(s *object.Section) bool { return im.isARM() && s.Type == armIndexType }
+func (im *image) isIndex(s *object.Section) bool { return im.isARM() && s.Type == elfext.ARMIndex }
 
 func (im *image) isTable(s *section) bool {
 	return im.isIndex(s.Section) || s.Name == ".ARM.extab" || s.Name == ".eh_frame" || strings.HasPrefix(s.Name, ".gcc_except_table")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/linkage"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -29,8 +30,6 @@ type synthetic struct {
 	discarded *object.Symbol
 }
 
-const excluded elf.SectionFlag = 0x80000000 // SHF_EXCLUDE
-
 func isFunction(sym *object.Symbol) bool { return sym.Type == elf.STT_FUNC }
 
 func (p *piece) extent() listing.Range { return listing.Range{Start: p.addr, End: p.end()} }
@@ -46,7 +45,7 @@ func (im *image) unlink() error {
 			Kept: map[*object.Section]bool{}, Assembly: map[*object.Section]bool{}, Fixed: map[*object.Section]string{}, Static: true,
 		},
 	}
-	im.discarded = im.addSection(&object.Section{Name: ".zrelink.discarded", Type: elf.SHT_PROGBITS, Flags: excluded})
+	im.discarded = im.addSection(&object.Section{Name: ".zrelink.discarded", Type: elf.SHT_PROGBITS, Flags: elfext.Exclude})
 	if !im.isARM() {
 		im.addSection(&object.Section{Name: ".mdebug.abi32", Type: elf.SHT_PROGBITS}) // says "compiled"; a script may have dropped it
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -48,7 +49,7 @@ func TrimData(f *object.File, t Target, liveness Liveness) error {
 	if len(cuts) == 0 {
 		return nil
 	}
-	removed := &object.Section{Name: removedData, Type: elf.SHT_PROGBITS, Flags: excluded, Align: 1}
+	removed := &object.Section{Name: removedData, Type: elf.SHT_PROGBITS, Flags: elfext.Exclude, Align: 1}
 	f.Sections = append(f.Sections, removed)
 	nowhere := &object.Symbol{Type: elf.STT_SECTION, Section: removed}
 	for _, s := range f.Sections {

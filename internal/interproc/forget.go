@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/linkage"
 	"github.com/zrelink/zrelink/internal/object"
 )
@@ -11,10 +12,7 @@ import (
 // The names of removed code and data stay defined, so that the linker takes no other
 // archive member for them, but in sections that it discards. So it complains if anything
 // that it keeps still refers to one.
-const (
-	excluded    elf.SectionFlag = 0x80000000 // SHF_EXCLUDE
-	removedData                 = ".zrelink.removed.data"
-)
+const removedData = ".zrelink.removed.data"
 
 // Forget drops an object's harmless mentions of what has been removed from the link.
 func Forget(f *object.File, view *linkage.View) {
@@ -22,7 +20,7 @@ func Forget(f *object.File, view *linkage.View) {
 		if def := view.Bound[sym]; def != nil {
 			sym = def
 		}
-		return sym != nil && sym.Section != nil && sym.Section.Flags&excluded != 0 && (sym.Bind != elf.STB_LOCAL || sym.Section.Name == removedData)
+		return sym != nil && sym.Section != nil && sym.Section.Flags&elfext.Exclude != 0 && (sym.Bind != elf.STB_LOCAL || sym.Section.Name == removedData)
 	}
 	present, warnings := map[*object.Symbol]bool{nil: true}, map[string]bool{}
 	for _, sym := range f.Symbols {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/cost"
+	"github.com/zrelink/zrelink/internal/elfext"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
@@ -138,7 +139,6 @@ func (u *Unit) sizeInPlace(body *mir.Func, call *mir.Inst) int {
 
 // adopt makes another unit's code valid in this one's object, and reports whether it could.
 func (u *Unit) adopt(body *mir.Func, from *Unit) bool {
-	const executeOnly = 0x20000000 // SHF_ARM_PURECODE
 	ok := from.Section.Group == nil || from.Section.Group == u.Section.Group
 	restate := func(ref mir.Ref) mir.Ref {
 		if sym := ref.Symbol; sym != nil && from.program != u.program {
@@ -166,7 +166,7 @@ func (u *Unit) adopt(body *mir.Func, from *Unit) bool {
 				for k := range c.Refs {
 					c.Refs[k].Ref = restate(c.Refs[k].Ref)
 				}
-				*arg, ok = mir.ConstAt(&c, arg.Imm), ok && u.Section.Flags&executeOnly == 0 && in.Op.Width > 0
+				*arg, ok = mir.ConstAt(&c, arg.Imm), ok && u.Section.Flags&elfext.ARMPureCode == 0 && in.Op.Width > 0
 			}
 		}
 	}

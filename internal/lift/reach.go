@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -186,12 +187,11 @@ func (r *reach) follow(from *Program, ref *mir.Ref, indirect bool) {
 // followUnwindData marks the personality routines and the type information that a
 // program's unwind data names, but not the code that it describes.
 func (r *reach) followUnwindData(p *Program) {
-	const armIndex elf.SectionType = 0x70000001
 	for _, s := range p.File.Sections {
 		if s.Flags&elf.SHF_ALLOC == 0 || !p.Describes(s) {
 			continue
 		}
-		describes := func(uint32) bool { return s.Type == armIndex }
+		describes := func(uint32) bool { return s.Type == elfext.ARMIndex }
 		if s.Name == ".eh_frame" {
 			describes = p.frameStarts(s)
 		}

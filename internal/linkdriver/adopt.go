@@ -3,11 +3,10 @@ package linkdriver
 import (
 	"debug/elf"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/elfout"
 	"github.com/zrelink/zrelink/internal/object"
 )
-
-const sectionExcluded elf.SectionFlag = 0x80000000 // SHF_EXCLUDE
 
 // Adopt makes the program's objects, as they now are, the inputs of the link. It
 // returns an [Obstacle] if the linker does not treat them as the view said.
@@ -70,7 +69,7 @@ func (o *Object) restoreGlobals() {
 			continue
 		}
 		if grave == nil {
-			grave = &object.Section{Name: ".zrelink.removed", Type: elf.SHT_PROGBITS, Flags: sectionExcluded, Align: 1}
+			grave = &object.Section{Name: ".zrelink.removed", Type: elf.SHT_PROGBITS, Flags: elfext.Exclude, Align: 1}
 			o.File.Sections = append(o.File.Sections, grave)
 		}
 		*sym = object.Symbol{Name: old.Name, Bind: old.Bind, Other: uint8(elf.ST_VISIBILITY(old.Other)), Section: grave}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/encode"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -86,7 +87,7 @@ func (p *pool) adopt(routines []*share.Routine) {
 
 // ordinaryFlags is what a new section takes over from its model's: all but what ties that
 // one to a group, an order or the garbage collector's roots. The last bit is execute-only.
-const ordinaryFlags = elf.SHF_ALLOC | elf.SHF_EXECINSTR | elf.SHF_WRITE | 0x20000000
+const ordinaryFlags = elf.SHF_ALLOC | elf.SHF_EXECINSTR | elf.SHF_WRITE | elfext.ARMPureCode
 
 func (r *routine) finish() {
 	r.fn.Link()

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/listing"
 	"github.com/zrelink/zrelink/internal/object"
@@ -54,7 +55,6 @@ const removedSection = ".zrelink.removed"
 
 // retire returns what becomes of a removed function's symbol.
 func (plan *Plan) retire(sym *object.Symbol) *object.Symbol {
-	const excluded = 0x80000000 // SHF_EXCLUDE
 	next := *sym
 	next.Value, next.Size = 0, 0
 	view := plan.program.View
@@ -66,7 +66,7 @@ func (plan *Plan) retire(sym *object.Symbol) *object.Symbol {
 		next.Section, next.Type = nil, elf.STT_NOTYPE
 	default:
 		if n := len(plan.sections); n == 0 || plan.sections[n-1].Name != removedSection {
-			plan.sections = append(plan.sections, &object.Section{Name: removedSection, Type: elf.SHT_PROGBITS, Flags: excluded, Align: 1})
+			plan.sections = append(plan.sections, &object.Section{Name: removedSection, Type: elf.SHT_PROGBITS, Flags: elfext.Exclude, Align: 1})
 		}
 		next.Section = plan.sections[len(plan.sections)-1]
 	}
@@ -96,13 +96,11 @@ func (plan *Plan) MoveSymbols() {
 		}
 	}
 	for _, s := range f.Sections {
-		if s.Type == addressSignificance {
+		if s.Type == elfext.AddressSignificance {
 			s.Listed = slices.DeleteFunc(s.Listed, plan.goes)
 		}
 	}
 }
-
-const addressSignificance elf.SectionType = 0x6fff4c03 // SHT_LLVM_ADDRSIG
 
 func (plan *Plan) goes(sym *object.Symbol) bool {
 	next, changes := plan.moved[sym]

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
@@ -129,7 +130,7 @@ func (t *Tables) indexTableFor(code *object.Section) *table {
 	}
 	s := &object.Section{
 		Name:  ".ARM.exidx",
-		Type:  shtARMExidx,
+		Type:  elfext.ARMIndex,
 		Flags: elf.SHF_ALLOC | elf.SHF_LINK_ORDER | code.Flags&elf.SHF_GROUP,
 		Align: wordSize,
 		Link:  code,

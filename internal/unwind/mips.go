@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/elfext"
 )
 
 // A procedure is a record of .pdr: a function's address, and then what its
@@ -20,8 +21,6 @@ type procedure struct {
 
 const (
 	procedureSize = 8 * wordSize
-
-	shtMIPSRegInfo elf.SectionType = 0x70000006
 )
 
 func (t *table) parseProcedures() error {
@@ -90,7 +89,7 @@ func savedMask(f *codemap.Frame, firstReg uint16) (mask uint32, top int32) {
 // noteRegisters adds to the mask of general registers that opens .reginfo.
 func (t *Tables) noteRegisters(used uint32) {
 	for _, s := range t.file.Sections {
-		if t.abi.mips && s.Type == shtMIPSRegInfo && len(s.Data) >= wordSize {
+		if t.abi.mips && s.Type == elfext.MIPSRegisterInfo && len(s.Data) >= wordSize {
 			s.Data = slices.Clone(s.Data) // it may be part of the input's bytes
 			t.abi.order.PutUint32(s.Data, t.abi.order.Uint32(s.Data)|used)
 		}

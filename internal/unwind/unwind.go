@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
@@ -49,14 +50,12 @@ const (
 	procedures
 )
 
-const shtARMExidx elf.SectionType = 0x70000001
-
 func formatOf(s *object.Section) format {
 	named := func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }
 	switch {
 	case isCode(s):
 		return notATable
-	case s.Type == shtARMExidx:
+	case s.Type == elfext.ARMIndex:
 		return armIndex
 	case named(".ARM.extab"), named(".gnu.linkonce.armextab."):
 		return armHandlers
