@@ -9,9 +9,6 @@ import (
 	"github.com/zrelink/zrelink/internal/object"
 )
 
-// isImage reports whether the input is a linked ELF file.
-func isImage(input []byte) bool { return image.Is(input) }
-
 func (o *optimizer) rewriteImage(input []byte) ([]byte, []ObjectReport, error) {
 	if o.options.EmitProof {
 		return nil, nil, fmt.Errorf("%w: a linked image is checked while it is rewritten, and cannot hold a proof", ErrOptions)

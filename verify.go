@@ -84,7 +84,7 @@ func inParallel(count int, do func(int)) {
 
 // membersOf returns an archive's members, or an object as one with no name.
 func membersOf(data []byte) ([]*object.Member, error) {
-	if isImage(data) {
+	if object.IsLinked(data) {
 		return nil, errors.New("it is a linked image, which is checked while it is rewritten")
 	}
 	if !object.IsArchive(data) {

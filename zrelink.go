@@ -35,7 +35,7 @@ func Optimize(input []byte, opts Options) ([]byte, *Report, error) {
 	rewrite := o.rewriteLoneObject
 	if object.IsArchive(input) {
 		rewrite = o.rewriteArchive
-	} else if isImage(input) {
+	} else if object.IsLinked(input) {
 		rewrite = o.rewriteImage
 	}
 	output, objects, err := rewrite(input)

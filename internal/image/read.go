@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,54 +21,31 @@ type segment struct {
 }
 
 const (
-	typeOffset  = 16 // of e_type
-	flagsOffset = 36 // of e_flags
-	wordSize    = 4
-	// maxInflated bounds what one compressed section expands to.
-	maxInflated = 1 << 30
+	wordSize = 4
+	// maxSegmentAlignment bounds the padding that the output can get. It is far above any page size.
+	maxSegmentAlignment = 16 << 20
 )
-
-// Is reports whether data is a linked ELF32 file for ARM or MIPS.
-func Is(data []byte) bool {
-	if len(data) < elfext.HeaderSize || !bytes.HasPrefix(data, []byte(elf.ELFMAG)) || elf.Class(data[elf.EI_CLASS]) != elf.ELFCLASS32 {
-		return false
-	}
-	var order binary.ByteOrder = binary.LittleEndian
-	if elf.Data(data[elf.EI_DATA]) == elf.ELFDATA2MSB {
-		order = binary.BigEndian
-	}
-	kind, machine := elf.Type(order.Uint16(data[typeOffset:])), elf.Machine(order.Uint16(data[typeOffset+2:]))
-	return (kind == elf.ET_EXEC || kind == elf.ET_DYN) && (machine == elf.EM_ARM || machine == elf.EM_MIPS)
-}
 
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("damaged ELF file: "+format, args...)
 }
 
 func (im *image) read(input []byte) error {
-	raw, err := elf.NewFile(bytes.NewReader(input))
+	l, err := object.ParseLinked(input)
 	if err != nil {
-		return damaged("%w", err)
-	}
-	im.raw, im.entry, im.of = raw, uint32(raw.Entry), map[*object.Section]*section{}
-	im.linked = &object.File{
-		Type: raw.Type, Machine: raw.Machine, Order: raw.ByteOrder, Flags: raw.ByteOrder.Uint32(input[flagsOffset:]),
-		OSABI: raw.OSABI, ABIVersion: raw.ABIVersion,
-	}
-	if err := im.checkKind(raw); err != nil {
 		return err
 	}
-	byIndex := make([]*section, len(raw.Sections))
-	if err := im.readSections(raw, byIndex); err != nil {
+	raw, file := l.Raw, l.File
+	file.Sections = nil // those that the output will have
+	im.linked, im.raw, im.entry, im.of = &file, raw, uint32(raw.Entry), map[*object.Section]*section{}
+	if err := cmp.Or(im.checkKind(raw), im.readSections(l)); err != nil {
 		return err
 	}
-	if err := im.readSymbols(raw, byIndex); err != nil {
-		return err
-	}
+	im.readSymbols()
 	if im.globals["__libc_start_main"] != nil {
 		return refuse("a Linux executable, not a bare-metal image")
 	}
-	if err := cmp.Or(im.checkIndexes(), im.readRelocs(raw, byIndex)); err != nil {
+	if err := cmp.Or(im.checkIndexes(), im.readRelocs(l)); err != nil {
 		return err
 	}
 	if im.target, err = target.For(im.linked); err != nil {
@@ -98,26 +74,15 @@ func (im *image) checkKind(raw *elf.File) error {
 	return nil
 }
 
-func (im *image) readSections(raw *elf.File, byIndex []*section) (err error) {
-	for i, r := range raw.Sections {
+// readSections leaves out the tables, which are made anew.
+func (im *image) readSections(l *object.Linked) error {
+	for i, r := range l.Raw.Sections {
 		table := r.Type == elf.SHT_SYMTAB || r.Type == elf.SHT_STRTAB && !strings.HasPrefix(r.Name, ".stab") || r.Type == elf.SHT_REL || r.Type == elf.SHT_RELA
 		if r.Type == elf.SHT_NULL || table && r.Flags&elf.SHF_ALLOC == 0 {
 			continue
 		}
-		s := &section{load: uint32(r.Addr), offset: uint32(r.Offset), Section: &object.Section{
-			Name: r.Name, Type: r.Type, Flags: r.Flags &^ elf.SHF_COMPRESSED, Addr: uint32(r.Addr), Align: max(uint32(r.Addralign), 1),
-			EntSize: uint32(r.Entsize), Compressed: r.Flags&elf.SHF_COMPRESSED != 0,
-		}}
-		switch {
-		case s.Align&(s.Align-1) != 0 || r.Size > maxInflated && r.Type != elf.SHT_NOBITS || r.Addr+r.Size > 1<<32:
-			return damaged("section %q has an impossible size or alignment", r.Name)
-		case r.Type == elf.SHT_NOBITS:
-			s.ZeroSize = uint32(r.Size)
-		default:
-			if s.Data, err = r.Data(); err != nil {
-				return damaged("section %q cannot be read: %w", r.Name, err)
-			}
-		}
+		s := &section{Section: l.ByIndex[i], load: uint32(r.Addr), offset: uint32(r.Offset)}
+		s.Align = max(s.Align, 1)
 		// GNU ld can leave a static MIPS image with such a table that has only blank entries.
 		if table && len(bytes.Trim(s.Data, "\x00")) > 0 {
 			return refuse("section %q is a table for a dynamic loader", r.Name)
@@ -125,14 +90,11 @@ func (im *image) readSections(raw *elf.File, byIndex []*section) (err error) {
 		if s.Type == elf.SHT_GNU_ATTRIBUTES {
 			s.Data = im.fullestAttributes(s.Data)
 		}
-		if rest, ok := strings.CutPrefix(s.Name, ".zdebug"); ok {
-			s.Name, s.Compressed = ".debug"+rest, true
-		}
-		byIndex[i], im.of[s.Section] = s, s
+		im.of[s.Section] = s
 		im.sections, im.linked.Sections = append(im.sections, s), append(im.linked.Sections, s.Section)
 	}
-	for i, s := range byIndex {
-		if linked := sectionAt(byIndex, raw.Sections[i].Link); s != nil && linked != nil {
+	for i, s := range l.ByIndex {
+		if linked := im.sectionAt(l, l.Raw.Sections[i].Link); s != nil && linked != nil {
 			s.Link = linked.Section
 		}
 	}
@@ -155,39 +117,28 @@ func (im *image) fullestAttributes(data []byte) []byte {
 	return fullest
 }
 
-func sectionAt(byIndex []*section, index uint32) *section {
-	if uint64(index) >= uint64(len(byIndex)) {
+func (im *image) sectionAt(l *object.Linked, index uint32) *section {
+	if uint64(index) >= uint64(len(l.ByIndex)) {
 		return nil
 	}
-	return byIndex[index]
+	return im.of[l.ByIndex[index]]
 }
 
-func (im *image) readSymbols(raw *elf.File, byIndex []*section) error {
-	symbols, err := raw.Symbols()
-	if err != nil {
-		return damaged("%w", err)
-	}
+func (im *image) readSymbols() {
 	im.globals = map[string]*object.Symbol{}
-	for _, r := range symbols {
-		sym := &object.Symbol{
-			Name: r.Name, Value: uint32(r.Value), Size: uint32(r.Size), Type: elf.ST_TYPE(r.Info), Bind: elf.ST_BIND(r.Info), Other: r.Other,
-		}
-		switch s := sectionAt(byIndex, uint32(r.Section)); {
-		case s != nil:
-			if sym.Section = s.Section; sym.Type == elf.STT_SECTION {
-				sym.Value = s.Addr
-			}
-		case r.Section == elf.SHN_UNDEF:
-		default:
-			sym.Special = elf.SHN_ABS
+	for _, sym := range im.linked.Symbols {
+		switch s := im.of[sym.Section]; {
+		case s != nil && sym.Type == elf.STT_SECTION:
+			sym.Value = s.Addr
+		case s == nil && (sym.Section != nil || sym.Special != elf.SHN_UNDEF):
+			sym.Section, sym.Special = nil, elf.SHN_ABS
 		}
 		if defined := sym.Section != nil || sym.Special != elf.SHN_UNDEF; defined && isShared(sym) {
 			im.globals[sym.Name] = sym
 		}
-		if sym.Name == "_gp" && raw.Machine == elf.EM_MIPS {
+		if sym.Name == "_gp" && im.linked.Machine == elf.EM_MIPS {
 			im.gp = sym
 		}
-		im.linked.Symbols = append(im.linked.Symbols, sym)
 	}
 	for _, sym := range im.linked.Symbols {
 		if im.gp != nil && (sym.Name == localGP || sym.Name == gpDisp) {
@@ -195,24 +146,23 @@ func (im *image) readSymbols(raw *elf.File, byIndex []*section) error {
 			im.globals[sym.Name] = sym
 		}
 	}
-	return nil
 }
 
 // readRelocs leaves out those of the exception index, which GNU ld gets wrong and lld
 // omits, and the addends of RELA tables, which the linked bytes show as well.
-func (im *image) readRelocs(raw *elf.File, byIndex []*section) error {
-	for _, r := range raw.Sections {
+func (im *image) readRelocs(l *object.Linked) error {
+	for i, r := range l.Raw.Sections {
 		size := map[elf.SectionType]int{elf.SHT_REL: elfext.RelSize, elf.SHT_RELA: elfext.RelaSize}[r.Type]
-		s := sectionAt(byIndex, r.Info)
+		s := im.sectionAt(l, r.Info)
 		if size == 0 || s == nil || im.isIndex(s.Section) || s.Type == elf.SHT_NOBITS {
 			continue
 		}
-		data, err := r.Data()
-		if err != nil || len(data)%size != 0 {
-			return damaged("section %q cannot be read", r.Name)
+		data := l.ByIndex[i].Data
+		if len(data)%size != 0 {
+			return damaged("section %q ends inside an entry", r.Name)
 		}
 		for ; len(data) > 0; data = data[size:] {
-			at, info := raw.ByteOrder.Uint32(data), raw.ByteOrder.Uint32(data[wordSize:])
+			at, info := l.Order.Uint32(data), l.Order.Uint32(data[wordSize:])
 			reloc, index := object.Reloc{Offset: at - s.Addr, Type: elf.R_TYPE32(info)}, int(elf.R_SYM32(info))
 			switch {
 			case reloc.Type == 0 && !s.has(at):
@@ -269,7 +219,7 @@ func (im *image) sortSymbols() {
 func (im *image) readSegments(raw *elf.File) error {
 	for _, p := range raw.Progs {
 		seg := segment{ProgHeader: p.ProgHeader}
-		if p.Align&(p.Align-1) != 0 || p.Align > maxInflated {
+		if p.Align&(p.Align-1) != 0 || p.Align > maxSegmentAlignment {
 			return damaged("a segment has alignment %d", p.Align)
 		}
 		for _, s := range im.sections {

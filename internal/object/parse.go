@@ -236,7 +236,7 @@ func (p *parser) define(sym *Symbol, index uint32) error {
 		sym.Type, sym.Special = elf.STT_NOTYPE, elf.SHN_ABS
 	case sym.Section == nil:
 		return damaged("symbol %q is in section %d, which cannot hold symbols", sym.Name, index)
-	case sym.Section.Flags&elf.SHF_EXECINSTR != 0:
+	case sym.Section.Flags&elf.SHF_EXECINSTR != 0 && p.file.Type == elf.ET_REL:
 		start := sym.Value
 		if sym.Type == elf.STT_FUNC || sym.Type == elf.STT_GNU_IFUNC {
 			start &^= 1 // the Thumb or microMIPS bit

@@ -1,109 +1,46 @@
 package program
 
 import (
-	"bytes"
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/zrelink/zrelink/internal/listing"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
-// isLinked reports whether data is an executable or a shared library for a CPU that
-// is supported. Package object has the words for every other file.
-func isLinked(data []byte) bool {
-	if len(data) <= elf.EI_DATA || !bytes.HasPrefix(data, []byte(elf.ELFMAG)) || elf.Class(data[elf.EI_CLASS]) != elf.ELFCLASS32 {
-		return false
-	}
-	h, err := header(data)
-	return err == nil && (elf.Type(h.Type) == elf.ET_EXEC || elf.Type(h.Type) == elf.ET_DYN) &&
-		(elf.Machine(h.Machine) == elf.EM_ARM || elf.Machine(h.Machine) == elf.EM_MIPS)
-}
-
-func header(data []byte) (h elf.Header32, err error) {
-	var order binary.ByteOrder = binary.LittleEndian
-	if elf.Data(data[elf.EI_DATA]) == elf.ELFDATA2MSB {
-		order = binary.BigEndian
-	}
-	_, err = binary.Decode(data, order, &h)
-	return h, err
-}
-
 // loadImage makes an image look like an object with no relocations: the values of its
 // symbols become offsets in their sections.
 func (p *Program) loadImage(data []byte) error {
-	raw, err := elf.NewFile(bytes.NewReader(data))
-	if err != nil {
-		return fmt.Errorf("damaged ELF file: %w", err)
-	}
-	if len(raw.Sections) == 0 {
-		return errors.New("has no section table; give the file as the linker wrote it")
-	}
-	h, _ := header(data) // isLinked has read it
-	f := &object.File{Type: raw.Type, Machine: raw.Machine, Order: raw.ByteOrder, Flags: h.Flags}
-	for _, r := range raw.Sections {
-		s := &object.Section{Name: r.Name, Type: r.Type, Flags: r.Flags, Addr: uint32(r.Addr), Align: uint32(r.Addralign)}
-		switch {
-		case r.Type == elf.SHT_NOBITS:
-			s.ZeroSize = uint32(r.Size)
-		case r.Type != elf.SHT_NULL && (r.Flags&elf.SHF_ALLOC != 0 || r.Type >= elf.SHT_LOOS || strings.HasPrefix(r.Name, ".debug")):
-			if s.Data, err = r.Data(); err != nil {
-				return fmt.Errorf("damaged ELF file: section %q cannot be read: %w", r.Name, err)
-			}
-		}
-		f.Sections = append(f.Sections, s)
-	}
-	if f.Symbols, err = imageSymbols(raw, f.Sections); err != nil {
-		return fmt.Errorf("damaged ELF file: %w", err)
-	}
-	o, err := p.add("", f, data)
+	l, err := object.ParseLinked(data)
 	if err != nil {
 		return err
 	}
-	p.Linked, p.Entry = true, uint32(raw.Entry)
-	for i, r := range raw.Sections {
-		if s := p.placed[f.Sections[i]]; s != nil {
-			s.LoadAddress = loadAddress(raw, r)
+	var threadBase uint32
+	if i := slices.IndexFunc(l.Raw.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_TLS }); i >= 0 {
+		threadBase = uint32(l.Raw.Progs[i].Vaddr)
+	}
+	for _, sym := range l.Symbols {
+		if sym.Section == nil {
+			continue
+		}
+		if sym.Value -= sym.Section.Addr; sym.Type == elf.STT_TLS {
+			sym.Value += threadBase
+		}
+	}
+	o, err := p.add("", &l.File, data)
+	if err != nil {
+		return err
+	}
+	p.Linked, p.Entry = true, uint32(l.Raw.Entry)
+	for i, r := range l.Raw.Sections {
+		if s := p.placed[l.ByIndex[i]]; s != nil {
+			s.LoadAddress = loadAddress(l.Raw, r)
 		}
 	}
 	o.findMemories()
 	p.measureHoles(o.Sections)
 	return nil
-}
-
-func imageSymbols(raw *elf.File, sections []*object.Section) ([]*object.Symbol, error) {
-	entries, err := raw.Symbols()
-	if errors.Is(err, elf.ErrNoSymbols) {
-		entries, err = raw.DynamicSymbols()
-	}
-	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
-		return nil, err
-	}
-	var threadBase uint32
-	if i := slices.IndexFunc(raw.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_TLS }); i >= 0 {
-		threadBase = uint32(raw.Progs[i].Vaddr)
-	}
-	symbols := make([]*object.Symbol, len(entries))
-	for i, e := range entries {
-		sym := &object.Symbol{
-			Name: e.Name, Value: uint32(e.Value), Size: uint32(e.Size), Type: elf.ST_TYPE(e.Info), Bind: elf.ST_BIND(e.Info), Other: e.Other,
-		}
-		if e.Section == elf.SHN_UNDEF || e.Section >= elf.SHN_LORESERVE || int(e.Section) >= len(sections) {
-			sym.Special = e.Section
-		} else {
-			sym.Section = sections[e.Section]
-			if sym.Value -= sym.Section.Addr; sym.Type == elf.STT_TLS {
-				sym.Value += threadBase
-			}
-		}
-		symbols[i] = sym
-	}
-	return symbols, nil
 }
 
 func loadAddress(raw *elf.File, s *elf.Section) uint32 {

@@ -78,7 +78,7 @@ func Load(name string, data []byte) (*Program, error) {
 	switch {
 	case object.IsArchive(data):
 		err = p.loadArchive(data)
-	case isLinked(data):
+	case object.IsLinked(data):
 		err = p.loadImage(data)
 	default:
 		err = p.loadObject("", data)
