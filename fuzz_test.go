@@ -49,8 +49,6 @@ func mustCope(t *testing.T, input []byte, level zrelink.Level) []byte {
 	return output
 }
 
-// FuzzOptimize damages a real file, and cuts some bytes off its end. Each three bytes of
-// damage are an offset and a new value.
 func FuzzOptimize(f *testing.F) {
 	source := toolchain.WriteFile(f, "fuzz.c", fuzzSource)
 	var files [][]byte
@@ -69,17 +67,8 @@ func FuzzOptimize(f *testing.F) {
 		f.Fatal(err)
 	}
 	files = append(files, archive)
-	random := rand.New(rand.NewPCG(1, 2))
-	for i := range 300 {
-		damage := binary.LittleEndian.AppendUint64(nil, random.Uint64())
-		f.Add(uint8(i), uint8(i/len(files)), damage[:3+i%2*3], uint16(i%10/9*i))
-	}
-	f.Fuzz(func(t *testing.T, which, level uint8, damage []byte, cut uint16) {
-		input := slices.Clone(files[int(which)%len(files)])
-		for ; len(damage) >= 3; damage = damage[3:] {
-			input[int(binary.LittleEndian.Uint16(damage))%len(input)] = damage[2]
-		}
-		mustCope(t, input[:len(input)-int(cut)%len(input)], fuzzLevels[int(level)%len(fuzzLevels)])
+	toolchain.FuzzDamage(f, files, 300, func(t *testing.T, _ int, damaged []byte, level int) {
+		mustCope(t, damaged, fuzzLevels[level%len(fuzzLevels)])
 	})
 }
 

@@ -21,11 +21,15 @@ type LinkCommand struct {
 }
 
 // Link runs a link with its inputs optimised as one program. It modifies no input, and
-// leaves no temporary file or process behind, even if ctx is cancelled.
+// leaves no temporary file or process behind, even if ctx is cancelled. Only a link that
+// succeeds replaces an earlier output.
 //
 // If the link works but cannot be optimised safely, it is run as it is, and the report
 // has a warning. If one of the tools fails, the error wraps an [os/exec.ExitError].
 // There may be a report along with an error.
+//
+// With GCC's -flto, the linker runs the calling program again, in place of lto-wrapper.
+// That run ends while this package is initialised, so it never reaches main.
 func Link(ctx context.Context, command LinkCommand, opts Options) (report *Report, err error) {
 	if err := opts.Check(); err != nil {
 		return nil, err
@@ -33,11 +37,14 @@ func Link(ctx context.Context, command LinkCommand, opts Options) (report *Repor
 	if len(command.Args) == 0 {
 		return nil, fmt.Errorf("%w: no link command", ErrOptions)
 	}
+	if opts.EmitProof {
+		return nil, fmt.Errorf("%w: a link is checked while it is rewritten, and cannot hold a proof", ErrOptions)
+	}
 	session, err := linkdriver.Open(ctx, command.Args, cmp.Or(command.Stdout, io.Discard), cmp.Or(command.Stderr, io.Discard))
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = cmp.Or(err, session.Close()) }()
+	defer func() { err = session.Close(err) }()
 	opts.Name = cmp.Or(opts.Name, session.Output())
 
 	objects, err := rewriteLink(ctx, session, opts)
@@ -51,10 +58,7 @@ func Link(ctx context.Context, command LinkCommand, opts Options) (report *Repor
 	if _, ok := errors.AsType[linkdriver.Obstacle](err); ok || broken {
 		objects, err = []ObjectReport{{Name: opts.Name, Warnings: []string{"not optimised: " + err.Error()}}}, nil
 	}
-	switch report, err = newOptimizer(opts).conclude(objects, err); {
-	case err != nil:
-		session.Discard() // or a build could go on with an old output
-	case !broken:
+	if report, err = newOptimizer(opts).conclude(objects, err); err == nil && !broken {
 		err = session.Finish()
 	}
 	return report, err

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/argfile"
+	"github.com/zrelink/zrelink/internal/files"
 )
 
 // command is a parsed command line. The input's path is options.Name.
@@ -57,7 +59,7 @@ func (c *command) flags() *pflag.FlagSet {
 
 // parseCommand fails only for bad usage.
 func parseCommand(args []string) (*command, error) {
-	args, err := expandResponseFiles(args)
+	args, err := argfile.Expand(args)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +82,7 @@ func parseCommand(args []string) (*command, error) {
 		return nil, fmt.Errorf("more than one input file: %q and %q", set.Arg(0), set.Arg(1))
 	case c.outputPath == "":
 		return nil, errors.New("no output file; name one with -o")
-	case c.reportPath != "" && (sameFile(c.reportPath, c.options.Name) || sameFile(c.reportPath, c.outputPath)):
+	case c.reportPath != "" && (files.Same(c.reportPath, c.options.Name) || files.Same(c.reportPath, c.outputPath)):
 		return nil, fmt.Errorf("the report %q would overwrite the input or the output", c.reportPath)
 	}
 	return c, nil

@@ -6,19 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/pflag"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/argfile"
+	"github.com/zrelink/zrelink/internal/files"
 	"github.com/zrelink/zrelink/internal/linkdriver"
 )
-
-const exitInterrupted = 130
 
 func linkCommands() []subcommand {
 	return []subcommand{{"link", "[flags] -- COMMAND", "optimise a whole program as it is linked", link}}
@@ -35,7 +32,7 @@ Examples:
 
 Flags:
 %s
-The exit status is the linker's, or 1 on another failure and 2 on bad usage.
+The exit status is the linker's, or 1 on another failure, 2 on bad usage and 130 on an interrupt.
 `
 
 // parseLink returns the command to run, after the first "--".
@@ -43,7 +40,7 @@ func parseLink(args []string) (c *command, set *pflag.FlagSet, linker []string, 
 	if at := slices.Index(args, "--"); at >= 0 {
 		args, linker = args[:at], args[at+1:]
 	}
-	if args, err = expandResponseFiles(args); err != nil {
+	if args, err = argfile.Expand(args); err != nil {
 		return nil, nil, nil, err
 	}
 	c, set = &command{}, pflag.NewFlagSet("zrelink link", pflag.ContinueOnError)
@@ -51,7 +48,7 @@ func parseLink(args []string) (c *command, set *pflag.FlagSet, linker []string, 
 	set.SetInterspersed(false)
 	set.SortFlags = false
 	c.flags().VisitAll(func(f *pflag.Flag) {
-		if f.Name != "output" && f.Name != "version" {
+		if f.Name != "output" && f.Name != "emit-proof" && f.Name != "version" {
 			set.AddFlag(f)
 		}
 	})
@@ -61,6 +58,8 @@ func parseLink(args []string) (c *command, set *pflag.FlagSet, linker []string, 
 		err = fmt.Errorf("%q is not a flag; put -- before the link command", set.Arg(0))
 	case len(linker) == 0:
 		err = errors.New("no link command; give it after --")
+	case c.reportPath != "" && slices.ContainsFunc(linker, func(arg string) bool { return files.Same(arg, c.reportPath) }):
+		err = fmt.Errorf("the report %q would overwrite a file of the link", c.reportPath)
 	default:
 		err = c.settleOptions(set)
 	}
@@ -76,13 +75,14 @@ func link(args []string, stdout, stderr io.Writer) error {
 		_, err := fmt.Fprintf(stdout, linkHelpFormat, flagsHelp(set))
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-
 	// The tools' messages wait for the progress bar to go.
 	var printed, messages bytes.Buffer
 	finished := c.start(stderr)
-	report, err := zrelink.Link(ctx, zrelink.LinkCommand{Args: linker, Stdout: &printed, Stderr: &messages}, c.options)
+	var report *zrelink.Report
+	err = tidily(func(ctx context.Context) (err error) {
+		report, err = zrelink.Link(ctx, zrelink.LinkCommand{Args: linker, Stdout: &printed, Stderr: &messages}, c.options)
+		return err
+	})
 	finished()
 	_, _ = messages.WriteTo(stderr) // there is nowhere to report a failure
 	_, _ = printed.WriteTo(stdout)
@@ -93,8 +93,6 @@ func link(args []string, stdout, stderr io.Writer) error {
 	switch {
 	case err == nil:
 		return c.finish(report, stdout, stderr)
-	case ctx.Err() != nil:
-		return exitError{exitInterrupted, "interrupted"}
 	case !toolFailed || exit.ExitCode() < 0:
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -48,11 +49,6 @@ func linkArguments(flags string, more ...string) []string {
 		strings.Fields("-T cortexm.ld -Wl,--gc-sections -o app.elf crt.o demo.o cortexm.o"), more)
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func TestLinkReportsWithTheUsersPaths(t *testing.T) {
 	inFirmwareFolder(t)
 	compileFirmware(t)
@@ -82,6 +78,24 @@ func TestLinkReportsWithTheUsersPaths(t *testing.T) {
 	}
 	if !bytes.Equal(toolchain.ReadFile(t, demo), original) {
 		t.Error("an input was modified")
+	}
+}
+
+// The script and the response file are as an editor on Windows saves them.
+func TestLinkWithOddPaths(t *testing.T) {
+	inFirmwareFolder(t)
+	compileFirmware(t)
+	succeed(t, linkArguments("-Oz --strict")...)
+	scratch := filepath.Join(t.TempDir(), "tëmp (1)")
+	if err := errors.Join(os.Mkdir(scratch, 0o755), os.Mkdir("my lïb", 0o755), os.Rename("demo.o", "my lïb/dé mo.o")); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("TMPDIR", scratch)
+	put(t, "my lïb/scrïpt 1.ld", bytes.ReplaceAll(toolchain.ReadFile(t, "cortexm.ld"), []byte("\n"), []byte("\r\n")))
+	put(t, "lïnk args", []byte("-T 'my lïb/scrïpt 1.ld'\r\n-Wl,--gc-sections\r\n-o \"ä pp.elf\"\r\ncrt.o \"my lïb/dé mo.o\" cortexm.o\r\n"))
+	succeed(t, slices.Concat(strings.Fields("link -Oz --strict --"), firmwareGCC, []string{"@lïnk args"})...)
+	if !bytes.Equal(toolchain.ReadFile(t, "ä pp.elf"), toolchain.ReadFile(t, "app.elf")) {
+		t.Error("the names of the files changed the result")
 	}
 }
 
@@ -119,25 +133,29 @@ func TestLinkFailures(t *testing.T) {
 		args    []string
 		status  int
 		message string
-		// discards says that an earlier output must go.
-		discards bool
 	}{
-		{[]string{"link"}, exitUsage, "no link command", false},
-		{[]string{"link", "gcc", "main.o"}, exitUsage, "put -- before the link command", false},
-		{[]string{"link", "--", "no-such-gcc"}, exitFailure, "no-such-gcc: cannot run", false},
-		{linkArguments("", "-c"), exitFailure, "runs no linker", false},
-		{linkArguments("", "--no-such-flag"), 1, "unrecognized command-line option", false},
-		{linkArguments("", "bad.c"), 1, "bad.c:1:1: error: unknown type", false},
-		{linkArguments("", "-Wl,--wrap=main"), 1, "undefined reference to `__wrap_main'", true},
-		{linkArguments("", "-lmissing"), 1, "cannot find -lmissing", true},
-		{linkArguments("--fixed-reg=x99"), exitUsage, "x99", true},
-		{linkArguments("--strict", "-r"), exitFailure, "not optimised: it is a partial link", true},
-		{strings.Fields("link -- ./seven-ld -o app.elf"), 7, "refused", true},
+		{[]string{"link"}, exitUsage, "no link command"},
+		{[]string{"link", "gcc", "main.o"}, exitUsage, "put -- before the link command"},
+		{[]string{"link", "--", "no-such-gcc"}, exitFailure, "no-such-gcc: cannot run"},
+		{linkArguments("", "-c"), exitFailure, "runs no linker"},
+		{linkArguments("", "--no-such-flag"), 1, "unrecognized command-line option"},
+		{linkArguments("", "bad.c"), 1, "bad.c:1:1: error: unknown type"},
+		{linkArguments("", "-Wl,--wrap=main"), 1, "undefined reference to `__wrap_main'"},
+		{linkArguments("", "-lmissing"), 1, "cannot find -lmissing"},
+		{linkArguments("--fixed-reg=x99"), exitUsage, "x99"},
+		{linkArguments("--strict", "-r"), exitFailure, "not optimised: it is a partial link"},
+		{linkArguments("--report=./demo.o"), exitUsage, "would overwrite a file of the link"},
+		{linkArguments("--emit-proof"), exitUsage, "unknown flag"},
+		{linkArguments("", "-Wl,--version"), exitSuccess, "not optimised"},
+		{strings.Fields("link -- ./seven-ld -o app.elf"), 7, "refused"},
 	} {
-		put(t, "app.elf", nil)
+		put(t, "app.elf", []byte("old"))
 		outcome := invoke(c.args...)
-		if outcome.Status != c.status || strings.Count(outcome.Stderr, c.message) != 1 || exists("app.elf") == c.discards {
-			t.Errorf("%q: %+v, and the old output exists: %t", c.args, outcome, exists("app.elf"))
+		if outcome.Status != c.status || strings.Count(outcome.Stderr, c.message) != 1 {
+			t.Errorf("%q: %+v", c.args, outcome)
+		}
+		if string(toolchain.ReadFile(t, "app.elf")) != "old" {
+			t.Errorf("%q changed the old output", c.args)
 		}
 	}
 }

@@ -8,7 +8,7 @@
 package main
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +17,8 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/files"
+	"github.com/zrelink/zrelink/internal/report/render"
 )
 
 const (
@@ -24,6 +26,8 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 	exitBudget  = 3
+	// exitInterrupted is what shells give for SIGINT.
+	exitInterrupted = 130
 )
 
 func main() {
@@ -106,7 +110,7 @@ func (c *command) execute(stdout, stderr io.Writer) error {
 		_, err := fmt.Fprintln(stdout, "zrelink", version())
 		return err
 	}
-	input, err := readFile(c.options.Name, maxInputBytes)
+	input, err := files.Read(c.options.Name, files.MaxBinary)
 	if err != nil {
 		return err
 	}
@@ -119,7 +123,7 @@ func (c *command) execute(stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return c.finish(report, stdout, stderr, outputFile{c.outputPath, output})
+	return c.finish(report, stdout, stderr, files.Output{Path: c.outputPath, Data: output})
 }
 
 // start completes the options, and returns what to call when the work is over.
@@ -133,7 +137,7 @@ func (c *command) start(stderr io.Writer) (finished func()) {
 }
 
 // finish writes the report and the outputs, and prints the summary.
-func (c *command) finish(report *zrelink.Report, stdout, stderr io.Writer, outputs ...outputFile) error {
+func (c *command) finish(report *zrelink.Report, stdout, stderr io.Writer, outputs ...files.Output) error {
 	if err := c.save(report, outputs); err != nil {
 		return err
 	}
@@ -148,16 +152,15 @@ func (c *command) finish(report *zrelink.Report, stdout, stderr io.Writer, outpu
 }
 
 // save writes the outputs last, so that no failure follows their replacement.
-func (c *command) save(report *zrelink.Report, outputs []outputFile) error {
-	var files []outputFile
+func (c *command) save(report *zrelink.Report, outputs []files.Output) error {
 	if c.reportPath != "" {
-		text, err := json.MarshalIndent(report, "", "  ")
-		if err != nil {
+		var text bytes.Buffer
+		if err := render.JSON(&text, report); err != nil {
 			return err
 		}
-		files = append(files, outputFile{c.reportPath, append(text, '\n')})
+		outputs = slices.Insert(outputs, 0, files.Output{Path: c.reportPath, Data: text.Bytes()})
 	}
-	return writeFiles(append(files, outputs...))
+	return writeFiles(outputs...)
 }
 
 func version() string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zrelink/zrelink"
 	"github.com/zrelink/zrelink/internal/elfout"
+	"github.com/zrelink/zrelink/internal/files"
 	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 )
@@ -107,6 +108,7 @@ func TestBadInput(t *testing.T) {
 		"bad: a 64-bit ELF file":                    patched(4, 2),
 		"bad: an ELF file for EM_386":               patched(18, 3),
 		"use `zrelink link -- LINK COMMAND`":        patched(16, 2),
+		"bad: damaged ELF file: it ends inside its": patched(16, 2)[:len(sample)-1],
 		"bad: a shared library":                     patched(16, 3),
 		"bad: damaged ELF file: it ends":            sample[:len(sample)/2],
 		"bad: a thin archive":                       []byte("!<thin>\n"),
@@ -122,7 +124,7 @@ func TestBadInput(t *testing.T) {
 	}
 	fail(t, exitFailure, "missing.o: cannot read", "missing.o", "-o", "out.o")
 	fail(t, exitFailure, ".: cannot read", ".", "-o", "out.o")
-	if err := os.Truncate("bad", maxInputBytes+1); err != nil {
+	if err := os.Truncate("bad", files.MaxBinary+1); err != nil {
 		t.Fatal(err)
 	}
 	fail(t, exitFailure, "bad: larger than the limit", "bad", "-o", "out.o")
@@ -170,13 +172,6 @@ func TestResponseFile(t *testing.T) {
 	}
 	if _, err := object.Parse(toolchain.ReadFile(t, "out put.o")); err != nil {
 		t.Error(err)
-	}
-}
-
-func TestSplitWords(t *testing.T) {
-	got, err := splitWords(`a\ b "c 'd'" --x="e f"g '' C:\dir\a.o \" end\`)
-	if diff := cmp.Diff([]string{"a b", "c 'd'", "--x=e fg", "", `C:\dir\a.o`, `"`, `end\`}, got); err != nil || diff != "" {
-		t.Errorf("error %v (-want +got):\n%s", err, diff)
 	}
 }
 

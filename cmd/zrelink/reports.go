@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/zrelink/zrelink/internal/argfile"
+	"github.com/zrelink/zrelink/internal/files"
 	"github.com/zrelink/zrelink/internal/report/budget"
 	"github.com/zrelink/zrelink/internal/report/program"
 	"github.com/zrelink/zrelink/internal/report/render"
@@ -58,7 +60,7 @@ func (r *reporter) offerTop() {
 // printing the help.
 func (r *reporter) parse(args []string, name, synopsis, about string) ([]string, error) {
 	help := r.flags.BoolP("help", "h", false, "print this help")
-	args, err := expandResponseFiles(args)
+	args, err := argfile.Expand(args)
 	if err == nil {
 		err = r.flags.Parse(args)
 	}
@@ -82,7 +84,7 @@ func (r *reporter) parse(args []string, name, synopsis, about string) ([]string,
 		err = fmt.Errorf("%s has no format %q; its formats are %s", name, r.format, strings.Join(r.formats, ", "))
 	case r.top < 0:
 		err = errors.New("the number of rows is negative")
-	case r.outputPath != "" && slices.ContainsFunc(args, func(arg string) bool { return sameFile(arg, r.outputPath) }):
+	case r.outputPath != "" && slices.ContainsFunc(args, func(arg string) bool { return files.Same(arg, r.outputPath) }):
 		err = fmt.Errorf("the report %q would overwrite an input", r.outputPath)
 	default:
 		return args, nil
@@ -91,7 +93,7 @@ func (r *reporter) parse(args []string, name, synopsis, about string) ([]string,
 }
 
 func loadProgram(path string) (*program.Program, error) {
-	data, err := readFile(path, maxInputBytes)
+	data, err := files.Read(path, files.MaxBinary)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +133,7 @@ func (r *reporter) write(report render.Report, html func(io.Writer) error, budge
 		err = html(w)
 	}
 	if err == nil && r.outputPath != "" {
-		err = writeFiles([]outputFile{{r.outputPath, file.Bytes()}})
+		err = writeFiles(files.Output{Path: r.outputPath, Data: file.Bytes()})
 	}
 	if broken := budgets.Broken(); err == nil && broken != "" {
 		return exitError{exitBudget, broken}

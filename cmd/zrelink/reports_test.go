@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"encoding/csv"
 	"encoding/json"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -38,13 +37,9 @@ func wantAll(t *testing.T, text string, parts ...string) {
 	}
 }
 
-// demoFirmware links the demo, which has a vector table, handlers and code in RAM.
-func demoFirmware(t *testing.T, board string) string {
+func demoFirmware(t testing.TB, board string) string {
 	t.Helper()
-	toolchain.Require(t, map[string]string{"m0": "arm-none-eabi-gcc", "mips": "mips-linux-gnu-gcc"}[board])
-	image := filepath.Join(t.TempDir(), board+".elf")
-	toolchain.Output(t, "make", "-C", "../../testdata/firmware", "OUT="+filepath.Dir(image), image)
-	return image
+	return toolchain.DemoFirmware(t, "../../testdata/firmware", board)
 }
 
 func TestReportUsage(t *testing.T) {
@@ -88,7 +83,7 @@ func TestNamesStayText(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	names := []string{"=HYPERLINK(1)", "</script><img src=x>", "a|b`c\\|", "\x1b[2J\nforged\xff", "@team {{data}}"}
+	names := []string{"=HYPERLINK(1)", "</script><img src=x>", "a|b`c\\|", "\x1b[2J\nforged\xff", "@team {{data}}\u009b\u202e"}
 	left := names
 	for _, sym := range f.Symbols {
 		if sym.Type == elf.STT_FUNC && len(left) > 0 {
@@ -100,11 +95,22 @@ func TestNamesStayText(t *testing.T) {
 		t.Fatalf("%q are left: %v", left, err)
 	}
 	put(t, "odd.o", data)
+	const controls = "\x1b\u009b\u202e"
+	for _, command := range []string{"-v -Oz --print-after=all --report=report.json odd.o -o out.o", "verify odd.o out.o", "explain odd.o e"} {
+		got := invoke(strings.Fields(command)...)
+		text := got.Stdout + got.Stderr + string(toolchain.ReadFile(t, "report.json"))
+		if got.Stdout+got.Stderr == "" || strings.ContainsAny(text, controls) || strings.Contains(text, "\nforged") {
+			t.Errorf("%s drives the terminal, or prints nothing: %.300q", command, text)
+		}
+	}
 	for _, command := range []string{"size --by=symbol odd.o", "diff in.o odd.o", "stack odd.o", "explain odd.o [^x]*"} {
 		args := strings.Fields(command)
 		text := succeed(t, args...)
-		if wantAll(t, text, `\x1b[2J\nforged\xff`); strings.Contains(text, "\x1b") {
+		if wantAll(t, text, `\x1b[2J\nforged\xff`); strings.ContainsAny(text, controls) {
 			t.Errorf("%s drives the terminal", command)
+		}
+		if text := succeed(t, append(args, "--format=json")...); !json.Valid([]byte(text)) || strings.ContainsAny(text, controls) {
+			t.Errorf("the JSON of %s drives the terminal", command)
 		}
 		records, err := csv.NewReader(strings.NewReader(succeed(t, append(args, "--format=csv")...))).ReadAll()
 		if fields := slices.Concat(records...); err != nil || !slices.Contains(fields, "'"+names[0]) || slices.Contains(fields, names[0]) {
@@ -124,32 +130,38 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
-// A damaged file gets a report or a message, never a panic.
-func TestReportsOfDamagedFiles(t *testing.T) {
-	t.Parallel()
-	random := rand.New(rand.NewPCG(8, 8))
-	for _, path := range []string{"../../testdata/sample/sample.o", demoFirmware(t, "m0"), demoFirmware(t, "mips")} {
-		if strings.HasSuffix(path, ".elf") {
-			toolchain.Output(t, "llvm-objcopy-19", "--strip-debug", path)
-		}
-		original, damaged := toolchain.ReadFile(t, path), filepath.Join(t.TempDir(), "damaged")
-		for range 100 {
-			data := slices.Clone(original)
-			for range len(data) / 1000 {
-				if at := random.IntN(len(data)); random.IntN(4) == 0 {
-					data[at] = byte(random.Uint32())
-				} else {
-					data[at] ^= 1 << random.IntN(8)
-				}
-			}
-			put(t, damaged, data)
-			for _, args := range [][]string{{"stack", damaged}, {"diff", "--format=html", path, damaged}} {
-				if got := invoke(args...); got.Status != exitSuccess && (got.Status != exitFailure || !strings.Contains(got.Stderr, damaged)) {
-					t.Fatalf("%s of %s: status %d, %s", args[0], path, got.Status, got.Stderr)
-				}
-			}
-		}
+// A damaged file gets a report or one line that names it, never a panic.
+func FuzzReports(f *testing.F) {
+	const sample = "../../testdata/sample/sample.o"
+	archive := filepath.Join(f.TempDir(), "sample.a")
+	toolchain.Output(f, "llvm-ar-19", "rc", archive, sample)
+	paths := []string{sample, archive}
+	for _, board := range []string{"m0", "mips"} {
+		// Without DWARF, more of the damage hits code and tables.
+		image := demoFirmware(f, board)
+		toolchain.Output(f, "llvm-objcopy-19", "--strip-debug", image, image+".lean")
+		paths = append(paths, image, image+".lean")
 	}
+	var sound [][]byte
+	for _, path := range paths {
+		sound = append(sound, toolchain.ReadFile(f, path))
+	}
+	path := filepath.Join(f.TempDir(), "damaged")
+	toolchain.FuzzDamage(f, sound, 300, func(t *testing.T, which int, damaged []byte, choice int) {
+		put(t, path, damaged)
+		commands := [][]string{
+			{"stack", path}, {"diff", "--format=html", paths[which], path}, {"size", "--by=source", path},
+			{"stack", "--format=json", "--root=*", path}, {"explain", "-O1", path, "[mr][ai][in]*"}, {"verify", sample, path},
+		}
+		args := commands[choice%len(commands)]
+		got := invoke(args...)
+		_, last, _ := strings.Cut(got.Stderr[max(0, strings.LastIndex(got.Stderr, "\nzrelink: ")):], "zrelink: ")
+		refused := got.Status == exitFailure && strings.Count(last, "\n") == 1 && strings.Contains(last, path)
+		differs := got.Status == exitFailure && args[0] == "verify" && got.Stderr == ""
+		if got.Status != exitSuccess && !refused && !differs || strings.Contains(got.Stderr, "internal error") {
+			t.Fatalf("%q, from %s: status %d, %s", args, paths[which], got.Status, got.Stderr)
+		}
+	})
 }
 
 // TestSizeCommentRecipe runs the manual's step in a repository of its own, where gh

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/argfile"
+	"github.com/zrelink/zrelink/internal/files"
 )
 
 func verifyCommands() []subcommand {
@@ -23,7 +25,7 @@ func runVerify(args []string, stdout, _ io.Writer) error {
 	flags.SortFlags = false
 	quiet := flags.BoolP("quiet", "q", false, "print nothing but differences")
 	help := flags.BoolP("help", "h", false, "print this help")
-	args, err := expandResponseFiles(args)
+	args, err := argfile.Expand(args)
 	if err == nil {
 		err = flags.Parse(args)
 	}
@@ -36,13 +38,13 @@ func runVerify(args []string, stdout, _ io.Writer) error {
 	case flags.NArg() != 2:
 		return usageError{fmt.Errorf("verify takes two files, not %d", flags.NArg())}
 	}
-	var files [2][]byte
-	for i := range files {
-		if files[i], err = readFile(flags.Arg(i), maxInputBytes); err != nil {
+	var data [2][]byte
+	for i := range data {
+		if data[i], err = files.Read(flags.Arg(i), files.MaxBinary); err != nil {
 			return err
 		}
 	}
-	verdict, err := zrelink.Verify(files[0], files[1])
+	verdict, err := zrelink.Verify(data[0], data[1])
 	if err != nil {
 		return fmt.Errorf("%s and %s: %w", flags.Arg(0), flags.Arg(1), err)
 	}

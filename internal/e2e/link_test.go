@@ -246,13 +246,14 @@ func TestLinkFirmwareThatOverflows(t *testing.T) {
 			size := c.bootImage(t, image, string(toolchain.ReadFile(t, firmware+"expected.txt")))
 
 			const lacking = 100
+			earlier := toolchain.ReadFile(t, image)
 			_, err := zrelink.Link(t.Context(), zrelink.LinkCommand{Args: withFlash(size - lacking)}, smallest)
 			want := fmt.Sprintf("region FLASH still overflows by %d bytes, after %d were saved", lacking, room+4-size)
 			if _, failed := errors.AsType[*exec.ExitError](err); !failed || err.Error() != want {
 				t.Errorf("got %v, want %s", err, want)
 			}
-			if _, err := os.Stat(image); err == nil {
-				t.Error("the failed link left an output")
+			if !slices.Equal(toolchain.ReadFile(t, image), earlier) {
+				t.Error("the failed link changed the output")
 			}
 		})
 	}

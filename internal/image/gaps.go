@@ -6,9 +6,9 @@ package image
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/lazy"
 	"github.com/zrelink/zrelink/internal/listing"
 )
 
@@ -25,8 +25,8 @@ const (
 
 // These name what follows the code in every script, so that a round address is chance.
 var (
-	conventionalSection = regexp.MustCompile(`^\.(s?(ro)?data|ARM(\.ex(idx|tab))?|(pre)?(init|fini)(_array)?|[cd]tors|eh_frame(_hdr)?|gcc_except_table|got|tdata)$`)
-	conventionalSymbol  = regexp.MustCompile(`(?i)(init|fini)_array|exidx|extab|eh_frame|[cd]tor|(copy|zero)_table|^_+(etext|sidata|[se]data|data_?(load|lma|source|start|end))`)
+	conventionalSection = lazy.Regexp(`^\.(s?(ro)?data|ARM(\.ex(idx|tab))?|(pre)?(init|fini)(_array)?|[cd]tors|eh_frame(_hdr)?|gcc_except_table|got|tdata)$`)
+	conventionalSymbol  = lazy.Regexp(`(?i)(init|fini)_array|exidx|extab|eh_frame|[cd]tor|(copy|zero)_table|^_+(etext|sidata|[se]data|data_?(load|lma|source|start|end))`)
 )
 
 func (im *image) readGaps() {
@@ -49,10 +49,10 @@ func (im *image) readGaps() {
 		head.pinned = head.pinned || head.detached
 	}
 	for _, s := range im.loaded {
-		if !conventionalSection.MatchString(s.Name) && lowestBit(s.Addr) >= roundAddress {
+		if !conventionalSection().MatchString(s.Name) && lowestBit(s.Addr) >= roundAddress {
 			im.keepAddress(s, s.Addr, fmt.Sprintf("%q starts at %#x, which looks like a fixed address", s.Name, s.Addr))
 		}
-		if !conventionalSection.MatchString(s.Name) && lowestBit(s.load) >= roundAddress {
+		if !conventionalSection().MatchString(s.Name) && lowestBit(s.load) >= roundAddress {
 			im.keepLoadAddress(s, s.Addr, fmt.Sprintf("%q is loaded at %#x, which looks like a fixed address", s.Name, s.load))
 		}
 		im.readFill(s)

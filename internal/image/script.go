@@ -8,10 +8,10 @@ import (
 	"debug/elf"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/lazy"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
@@ -33,7 +33,7 @@ func (a anchor) shift() uint32 {
 	return a.piece.newAddr - a.piece.addr
 }
 
-var addressName = regexp.MustCompile(`(?i)start|begin|end|load|lma`)
+var addressName = lazy.Regexp(`(?i)start|begin|end|load|lma`)
 
 // unlikelyNumber is the size from which a number that is also an address is likely one.
 const unlikelyNumber = 1 << 20
@@ -127,7 +127,7 @@ func (im *image) globalPointerAnchor() (a anchor) {
 // mayBeConstant reports whether a round value in a symbol is more than chance, and matters.
 func (r scriptReader) mayBeConstant(sym *object.Symbol) bool {
 	loadsCopy := slices.ContainsFunc(r.loaded, func(s *section) bool { return s.run == s && s.load == sym.Value })
-	return r.referenced[sym] && r.isVisibleToScript(sym) && !loadsCopy && !conventionalSymbol.MatchString(sym.Name)
+	return r.referenced[sym] && r.isVisibleToScript(sym) && !loadsCopy && !conventionalSymbol().MatchString(sym.Name)
 }
 
 // inSection deals with a symbol that lies in the section that it claims.
@@ -145,7 +145,7 @@ func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 // loose deals with an absolute symbol, or one that lies outside its section.
 func (r scriptReader) loose(sym *object.Symbol) anchor {
 	value, doubt := r.address(sym), fmt.Sprintf("symbol %q may or may not be an address", sym.Name)
-	mayBeSize := value < unlikelyNumber && lowestBit(value) >= longFill && !addressName.MatchString(sym.Name)
+	mayBeSize := value < unlikelyNumber && lowestBit(value) >= longFill && !addressName().MatchString(sym.Name)
 	if r.mayBeConstant(sym) && (mayBeSize || lowestBit(value) >= roundAddress) {
 		r.keepIfInside(value, doubt) // it is as likely the size of a stack, or the start of a page
 	}

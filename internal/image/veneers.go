@@ -11,9 +11,9 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/lazy"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
 )
@@ -39,7 +39,7 @@ type veneer struct {
 	name   string
 }
 
-var veneerName = regexp.MustCompile(`^__(.*_(veneer|from_thumb|from_arm)|(ARM|Thumb)\w*Thunk_.*)$`)
+var veneerName = lazy.Regexp(`^__(.*_(veneer|from_thumb|from_arm)|(ARM|Thumb)\w*Thunk_.*)$`)
 
 func isThumbBranch(typ uint32) bool {
 	return !slices.Contains([]elf.R_ARM{elf.R_ARM_PC24, elf.R_ARM_PLT32, elf.R_ARM_CALL, elf.R_ARM_JUMP24}, elf.R_ARM(typ))
@@ -146,7 +146,7 @@ func (im *image) veneerFor(entry uint32) (*veneer, error) {
 			return v, nil
 		}
 		for _, sym := range im.symbolsIn(s.symbols, entry&^1, entry&^1+1) {
-			if sym.Type != elf.STT_FUNC || sym.Bind != elf.STB_LOCAL || !veneerName.MatchString(sym.Name) {
+			if sym.Type != elf.STT_FUNC || sym.Bind != elf.STB_LOCAL || !veneerName().MatchString(sym.Name) {
 				continue
 			}
 			v := &veneer{symbol: sym, name: sym.Name}

@@ -49,7 +49,7 @@ func (c checker) checkPlaces() error {
 	for _, added := range []bool{false, true} {
 		for _, o := range c.rewritten() {
 			for _, s := range o.File.Sections {
-				if added && o.original[s] || !added && c.listed[s] == nil || describesCode.MatchString(s.Name) || s.Flags&elf.SHF_ALLOC == 0 {
+				if added && o.original[s] || !added && c.listed[s] == nil || describesCode().MatchString(s.Name) || s.Flags&elf.SHF_ALLOC == 0 {
 					continue
 				}
 				name := c.View.Output[s]

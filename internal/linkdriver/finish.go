@@ -3,6 +3,7 @@ package linkdriver
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -10,10 +11,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/files"
 )
 
-// Finish makes the user's output, and passes the linker's messages on.
+// Finish makes the user's output, and passes the linker's messages on. If it fails, an
+// earlier output stays.
 func (s *Session) Finish() error {
+	readsOutput := func(a argument) bool { return !a.is("output", "soname") && files.Same(a.value, s.Output()) }
+	if slices.ContainsFunc(s.args, readsOutput) {
+		return s.finish() // so it must stay where it is
+	}
+	return files.Remake(s.Output(), s.finish)
+}
+
+func (s *Session) finish() error {
 	args, restore := s.untouched, strings.NewReplacer()
 	if s.final != nil {
 		args, restore = s.final.args, s.final.restore
@@ -23,12 +35,6 @@ func (s *Session) Finish() error {
 
 	var stdout, stderr bytes.Buffer
 	err := s.link(args.words(), nil, &stdout, &stderr)
-	if err != nil {
-		s.Discard()
-	}
-	if err != nil && !failed(err) {
-		return err
-	}
 	_, _ = io.WriteString(s.stdout, tidy(stdout.String())) // there is nowhere to report a failure
 	_, _ = io.WriteString(s.stderr, tidy(stderr.String()))
 	if s.final != nil {
@@ -36,8 +42,10 @@ func (s *Session) Finish() error {
 			return err
 		}
 	}
-	if err != nil {
+	if failed(err) {
 		return s.explain(err)
+	} else if err != nil {
+		return err
 	}
 	for _, st := range s.after {
 		if err := s.run(st, s.stdout, s.stderr); err != nil {
@@ -65,7 +73,7 @@ func (s *Session) tidySideOutputs(restore *strings.Replacer, tidy func(string) s
 			return err
 		}
 		if edited := edit(string(text)); edited != string(text) {
-			if err := os.WriteFile(path, []byte(edited), 0o666); err != nil {
+			if err := files.Write(context.WithoutCancel(s.ctx), files.Output{Path: path, Data: []byte(edited)}); err != nil {
 				return err
 			}
 		}

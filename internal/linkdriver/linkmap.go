@@ -2,10 +2,11 @@ package linkdriver
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/lazy"
 )
 
 // place is a stretch of an output section with no script symbol or fixed address
@@ -89,10 +90,10 @@ func (m *linkMap) addStatement(text string) {
 }
 
 var (
-	gnuExtent    = regexp.MustCompile(`^(.*?) +0x[0-9a-f]+ +0x([0-9a-f]+)(?: (.*))?$`)
-	gnuStatement = regexp.MustCompile(`^ {16}(?:0x[0-9a-f]+|\[!provide\]) {16,}([^ ].*)$`)
-	gnuDatum     = regexp.MustCompile(`^(BYTE|SHORT|LONG|S?QUAD|ASCIZ) 0x`)
-	lldLine      = regexp.MustCompile(`^ *[0-9a-f]+ +[0-9a-f]+ +([0-9a-f]+) +\d+ ( *)(.*)$`)
+	gnuExtent    = lazy.Regexp(`^(.*?) +0x[0-9a-f]+ +0x([0-9a-f]+)(?: (.*))?$`)
+	gnuStatement = lazy.Regexp(`^ {16}(?:0x[0-9a-f]+|\[!provide\]) {16,}([^ ].*)$`)
+	gnuDatum     = lazy.Regexp(`^(BYTE|SHORT|LONG|S?QUAD|ASCIZ) 0x`)
+	lldLine      = lazy.Regexp(`^ *[0-9a-f]+ +[0-9a-f]+ +([0-9a-f]+) +\d+ ( *)(.*)$`)
 )
 
 // readGNU goes by indentation. Output sections start a line, input sections follow
@@ -102,7 +103,7 @@ func (m *linkMap) readGNU(lines []string) {
 		if !strings.Contains(line, "0x") && !strings.Contains(line, "[!provide]") {
 			continue
 		}
-		if statement := gnuStatement.FindStringSubmatch(line); statement != nil && !strings.HasPrefix(statement[1], "0x") {
+		if statement := gnuStatement().FindStringSubmatch(line); statement != nil && !strings.HasPrefix(statement[1], "0x") {
 			if text := statement[1]; strings.Contains(text, " ") {
 				m.addStatement(text)
 			} else {
@@ -110,7 +111,7 @@ func (m *linkMap) readGNU(lines []string) {
 			}
 			continue
 		}
-		extent := gnuExtent.FindStringSubmatch(line)
+		extent := gnuExtent().FindStringSubmatch(line)
 		if extent == nil {
 			continue
 		}
@@ -119,7 +120,7 @@ func (m *linkMap) readGNU(lines []string) {
 			name = lines[i-1]
 		}
 		switch name, isInput := strings.CutPrefix(name, " "); {
-		case name == "*fill*" || gnuDatum.MatchString(file):
+		case name == "*fill*" || gnuDatum().MatchString(file):
 		case !isInput:
 			m.addOutput(name, size)
 		case file != "":
@@ -131,7 +132,7 @@ func (m *linkMap) readGNU(lines []string) {
 func (m *linkMap) readLLD(lines []string) {
 	const inputIndent = 8
 	for _, line := range lines {
-		fields := lldLine.FindStringSubmatch(line)
+		fields := lldLine().FindStringSubmatch(line)
 		if fields == nil {
 			continue
 		}

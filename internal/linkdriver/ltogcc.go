@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/files"
 )
 
 // With GCC's -flto, the linker's plugin runs lto-wrapper, which compiles the program
@@ -56,7 +58,7 @@ func (l ltoStore) kept(path string) string {
 	return path
 }
 
-func (l ltoStore) read(path string) ([]byte, error) { return os.ReadFile(l.kept(path)) }
+func (l ltoStore) read(path string) ([]byte, error) { return files.Read(l.kept(path), files.MaxBinary) }
 
 func (l ltoStore) replace(path string, data []byte) error {
 	return os.WriteFile(l.kept(path), data, 0o600)

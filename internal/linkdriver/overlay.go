@@ -208,7 +208,7 @@ func (o *overlay) renames(sc *script, moved []*container) []token {
 		if strings.HasPrefix(file, "*") || !slices.ContainsFunc(moved, func(c *container) bool { return glob(file, c.path) }) {
 			continue
 		}
-		if t.text = o.path(t.text); plainWord.FindString(t.text) != t.text {
+		if t.text = o.path(t.text); plainWord().FindString(t.text) != t.text {
 			t.text = `"` + t.text + `"`
 		}
 		edits = append(edits, t)

@@ -5,17 +5,19 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/argfile"
+	"github.com/zrelink/zrelink/internal/lazy"
 )
 
 var (
-	linkerName    = regexp.MustCompile(`(?i)^(collect2|(.*-)?l?ld(\.\w+)?(-[\d.]+)?)(\.exe)?$`)
-	driverSetting = regexp.MustCompile(`^[A-Z_]+=`)
+	linkerName    = lazy.Regexp(`(?i)^(collect2|(.*-)?l?ld(\.\w+)?(-[\d.]+)?)(\.exe)?$`)
+	driverSetting = lazy.Regexp(`^[A-Z_]+=`)
 )
 
-func isLinker(program string) bool { return linkerName.MatchString(filepath.Base(program)) }
+func isLinker(program string) bool { return linkerName().MatchString(filepath.Base(program)) }
 
 // plan finds the programs that a command would run. A compiler driver prints them
 // when given -###, with its specs applied and its libraries and start files added.
@@ -38,10 +40,10 @@ func (s *Session) plan(command []string) ([]step, error) {
 	for line := range strings.Lines(listing.String()) {
 		line = strings.TrimRight(line, "\r\n")
 		switch {
-		case driverSetting.MatchString(line):
+		case driverSetting().MatchString(line):
 			env = append(env, line)
 		case strings.HasPrefix(line, " "):
-			if words := splitWords(line); len(words) > 1 {
+			if words := argfile.SplitAsTools(line); len(words) > 1 {
 				steps = append(steps, step{words, slices.Clone(env)})
 			}
 		case strings.Contains(line, ": warning: "):
@@ -59,7 +61,7 @@ func (s *Session) plan(command []string) ([]step, error) {
 // driverArguments prepares a command for -###. Given a response file, GCC would name
 // one of its own and delete it, and with -pipe the steps would not stand alone.
 func (s *Session) driverArguments(command []string) ([]string, error) {
-	args, err := expandResponseFiles(command)
+	args, err := argfile.ExpandAsTools(command)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/argfile"
 )
 
 // step is one program that a link runs.
@@ -26,8 +29,7 @@ func (s *Session) run(st step, stdout, stderr io.Writer) error {
 	if slices.Contains(st.args, "-") {
 		cmd.Stdin = os.Stdin
 	}
-	cancelWithChildren(cmd)
-	err := cmd.Run()
+	err := runWithChildren(cmd)
 	switch {
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
@@ -38,6 +40,18 @@ func (s *Session) run(st step, stdout, stderr io.Writer) error {
 		err = errors.Unwrap(err)
 	}
 	return fmt.Errorf("%s: cannot run: %w", st.args[0], err)
+}
+
+// maxCommandBytes is what every system lets a command line hold.
+const maxCommandBytes = 30000
+
+func tooLong(args []string) bool { return len(strings.Join(args, `" "`)) > maxCommandBytes }
+
+// responseFile returns an argument that stands for args.
+func (s *Session) responseFile(args []string) (string, error) {
+	s.responseFiles++
+	path := fmt.Sprintf("%s/%d.rsp", s.folder, s.responseFiles)
+	return "@" + path, os.WriteFile(path, argfile.Join(args), 0o600)
 }
 
 // failed reports whether err is the exit status of a program.

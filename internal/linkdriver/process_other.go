@@ -4,5 +4,5 @@ package linkdriver
 
 import "os/exec"
 
-// cancelWithChildren has nothing to do: Ctrl-C reaches every program of a console.
-func cancelWithChildren(*exec.Cmd) {}
+// runWithChildren has nothing to add: Ctrl-C reaches every program of a console.
+func runWithChildren(cmd *exec.Cmd) error { return cmd.Run() }

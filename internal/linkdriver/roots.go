@@ -2,21 +2,21 @@ package linkdriver
 
 import (
 	"debug/elf"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/lazy"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
 var (
 	// ordinaryName matches the sections that compilers choose by themselves.
-	ordinaryName = regexp.MustCompile(`^\.(text|s?rodata|s?data|s?bss|tdata|tbss|lit[48]|gnu\.linkonce)(\.|$)`)
+	ordinaryName = lazy.Regexp(`^\.(text|s?rodata|s?data|s?bss|tdata|tbss|lit[48]|gnu\.linkonce)(\.|$)`)
 	// ordinaryPattern matches the patterns that take such sections wholesale.
-	ordinaryPattern = regexp.MustCompile(`^(\.(text|s?rodata|s?data|s?bss|tdata|tbss|lit[48]|gnu\.linkonce(\.\w+)?)` +
+	ordinaryPattern = lazy.Regexp(`^(\.(text|s?rodata|s?data|s?bss|tdata|tbss|lit[48]|gnu\.linkonce(\.\w+)?)` +
 		`(\.(unlikely|\*_unlikely|exit|startup|hot|sorted|rel|rel\.ro|rel\.ro\.local|rel\.local|str[\d.]*|cst\d*))?)?\.?\*?$`)
 	// describesCode matches unwind data, which lives and dies with its function.
-	describesCode = regexp.MustCompile(`^\.(ARM\.exidx|ARM\.extab|eh_frame|gcc_except_table)`)
+	describesCode = lazy.Regexp(`^\.(ARM\.exidx|ARM\.extab|eh_frame|gcc_except_table)`)
 )
 
 // findRoots fills in Kept, and opens what lies there.
@@ -45,13 +45,13 @@ func (v *viewer) keepSections(o *Object, rules []rule) (asWhole map[*object.Sect
 	collects := v.session.args.collectsGarbage()
 	onDemand := o.input.in.isArchive && !v.session.args.has("whole-archive")
 	for _, s := range o.File.Sections {
-		if v.Output[s] == "" || s.Flags&elf.SHF_ALLOC == 0 || describesCode.MatchString(s.Name) {
+		if v.Output[s] == "" || s.Flags&elf.SHF_ALLOC == 0 || describesCode().MatchString(s.Name) {
 			continue
 		}
 		matches := func(pattern string) bool { return glob(pattern, s.Name) }
 		special := s.Type != elf.SHT_PROGBITS && s.Type != elf.SHT_NOBITS || s.Flags&sectionRetained != 0
 		wanted := !collects && (!onDemand || s.Flags&elf.SHF_EXECINSTR == 0)
-		asWhole[s] = special || !ordinaryName.MatchString(s.Name) || slices.ContainsFunc(singled, matches)
+		asWhole[s] = special || !ordinaryName().MatchString(s.Name) || slices.ContainsFunc(singled, matches)
 		if asWhole[s] || wanted {
 			v.Kept[s] = true
 		}
@@ -68,7 +68,7 @@ func (o *Object) singledOutBy(rules []rule) (patterns, kept []string) {
 			continue
 		}
 		for _, pattern := range r.sections {
-			if r.keep || r.file.text != "*" || !ordinaryPattern.MatchString(pattern) {
+			if r.keep || r.file.text != "*" || !ordinaryPattern().MatchString(pattern) {
 				patterns = append(patterns, pattern)
 			}
 		}
@@ -96,7 +96,7 @@ func (o *Object) matches(pattern string) bool {
 func (v *viewer) keepOrigins(o *Object, asWhole map[*object.Section]bool) {
 	for _, s := range o.File.Sections {
 		entry := v.program.listed[s]
-		if entry == nil || s.Type == elf.SHT_NOBITS || describesCode.MatchString(s.Name) || !entry.opens {
+		if entry == nil || s.Type == elf.SHT_NOBITS || describesCode().MatchString(s.Name) || !entry.opens {
 			continue
 		}
 		compiled := false
@@ -165,7 +165,7 @@ func (v *viewer) keepUnexplained() {
 	for _, o := range v.objects {
 		unexplained := map[*object.Section]bool{}
 		for _, s := range o.File.Sections {
-			if v.program.listed[s] != nil && s.Size() > 0 && !reached[s] && !describesCode.MatchString(s.Name) {
+			if v.program.listed[s] != nil && s.Size() > 0 && !reached[s] && !describesCode().MatchString(s.Name) {
 				v.Kept[s], unexplained[s] = true, true
 			}
 		}

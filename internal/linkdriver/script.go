@@ -1,9 +1,11 @@
 package linkdriver
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/lazy"
 )
 
 // script is a linker script, read only as far as a map file does not tell its effect:
@@ -36,31 +38,71 @@ type rule struct {
 }
 
 var (
-	scriptToken = regexp.MustCompile(`(?s)/\*.*?\*/|"[^"]*"|[(){};,=]|[^\s(){};,="]+`)
-	symbolName  = regexp.MustCompile(`[A-Za-z_.$\x{80}-\x{10ffff}][\w.$\x{80}-\x{10ffff}]*`)
-	plainWord   = regexp.MustCompile(`[\w./*?:\[\]-]+`)
-	keyword     = regexp.MustCompile(`^[A-Z][A-Z_0-9]*$`)
+	symbolName = lazy.Regexp(`[A-Za-z_.$\x{80}-\x{10ffff}][\w.$\x{80}-\x{10ffff}]*`)
+	plainWord  = lazy.Regexp(`[\w./*?:\[\]-]+`)
+	keyword    = lazy.Regexp(`^[A-Z][A-Z_0-9]*$`)
 )
 
-func parseScript(path, text string) *script {
-	s := &script{path: path, text: text, included: map[string]*script{}}
-	for at := 0; ; {
-		span := scriptToken.FindStringIndex(text[at:])
-		if span == nil {
-			break
-		}
-		start, end := at+span[0], at+span[1]
-		word := text[start:end]
-		// A comment may touch a word, but "dir/*.o" is a pattern.
-		if i := strings.Index(word, "/*"); i > 0 && word[0] != '"' && strings.HasSuffix(word, "/*") && !strings.HasPrefix(strings.TrimSpace(text[end:]), "(") {
-			word, end = word[:i], start+i
-		}
-		if at = end; !strings.HasPrefix(word, "/*") {
-			s.tokens = append(s.tokens, token{strings.Trim(word, `"`), start, end})
+// maxNesting bounds the parentheses of a script, and so the time that it takes to read.
+const maxNesting = 100
+
+func parseScript(path, text string) (*script, error) {
+	s := &script{path: path, text: text, tokens: tokenize(text), included: map[string]*script{}}
+	depth := 0
+	for _, t := range s.tokens {
+		if t.text == ")" {
+			depth = max(depth-1, 0)
+		} else if t.text == "(" {
+			if depth++; depth > maxNesting {
+				return nil, fmt.Errorf("%s: parentheses are nested deeper than the limit of %d", path, maxNesting)
+			}
 		}
 	}
 	s.scan(s.tokens, false)
-	return s
+	return s, nil
+}
+
+const (
+	marks  = "(){};,="
+	spaces = " \t\r\n\f\v"
+)
+
+// tokenize leaves out comments, and the byte order mark that GNU ld only warns of.
+func tokenize(text string) []token {
+	var tokens []token
+	for rest := strings.TrimPrefix(text, "\ufeff"); ; {
+		rest = strings.TrimLeft(rest, spaces)
+		start, word := len(text)-len(rest), ""
+		switch {
+		case rest == "":
+			return tokens
+		case strings.HasPrefix(rest, "/*"):
+			_, rest, _ = strings.Cut(rest[len("/*"):], "*/")
+			continue
+		case rest[0] == '#':
+			_, rest, _ = strings.Cut(rest, "\n")
+			continue
+		case rest[0] == '"':
+			word, rest, _ = strings.Cut(rest[1:], `"`)
+		default:
+			length := wordLength(rest)
+			word, rest = rest[:length], rest[length:]
+		}
+		tokens = append(tokens, token{word, start, len(text) - len(rest)})
+	}
+}
+
+// wordLength measures the word or the mark that starts text.
+func wordLength(text string) int {
+	end := strings.IndexAny(text, marks+spaces+`"`)
+	if end < 0 {
+		return len(text)
+	}
+	// A comment may touch a word, but "dir/*.o" and "dir/*(.text)" are patterns.
+	if word, touched := strings.CutSuffix(text[:end], "/*"); touched && !strings.HasPrefix(strings.TrimLeft(text[end:], spaces), "(") {
+		return len(word)
+	}
+	return max(end, 1)
 }
 
 // operands returns what lies between the parenthesis that opens tokens and its mate.
@@ -82,11 +124,11 @@ func operands(tokens []token) (inside []token, ok bool) {
 	return nil, false
 }
 
-func isMark(t token) bool { return len(t.text) == 1 && strings.Contains("(){};,=", t.text) }
+func isMark(t token) bool { return len(t.text) == 1 && strings.Contains(marks, t.text) }
 
 // names leaves out marks and keywords.
 func names(tokens []token) []token {
-	return slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return isMark(t) || keyword.MatchString(t.text) })
+	return slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return isMark(t) || keyword().MatchString(t.text) })
 }
 
 // scan takes any word before a parenthesis for a file pattern, unless it is a keyword.
@@ -125,7 +167,7 @@ func (s *script) scan(tokens []token, keep bool) {
 			after := rest[len(inside)+2:]
 			s.scan(slices.Concat(inside, after[:callLength(after)]), keep)
 			i += callLength(after)
-		case keyword.MatchString(t.text):
+		case keyword().MatchString(t.text):
 		default:
 			s.rules = append(s.rules, rule{t, s.sectionPatterns(inside), keep, discard})
 		}
@@ -159,7 +201,7 @@ func (s *script) sectionPatterns(tokens []token) []string {
 func (s *script) symbols() []string {
 	var found []string
 	for _, t := range s.tokens {
-		found = append(append(found, t.text), symbolName.FindAllString(t.text, -1)...)
+		found = append(append(found, t.text), symbolName().FindAllString(t.text, -1)...)
 	}
 	return found
 }

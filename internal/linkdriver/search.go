@@ -2,11 +2,14 @@ package linkdriver
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/files"
 )
 
 // sources are the files of a link that its map does not name.
@@ -18,6 +21,8 @@ type sources struct {
 	thin []string
 	// output is the file that a script's OUTPUT names.
 	output string
+	// unread says why a script could not be read, if one could not.
+	unread error
 
 	folders []string
 	seen    map[string]*script
@@ -27,8 +32,12 @@ type sources struct {
 // file that it could mean: one script too many only makes the view more careful.
 func findSources(args arguments) *sources {
 	s := &sources{folders: args.values("library-path"), seen: map[string]*script{}, named: map[string]*script{}}
+	raw := false
 	for _, a := range args {
 		switch {
+		case a.is("format"):
+			raw = a.value == "binary"
+		case a.is("") && raw: // it may be text, but is no script
 		case a.is("", "script", "default-script", "dT", "just-symbols"):
 			s.named[a.value] = s.visitName(a.value)
 		case a.is("library"):
@@ -76,11 +85,15 @@ func (s *sources) visit(path string) *script {
 	if len(head) == 0 || bytes.HasPrefix(head, []byte("!<")) || bytes.IndexByte(head, 0) >= 0 {
 		return nil
 	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil // the linker will say so
+	text, err := files.Read(path, files.MaxText)
+	var found *script
+	if err == nil {
+		found, err = parseScript(path, string(text))
 	}
-	found := parseScript(path, string(text))
+	if err != nil {
+		s.unread = cmp.Or(s.unread, err)
+		return nil
+	}
 	s.seen[path], s.scripts = found, append(s.scripts, found)
 	for i, t := range found.tokens {
 		switch {

@@ -18,9 +18,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/zrelink/zrelink/internal/argfile"
+	"github.com/zrelink/zrelink/internal/files"
 )
 
 // Session is one link. [Session.Survey] and [Session.Adopt] may be left out or fail,
@@ -71,12 +76,12 @@ func Open(ctx context.Context, command []string, stdout, stderr io.Writer) (*Ses
 		folder, err = filepath.Abs(folder)
 	}
 	if err != nil {
-		return nil, err
+		return nil, noScratch(err)
 	}
 	folder = filepath.ToSlash(folder)
 	s := &Session{ctx: ctx, stdout: stdout, stderr: stderr, folder: folder, lto: ltoStore(folder + "/lto")}
 	if err := s.open(command); err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, s.Close(err)
 	}
 	return s, nil
 }
@@ -92,7 +97,7 @@ func (s *Session) open(command []string) error {
 	for i, st := range steps {
 		if isLinker(st.args[0]) {
 			s.linker, s.after = st, steps[i+1:]
-			words, err := expandResponseFiles(st.args[1:])
+			words, err := argfile.ExpandAsTools(st.args[1:])
 			s.args = parseArguments(words)
 			s.untouched, s.sources = slices.Clone(s.args), findSources(s.args)
 			return err
@@ -104,20 +109,18 @@ func (s *Session) open(command []string) error {
 	return fmt.Errorf("%s: cannot tell how it links; the command must be gcc, g++, clang, ld or ld.lld", command[0])
 }
 
-// Close removes the temporary files.
-func (s *Session) Close() error { return os.RemoveAll(s.folder) }
+// Close removes the temporary files. It returns how the work ended, in words that do not
+// name one of those.
+func (s *Session) Close(outcome error) error {
+	if path, ok := errors.AsType[*fs.PathError](outcome); ok && strings.HasPrefix(filepath.ToSlash(path.Path), s.folder) {
+		outcome = noScratch(outcome)
+	}
+	return cmp.Or(outcome, os.RemoveAll(s.folder))
+}
+
+func noScratch(err error) error {
+	return fmt.Errorf("%s: cannot hold temporary files: %w; name another folder in TMPDIR", os.TempDir(), files.Cause(err))
+}
 
 // Output is the path of the file that the link makes.
 func (s *Session) Output() string { return cmp.Or(s.args.last("output"), s.sources.output, "a.out") }
-
-// Discard removes the output of an earlier link, as GNU ld does when it fails.
-func (s *Session) Discard() {
-	info, err := os.Stat(s.Output())
-	isInput := func(path string) bool {
-		other, err := os.Stat(path)
-		return err == nil && os.SameFile(info, other)
-	}
-	if err == nil && info.Mode().IsRegular() && !slices.ContainsFunc(s.args.values("", "script"), isInput) {
-		_ = os.Remove(s.Output()) // the error that led here matters more
-	}
-}

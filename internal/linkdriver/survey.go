@@ -14,6 +14,9 @@ func (s *Session) Survey() error {
 	if s.args.has("r", "i", "Ur", "relocatable") {
 		return obstacle("it is a partial link; optimise the link that uses its output")
 	}
+	if err := s.sources.unread; err != nil {
+		return Obstacle(err.Error())
+	}
 	if err := s.identify(); err != nil {
 		return err
 	}

@@ -3,11 +3,12 @@ package linkdriver
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/files"
 )
 
 const thinMagic = "!<thin>\n"
@@ -45,7 +46,7 @@ func thicken(path string, thin []byte) ([]byte, error) {
 			}
 		case nameErr == nil && offset >= 0 && offset < len(longNames):
 			member, _, _ := strings.Cut(longNames[offset:], "/\n")
-			if data, err = os.ReadFile(besideArchive(path, member)); err != nil {
+			if data, err = files.Read(besideArchive(path, member), files.MaxBinary); err != nil {
 				return nil, err
 			}
 			copy(header, fmt.Sprintf("/%-15d", offset))

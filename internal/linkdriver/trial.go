@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/lazy"
 )
 
 // trial is a link made only to see what the linker does. It writes nothing outside the
@@ -79,20 +80,20 @@ func (s *Session) try(o *overlay, more ...string) (*trial, error) {
 }
 
 var (
-	symbolError = regexp.MustCompile(`undefined (reference|symbol|hidden symbol|protected symbol)|multiple definition|duplicate symbol`)
-	overflow    = regexp.MustCompile("region [`']([^']*)':? overflowed by (\\d+) byte")
+	symbolError = lazy.Regexp(`undefined (reference|symbol|hidden symbol|protected symbol)|multiple definition|duplicate symbol`)
+	overflow    = lazy.Regexp("region [`']([^']*)':? overflowed by (\\d+) byte")
 )
 
 // usable reports whether the link succeeded, or failed in a way that smaller code may
 // cure. A script's own assertions say so in words of their own.
 func (t *trial) usable() bool {
-	return len(t.sections) > 0 && (t.ok || !symbolError.MatchString(t.messages))
+	return len(t.sections) > 0 && (t.ok || !symbolError().MatchString(t.messages))
 }
 
 // overflows gives the bytes that each memory region lacks.
 func (t *trial) overflows() map[string]int {
 	lacking := map[string]int{}
-	for _, match := range overflow.FindAllStringSubmatch(t.messages, -1) {
+	for _, match := range overflow().FindAllStringSubmatch(t.messages, -1) {
 		bytes, _ := strconv.Atoi(match[2]) // the pattern passes only digits
 		lacking[match[1]] = max(lacking[match[1]], bytes)
 	}

@@ -212,7 +212,7 @@ func (v *viewer) mentioned() func(name string) bool {
 	args := v.session.args
 	words := slices.Clone(linkerNames)
 	for _, value := range args.values("entry", "undefined", "require-defined", "defsym", "init", "fini", "thumb-entry") {
-		words = append(append(words, value), symbolName.FindAllString(value, -1)...)
+		words = append(append(words, value), symbolName().FindAllString(value, -1)...)
 	}
 	for _, sc := range v.session.sources.scripts {
 		words = append(words, sc.symbols()...)

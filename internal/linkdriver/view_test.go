@@ -59,7 +59,7 @@ func survey(t *testing.T, command ...string) (*Session, *Program) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = s.Close() })
+	t.Cleanup(func() { _ = s.Close(nil) })
 	if err := s.Survey(); err != nil {
 		t.Fatal(err)
 	}

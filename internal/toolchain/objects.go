@@ -1,6 +1,8 @@
 package toolchain
 
 import (
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/elfout"
@@ -25,4 +27,18 @@ func SaveObject(t testing.TB, f *object.File) string {
 		t.Fatal(err)
 	}
 	return WriteFile(t, "out.o", data)
+}
+
+// DemoFirmware links the demo for a board of its makefile, with relocations and DWARF. It has a
+// vector table, handlers and code in RAM. The folder is that of its sources.
+func DemoFirmware(t testing.TB, folder, board string) string {
+	t.Helper()
+	if strings.HasPrefix(board, "mips") {
+		Require(t, board+"-linux-gnu-gcc")
+	} else {
+		Require(t, M4.Tool("gcc"))
+	}
+	image := filepath.Join(t.TempDir(), board+".elf")
+	Output(t, "make", "-C", folder, "OUT="+filepath.Dir(image), image)
+	return image
 }

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/zrelink/zrelink/internal/lazy"
 	"github.com/zrelink/zrelink/internal/report/render"
 )
 
@@ -26,10 +25,9 @@ type Limit struct {
 // Every unit is a power of 1024, as in linker scripts and data sheets.
 var units = map[string]float64{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
-var syntax = sync.OnceValue(func() *regexp.Regexp {
-	const number = `0x[0-9a-f]+|[1-9]\d{0,2}(?:,\d{3})+|\d+\.?\d*|\.\d+`
-	return regexp.MustCompile(`^([-+]?)(` + number + `)\s*(?:(%)|(?:([kmg])i?)?(?:b|bytes?)?)$`)
-})
+const numberSyntax = `0x[0-9a-f]+|[1-9]\d{0,2}(?:,\d{3})+|\d+\.?\d*|\.\d+`
+
+var syntax = lazy.Regexp(`^([-+]?)(` + numberSyntax + `)\s*(?:(%)|(?:([kmg])i?)?(?:b|bytes?)?)$`)
 
 // Set reads a limit.
 func (l *Limit) Set(text string) error {

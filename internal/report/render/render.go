@@ -9,6 +9,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -142,10 +143,26 @@ func Printable(text string) string {
 
 // JSON writes a report for programs.
 func JSON(w io.Writer, report any) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	if err := encoder.Encode(report); err != nil {
+		return err
+	}
+	// The encoder leaves the control characters above the space, which terminals obey too.
+	safe := make([]byte, 0, text.Len())
+	for _, r := range text.String() {
+		if r <= '~' || strconv.IsGraphic(r) {
+			safe = utf8.AppendRune(safe, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Write(safe)
+	return err
 }
 
 // CSV writes records. A string that a spreadsheet would take for a formula gets an
