@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Each block can fall into one successor and be fallen into by one predecessor, so
@@ -21,7 +22,8 @@ type matching struct {
 // needed, or nil if it finds no better order.
 func Reordered(fn *mir.Func) *mir.Func {
 	n := len(fn.Blocks)
-	m := &matching{make([]*mir.Block, n), make([]*mir.Block, n), make([]*mir.Block, n)}
+	space := scratch.Take[*mir.Block](fn.Temp(), 3*n)
+	m := &matching{space[:n], space[n : 2*n], space[2*n:]}
 	for _, b := range fn.Blocks {
 		if next := afterLabels(fn, b); next != nil && slices.Contains(candidates(b), next) {
 			m.link(b, next)
@@ -51,7 +53,7 @@ func Reordered(fn *mir.Func) *mir.Func {
 
 // inOrder returns a copy of a function with its blocks in an order, which it overwrites.
 func inOrder(fn *mir.Func, order []*mir.Block) *mir.Func {
-	out := fn.Clone()
+	out := fn.CloneIn(fn.Workspace)
 	for i, b := range order {
 		order[i] = out.Blocks[b.ID]
 	}
@@ -128,7 +130,7 @@ func Settle(m Machine, fn *mir.Func) {
 		}
 		return false
 	})
-	var blocks []*mir.Block
+	blocks := fn.BlockList(len(fn.Blocks) + len(labels))
 	for i, b := range fn.Blocks {
 		blocks = append(append(blocks, labels[b]...), b)
 		if i+1 == len(fn.Blocks) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // A chain is a run of blocks that each fall into the next. It may go between any two
@@ -52,10 +53,11 @@ func Shortened(m Machine, fn *mir.Func) *mir.Func {
 
 func newShortener(m Machine, fn *mir.Func) *shortener {
 	n := len(fn.Blocks)
-	space := make([]int32, 4*n)
-	s := &shortener{Machine: m, index: space[:n], body: space[n : 2*n], offset: space[2*n : 3*n], seen: space[3*n:], anchored: mir.NewBits(n)}
+	space := scratch.Take[int32](fn.Temp(), 4*n)
+	s := &shortener{Machine: m, index: space[:n], body: space[n : 2*n], offset: space[2*n : 3*n], seen: space[3*n:], anchored: fn.TempBits(n)}
+	s.order = fn.BlockList(n)
 	s.anchored.Add(0)
-	live := fn.Liveness()
+	live := fn.StateLiveness()
 	var after []mir.RegSet
 	for _, b := range fn.Blocks {
 		if isLabel(b) && b.ID != 0 {

@@ -42,7 +42,7 @@ func Cheapest(m Speller, dst mir.Operand, e mir.Expr, live mir.RegSet) (best *mi
 // Function estimates the size of a function from its instructions alone. A copy
 // between virtual registers is taken to cost nothing.
 func Function(m Sizer, fn *mir.Func) int {
-	total, live := 0, fn.Liveness()
+	total, live := 0, fn.StateLiveness()
 	var after []mir.RegSet
 	for _, b := range fn.Blocks {
 		after = live.After(b, after)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/cost"
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Machine is what folding needs to know of an instruction set.
@@ -32,48 +33,57 @@ type use struct {
 
 // Virtual folds in a function in SSA form.
 func Virtual(m Machine, fn *mir.Func) {
-	order := fn.ReversePostorder()
-	uses, wanted := make([][]use, fn.Virtuals), addressParts(m, fn, order)
+	order, temp := fn.ReversePostorder(), fn.Temp()
+	wanted := addressParts(m, fn, order)
+	// Each wanted register has a chain of its uses, which may have gone stale.
+	type link struct {
+		use
+		next *link
+	}
+	uses, links := scratch.Take[*link](temp, fn.Virtuals), scratch.SlabOf[link](temp)
 	note := func(u use) {
 		for i := range u.inst.Args {
 			if arg := &u.inst.Args[i]; arg.IsVirtual() && !arg.Def && wanted.Has(arg.Reg.Index()) {
-				uses[arg.Reg.Index()] = append(uses[arg.Reg.Index()], u)
+				uses[arg.Reg.Index()] = links.New(link{u, uses[arg.Reg.Index()]})
 			}
 		}
 	}
 	for b, in := range fn.Insts() {
 		note(use{in, b})
 	}
-	gone, listedFor := map[*mir.Inst]bool{}, map[*mir.Inst]mir.Reg{}
+	gone, listedFor := fn.TempBits(fn.Virtuals), scratch.NewMap[*mir.Inst, mir.Reg](temp)
+	var users []use
 	// Going backward meets the last link of a chain first.
 	for _, b := range slices.Backward(order) {
-		before := len(gone)
+		changed := false
 		for _, def := range slices.Backward(b.Insts) {
 			if !definesOneOf(def, wanted) {
 				continue
 			}
 			dst := def.Args[0].Reg
-			users := slices.DeleteFunc(uses[dst.Index()], func(u use) bool {
-				stale := gone[u.inst] || listedFor[u.inst] == dst || !u.inst.ReadsReg(dst)
-				listedFor[u.inst] = dst
-				return stale
-			})
+			users = users[:0]
+			for l := uses[dst.Index()]; l != nil; l = l.next {
+				if listed := listedFor.At(l.inst); *listed != dst && !definesOneOf(l.inst, gone) && l.inst.ReadsReg(dst) {
+					*listed, users = dst, append(users, l.use)
+				}
+			}
 			if foldVirtual(m, b, def, users) {
-				gone[def] = true
+				gone.Add(dst.Index())
+				changed = true
 				for _, u := range users {
 					note(u)
 				}
 			}
 		}
-		if len(gone) > before {
-			b.Remove(func(in *mir.Inst) bool { return gone[in] })
+		if changed {
+			b.Remove(func(in *mir.Inst) bool { return definesOneOf(in, gone) })
 		}
 	}
 }
 
 // addressParts is the registers that computations make and that lead to an address.
 func addressParts(m Machine, fn *mir.Func, order []*mir.Block) mir.Bits {
-	wanted := mir.NewBits(fn.Virtuals)
+	wanted := fn.TempBits(fn.Virtuals)
 	for _, in := range fn.Insts() {
 		for i := in.Op.Base; in.Op.Width > 0 && i <= in.Op.Base+1; i++ {
 			if in.Args[i].IsVirtual() {
@@ -172,7 +182,7 @@ func localUses(b *mir.Block, index int, liveOut mir.RegSet) (users []use, ok boo
 
 // computation returns what an instruction computes, if that could be part of an address.
 func computation(m Machine, in *mir.Inst) (mir.Expr, bool) {
-	if in.Writes != 0 {
+	if in.Writes != 0 || in.Flow != mir.Onward || in.Op.Is(mir.Stores) {
 		return mir.Expr{}, false
 	}
 	e := m.AddressExpr(in)
@@ -235,6 +245,9 @@ func folded(access *mir.Inst, r mir.Reg, e mir.Expr) *mir.Inst {
 	if access.Op.Width == 0 || access.Indexing != mir.NotIndexed || access.Flow != mir.Onward {
 		return nil
 	}
+	if slices.ContainsFunc(access.Args[:access.Op.Base], func(data mir.Operand) bool { return data.IsUse() && data.Reg == r }) {
+		return nil
+	}
 	next := access.Clone()
 	base, offset := &next.Args[next.Op.Base], &next.Args[next.Op.Base+1]
 	if offset.Is(r) && e.Kind != mir.Shl || base.Is(r) && e.Kind == mir.Shl {
@@ -243,8 +256,7 @@ func folded(access *mir.Inst, r mir.Reg, e mir.Expr) *mir.Inst {
 		}
 		*base, *offset = *offset, *base
 	}
-	if r == base.Reg && r == offset.Reg && base.Kind == offset.Kind ||
-		slices.ContainsFunc(next.Args[:next.Op.Base], func(data mir.Operand) bool { return data.IsUse() && data.Reg == r }) {
+	if r == base.Reg && r == offset.Reg && base.Kind == offset.Kind {
 		return nil
 	}
 	switch {

@@ -231,7 +231,7 @@ func (l *layout) emit(fn *mir.Func, plan *mir.FramePlan, saves []mir.Save) error
 		in.Origin = fn.Blocks[0].Origin
 	}
 	fn.Blocks[0].Insert(0, prologue...)
-	var blocks []*mir.Block
+	blocks := fn.BlockList(len(fn.Blocks) + 2)
 	for _, b := range fn.Blocks {
 		blocks = append(blocks, b)
 		exit := b.Terminator()

@@ -16,6 +16,8 @@ type Options struct {
 	KeepBases bool
 	// Banned is the registers that the output must not use.
 	Banned mir.RegSet
+	// Workspace is where the result goes, or nil for the heap.
+	Workspace *mir.Workspace
 }
 
 // Virtual is a unit in SSA form.
@@ -34,13 +36,13 @@ type virtualizer struct {
 	slots *slotMap // nil if the frame is kept
 	// renamed is the registers that become virtual.
 	renamed mir.RegSet
-	homes   map[mir.Reg]mir.Location
+	homes   [mir.FirstState]mir.Location
 }
 
 // Virtualize puts a regular unit in SSA form.
 func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
 	t := u.frameTrace()
-	v := &virtualizer{frameTrace: t, Options: options, fn: u.Func.Clone(), homes: map[mir.Reg]mir.Location{}}
+	v := &virtualizer{frameTrace: t, Options: options, fn: u.Func.CloneIn(options.Workspace)}
 	v.fn.Virtuals = int(2 * mir.FirstState)
 	abi := t.abi
 	v.renamed = (abi.Clobbered | abi.Preserved) & mir.GeneralRegs &^ abi.Untouchable
@@ -63,7 +65,7 @@ func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
 		v.fn.Frame, v.fn.Reserved = v.slots.frame, abi.Untouchable
 	}
 	for r := range v.renamed.All() {
-		v.homes[virtualOf(r)] = mir.InReg(r)
+		v.homes[r] = mir.InReg(r)
 	}
 	live := u.Func.Liveness()
 	var after []mir.RegSet
@@ -83,7 +85,7 @@ func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
 		})
 	}
 	v.addEntry(live.In[0])
-	v.fn.ToSSA(v.homes)
+	v.fn.ToSSA(v.homes[:])
 	dropUndefinedArguments(v.fn)
 	return Virtual{v.fn, allocatable}, nil
 }
@@ -107,8 +109,8 @@ func (u *Unit) framePointers() mir.RegSet {
 
 // Pinned returns a copy of the unit's Func whose operands say which registers cannot
 // change, for passes that keep to physical form.
-func (u *Unit) Pinned() *mir.Func {
-	fn := u.Func.Clone()
+func (u *Unit) Pinned(w *mir.Workspace) *mir.Func {
+	fn := u.Func.CloneIn(w)
 	for _, in := range fn.Insts() {
 		u.machine.Pin(in, 0)
 	}
@@ -162,7 +164,7 @@ func (v *virtualizer) addEntry(live mir.RegSet) {
 	for r := range (live & v.renamed).All() {
 		entry.Args = append(entry.Args, implicit(mir.Def(virtualOf(r)), r))
 		if v.slots != nil && v.saved.Has(r) {
-			insts = append(insts, entry.Derive(mir.Copy, mir.Def(entryCopyOf(r)), mir.Use(virtualOf(r))))
+			insts = append(insts, v.fn.NewInst(mir.Copy, v.Start, mir.Def(entryCopyOf(r)), mir.Use(virtualOf(r))))
 		}
 	}
 	v.fn.Blocks[0].Insert(0, insts...)
@@ -207,7 +209,9 @@ func (v *virtualizer) rename(in *mir.Inst, s *machineState, after mir.RegSet, em
 	if v.slots != nil && (in.Flow == mir.Return || in.Flow == mir.TailCall) {
 		reads &^= v.abi.Preserved | v.abi.Link.Set()
 	}
-	in.Args = slices.Grow(in.Args, (reads&v.renamed).Len()+(defines&^undefined).Len())
+	if more := (reads & v.renamed).Len() + (defines &^ undefined).Len(); more > 0 {
+		in.Args = append(v.fn.Operands(len(in.Args) + more)[:0], in.Args...)
+	}
 	for r := range (reads & v.renamed).All() {
 		// A dissolved frame leaves no return address or frame pointer to pass on.
 		if held := s.regs[r]; v.slots == nil || !v.onlyOfFrame(r, held, in) {
@@ -220,7 +224,7 @@ func (v *virtualizer) rename(in *mir.Inst, s *machineState, after mir.RegSet, em
 	in.Reads, in.Partial = in.Reads&^v.renamed, in.Partial&^v.renamed
 	emit(in)
 	for r := range undefined.All() {
-		emit(in.Derive(mir.Undef, mir.Def(virtualOf(r))))
+		emit(v.fn.NewInst(mir.Undef, in.Origin, mir.Def(virtualOf(r))))
 	}
 }
 

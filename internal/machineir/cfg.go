@@ -3,6 +3,8 @@ package machineir
 import (
 	"iter"
 	"slices"
+
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Targets yields each place where the block names a successor.
@@ -57,13 +59,14 @@ func (b *Block) Retarget(to func(*Block) *Block) {
 // Link numbers the blocks and works out their edges. Phis lose the operands of
 // edges that are gone; a block with phis must not gain an edge.
 func (f *Func) Link() {
-	var before map[*Block][]*Block
+	type merge struct {
+		block *Block
+		preds []*Block
+	}
+	var merges []merge
 	for i, b := range f.Blocks {
 		if len(b.Insts) > 0 && b.Insts[0].Op == Phi {
-			if before == nil {
-				before = map[*Block][]*Block{}
-			}
-			before[b], b.Preds = b.Preds, nil
+			merges, b.Preds = append(merges, merge{b, b.Preds}), nil
 		}
 		b.ID, b.Preds, b.Succs = i, b.Preds[:0], b.Succs[:0]
 	}
@@ -74,19 +77,23 @@ func (f *Func) Link() {
 			}
 		}
 	}
-	position := make([]int, min(len(before), 1)*len(f.Blocks))
-	for b, old := range before {
-		if len(old) == 0 || slices.Equal(old, b.Preds) {
+	f.order, f.dominators = nil, nil
+	if merges == nil {
+		return
+	}
+	position := scratch.Take[int32](f.Temp(), len(f.Blocks))
+	for _, m := range merges {
+		if len(m.preds) == 0 || slices.Equal(m.preds, m.block.Preds) {
 			continue
 		}
-		for i, pred := range old {
+		for i, pred := range m.preds {
 			if pred.ID < len(f.Blocks) && f.Blocks[pred.ID] == pred {
-				position[pred.ID] = 1 + i
+				position[pred.ID] = int32(1 + i)
 			}
 		}
-		for _, phi := range b.Phis() {
+		for _, phi := range m.block.Phis() {
 			args := []Operand{phi.Args[0]}
-			for _, pred := range b.Preds {
+			for _, pred := range m.block.Preds {
 				args = append(args, phi.Args[position[pred.ID]])
 			}
 			phi.Args = args
@@ -95,27 +102,40 @@ func (f *Func) Link() {
 }
 
 // ReversePostorder lists the blocks that the entry or an exposed block reaches,
-// each before its successors except along a back edge.
+// each before its successors except along a back edge. The list must not be changed.
 func (f *Func) ReversePostorder() []*Block {
-	order, seen := make([]*Block, 0, len(f.Blocks)), make([]bool, len(f.Blocks))
-	var visit func(*Block)
-	visit = func(b *Block) {
-		seen[b.ID] = true
-		for _, to := range slices.Backward(b.Succs) {
-			if !seen[to.ID] {
-				visit(to)
-			}
-		}
-		order = append(order, b)
+	if f.order != nil {
+		return f.order
 	}
-	visit(f.Blocks[0])
+	w := postorder{scratch.Take[*Block](f.lasting(), len(f.Blocks)), len(f.Blocks), scratch.Take[bool](f.Temp(), len(f.Blocks))}
+	w.visit(f.Blocks[0])
 	for _, b := range f.Blocks {
-		if b.Exposed && !seen[b.ID] {
-			visit(b)
+		if b.Exposed && !w.seen[b.ID] {
+			w.visit(b)
 		}
 	}
-	slices.Reverse(order)
-	return order
+	if f.Workspace != nil {
+		f.order = w.order[w.first:]
+	}
+	return w.order[w.first:]
+}
+
+// postorder fills a list from its end.
+type postorder struct {
+	order []*Block
+	first int
+	seen  []bool
+}
+
+func (w *postorder) visit(b *Block) {
+	w.seen[b.ID] = true
+	for i := len(b.Succs) - 1; i >= 0; i-- {
+		if to := b.Succs[i]; !w.seen[to.ID] {
+			w.visit(to)
+		}
+	}
+	w.first--
+	w.order[w.first] = b
 }
 
 // Prune links the function and drops the blocks that nothing reaches. A named
@@ -126,7 +146,7 @@ func (f *Func) Prune() {
 	if len(order) == len(f.Blocks) {
 		return
 	}
-	reached := make([]bool, len(f.Blocks))
+	reached := scratch.Take[bool](f.Temp(), len(f.Blocks))
 	for _, b := range order {
 		reached[b.ID] = true
 	}
@@ -151,7 +171,7 @@ func (f *Func) Following(b *Block) *Block {
 // MakeJumps adds a jump wherever a block's Next does not follow it. The jump past
 // a table is left to the encoder.
 func (f *Func) MakeJumps(jump func(to *Block) *Inst) {
-	blocks := make([]*Block, 0, len(f.Blocks))
+	blocks := f.BlockList(len(f.Blocks) + len(f.Blocks)/4)
 	for i, b := range f.Blocks {
 		blocks = append(blocks, b)
 		last := b.Last()

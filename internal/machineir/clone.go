@@ -2,77 +2,111 @@ package machineir
 
 import (
 	"slices"
+
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
-// Clone copies the function's blocks, instructions, tables and frame.
+// Clone copies the function's blocks, instructions, tables and frame to the heap.
 // Constants, references and callees are shared, as nothing changes them.
-func (f *Func) Clone() *Func {
-	out := &Func{Name: f.Name, Reserved: f.Reserved, Virtuals: f.Virtuals, Blocks: make([]*Block, len(f.Blocks))}
-	blocks, count, operands, edges := make([]Block, len(f.Blocks)), 0, 0, 0
+func (f *Func) Clone() *Func { return f.CloneIn(nil) }
+
+// CloneIn is Clone into a workspace.
+func (f *Func) CloneIn(w *Workspace) *Func {
+	c := cloner{Func: &Func{Name: f.Name, Reserved: f.Reserved, Virtuals: f.Virtuals, Workspace: w}}
+	count, operands, links := 0, 0, len(f.Blocks)
 	for i, b := range f.Blocks {
-		b.ID, out.Blocks[i] = i, &blocks[i]
-		count, edges = count+len(b.Insts), edges+len(b.Preds)+len(b.Succs)
+		b.ID, count, links = i, count+len(b.Insts), links+len(b.Preds)+len(b.Succs)
 		for _, in := range b.Insts {
 			operands += len(in.Args)
 		}
 	}
-	twin := func(b *Block) *Block {
-		if b == nil {
-			return nil
-		}
-		return out.Blocks[b.ID]
+	// In a workspace, each list gets room for the copies that allocation adds.
+	room := func(n int) int { return n }
+	if w != nil {
+		room = func(n int) int { return 3*n + 4 }
 	}
+	lists := scratch.Take[*Inst](c.lasting(), room(count)+room(0)*len(f.Blocks))
+	insts, args := c.newInsts(count), c.Operands(operands)
+	c.blocks, c.links = scratch.Take[Block](c.lasting(), len(f.Blocks)), scratch.Take[*Block](c.lasting(), links)
+	c.Blocks = c.twins(f.Blocks)
 	if f.Frame != nil {
-		frame := *f.Frame
-		frame.Slots, frame.Promoted, out.Frame = nil, slices.Clip(frame.Promoted), &frame
-		for _, s := range f.Frame.Slots {
-			frame.AddSlot(*s).Holes = slices.Clip(s.Holes)
-		}
-	}
-	tables := map[*Table]*Table{}
-	retarget := func(arg *Operand) {
-		switch old := arg.target.(type) {
-		case *Block:
-			arg.target = twin(old)
-		case *Slot:
-			arg.target = out.Frame.Slots[old.ID]
-		case *Table:
-			if tables[old] == nil {
-				tables[old] = &Table{Format: old.Format}
-				for _, b := range old.Targets {
-					tables[old].Targets = append(tables[old].Targets, twin(b))
-				}
-			}
-			arg.target = tables[old]
-		}
-	}
-	insts, args := make([]Inst, 0, count), make([]Operand, 0, operands)
-	lists, neighbors := make([]*Inst, count), make([]*Block, 0, edges)
-	twins := func(blocks []*Block) []*Block {
-		for _, b := range blocks {
-			neighbors = append(neighbors, twin(b))
-		}
-		return slices.Clip(neighbors[len(neighbors)-len(blocks):])
+		c.Frame = f.Frame.clone()
 	}
 	for i, b := range f.Blocks {
-		blocks[i] = *b
-		nb := &blocks[i]
-		nb.Next, nb.Pad, nb.Notes = twin(b.Next), twin(b.Pad), slices.Clip(b.Notes)
-		nb.Preds, nb.Succs, nb.Insts = twins(b.Preds), twins(b.Succs), slices.Clip(lists[len(insts):][:len(b.Insts)])
+		twin, n := &c.blocks[i], len(b.Insts)
+		*twin = *b
+		twin.Next, twin.Pad, twin.Notes = c.twin(b.Next), c.twin(b.Pad), slices.Clip(b.Notes)
+		twin.Preds, twin.Succs = c.twins(b.Preds), c.twins(b.Succs)
+		twin.Insts, lists = lists[:n:room(n)], lists[room(n):]
 		for j, in := range b.Insts {
-			insts, args = append(insts, *in), append(args, in.Args...)
-			copied := &insts[len(insts)-1]
-			copied.Args, copied.Notes = slices.Clip(args[len(args)-len(in.Args):]), slices.Clip(in.Notes)
+			copied, n := &insts[j], copy(args, in.Args)
+			*copied = *in
+			copied.Args, copied.Notes, args = args[:n:n], slices.Clip(in.Notes), args[n:]
 			for k := range copied.Args {
 				if copied.Args[k].Kind >= KindBlock {
-					retarget(&copied.Args[k])
+					c.retarget(&copied.Args[k])
 				}
 			}
-			nb.Insts[j] = copied
+			twin.Insts[j] = copied
 		}
+		insts = insts[n:]
 	}
 	for _, pool := range f.Pools {
-		out.Pools = append(out.Pools, Pool{After: twin(pool.After), Consts: pool.Consts})
+		c.Pools = append(c.Pools, Pool{After: c.twin(pool.After), Consts: pool.Consts})
 	}
-	return out
+	return c.Func
+}
+
+// cloner holds a copy as it is made.
+type cloner struct {
+	*Func
+	blocks []Block
+	// links is the room that is left for lists of blocks.
+	links  []*Block
+	tables map[*Table]*Table
+}
+
+func (c *cloner) twin(b *Block) *Block {
+	if b == nil {
+		return nil
+	}
+	return &c.blocks[b.ID]
+}
+
+func (c *cloner) twins(blocks []*Block) (twins []*Block) {
+	twins, c.links = c.links[:len(blocks):len(blocks)], c.links[len(blocks):]
+	for i, b := range blocks {
+		twins[i] = c.twin(b)
+	}
+	return twins
+}
+
+func (c *cloner) retarget(arg *Operand) {
+	switch old := arg.target.(type) {
+	case *Block:
+		arg.target = c.twin(old)
+	case *Slot:
+		arg.target = c.Frame.Slots[old.ID]
+	case *Table:
+		if c.tables == nil {
+			c.tables = map[*Table]*Table{}
+		}
+		if c.tables[old] == nil {
+			c.tables[old] = &Table{Format: old.Format, Targets: make([]*Block, len(old.Targets))}
+			for i, b := range old.Targets {
+				c.tables[old].Targets[i] = c.twin(b)
+			}
+		}
+		arg.target = c.tables[old]
+	}
+}
+
+func (f *Frame) clone() *Frame {
+	out, slots := *f, make([]Slot, len(f.Slots))
+	out.Slots, out.Promoted = make([]*Slot, len(f.Slots)), slices.Clip(f.Promoted)
+	for i, s := range f.Slots {
+		slots[i], out.Slots[i] = *s, &slots[i]
+		slots[i].Holes = slices.Clip(s.Holes)
+	}
+	return &out
 }

@@ -1,9 +1,9 @@
 package machineir
 
 import (
-	"iter"
-	"math/bits"
 	"slices"
+
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Solve runs a data-flow problem to its fixed point. It calls visit on every
@@ -12,9 +12,10 @@ import (
 func (f *Func) Solve(backward bool, visit func(*Block) (changed bool)) {
 	order := f.ReversePostorder()
 	if backward {
+		order = slices.Clone(order)
 		slices.Reverse(order)
 	}
-	clean := make([]bool, len(f.Blocks))
+	clean := scratch.Take[bool](f.Temp(), len(f.Blocks))
 	for again := true; again; {
 		again = false
 		for _, b := range order {
@@ -38,7 +39,12 @@ func (f *Func) Solve(backward bool, visit func(*Block) (changed bool)) {
 
 // Liveness is the physical registers that are live at the edges of each block,
 // by block ID.
-type Liveness struct{ In, Out []RegSet }
+type Liveness struct {
+	In, Out []RegSet
+	// onlyState says that it leaves out the general registers.
+	onlyState bool
+	temp      *scratch.Space
+}
 
 // Liveness works out where the physical registers are live.
 func (f *Func) Liveness() Liveness {
@@ -50,6 +56,20 @@ func (f *Func) Liveness() Liveness {
 		}
 		return uses, passes
 	})
+}
+
+// StateLiveness is Liveness for the flags and accumulators alone, which is much quicker.
+func (f *Func) StateLiveness() Liveness {
+	live := f.solveLiveness(func(b *Block) (uses, passes RegSet) {
+		passes = StateRegs
+		for _, in := range b.Insts {
+			reads, kills := in.stateUsesAndKills()
+			uses, passes = uses|reads&passes, passes&^kills
+		}
+		return uses, passes
+	})
+	live.onlyState = true
+	return live
 }
 
 // LivenessBy is Liveness with another view of what an instruction reads. The
@@ -67,8 +87,8 @@ func (f *Func) LivenessBy(step func(in *Inst, after RegSet) RegSet) Liveness {
 // solveLiveness takes what each block reads before writing, and what it lets through.
 func (f *Func) solveLiveness(summarize func(*Block) (uses, passes RegSet)) Liveness {
 	n := len(f.Blocks)
-	sets := make([]RegSet, 3*n)
-	live, passes := Liveness{sets[:n], sets[n : 2*n]}, sets[2*n:]
+	sets := scratch.Take[RegSet](f.Temp(), 3*n)
+	live, passes := Liveness{In: sets[:n], Out: sets[n : 2*n], temp: f.Temp()}, sets[2*n:]
 	for i, b := range f.Blocks {
 		live.In[i], passes[i] = summarize(b)
 	}
@@ -76,6 +96,9 @@ func (f *Func) solveLiveness(summarize func(*Block) (uses, passes RegSet)) Liven
 	var space [32]*Block
 	work := space[:0]
 	for swept, first := range slices.Backward(f.Blocks) {
+		if live.In[swept] == 0 {
+			continue
+		}
 		for work = append(work, first); len(work) > 0; {
 			b := work[len(work)-1]
 			work = work[:len(work)-1]
@@ -95,10 +118,19 @@ func (f *Func) solveLiveness(summarize func(*Block) (uses, passes RegSet)) Liven
 
 // After returns what is live just after each instruction of a block, reusing buf.
 func (l Liveness) After(b *Block, buf []RegSet) []RegSet {
-	buf = slices.Grow(buf[:0], len(b.Insts))[:len(b.Insts)]
+	if cap(buf) < len(b.Insts) {
+		buf = scratch.Take[RegSet](l.temp, max(2*cap(buf), len(b.Insts)))
+	}
+	buf = buf[:len(b.Insts)]
 	live := l.Out[b.ID]
-	for i, in := range slices.Backward(b.Insts) {
-		buf[i], live = live, in.LiveBefore(live)
+	for i := len(buf) - 1; i >= 0; i-- {
+		var uses, kills RegSet
+		if l.onlyState {
+			uses, kills = b.Insts[i].stateUsesAndKills()
+		} else {
+			uses, kills = b.Insts[i].usesAndKills()
+		}
+		buf[i], live = live, live&^kills|uses
 	}
 	return buf
 }
@@ -106,12 +138,13 @@ func (l Liveness) After(b *Block, buf []RegSet) []RegSet {
 // DropDeadFlags forgets the flag results that nothing reads, and calls changed on
 // each instruction that loses some. Whether it then sets them is the encoder's choice.
 func (f *Func) DropDeadFlags(changed func(*Inst)) {
-	live := f.Liveness()
+	live := f.StateLiveness()
 	for _, b := range f.Blocks {
 		before := live.Out[b.ID]
 		for _, in := range slices.Backward(b.Insts) {
 			dead := in.Writes & Flags &^ before
-			if before = in.LiveBefore(before); dead != 0 && in.Flow == Onward && !in.Op.Is(Effect|System) && len(in.Args) > 0 && in.Args[0].Def {
+			uses, kills := in.stateUsesAndKills()
+			if before = before&^kills | uses; dead != 0 && in.Flow == Onward && !in.Op.Is(Effect|System) && len(in.Args) > 0 && in.Args[0].Def {
 				in.Writes, in.Partial = in.Writes&^dead, in.Partial&^dead
 				changed(in)
 			}
@@ -125,6 +158,9 @@ type Bits []uint64
 // NewBits makes an empty set with room for the integers below n.
 func NewBits(n int) Bits { return make(Bits, (n+63)/64) }
 
+// TempBits is NewBits for a set that lasts until the end of the pass.
+func (f *Func) TempBits(n int) Bits { return scratch.Take[uint64](f.Temp(), (n+63)/64) }
+
 // Has reports whether i is in the set.
 func (s Bits) Has(i int) bool { return s[i>>6]&(1<<(i&63)) != 0 }
 
@@ -133,25 +169,3 @@ func (s Bits) Add(i int) { s[i>>6] |= 1 << (i & 63) }
 
 // Remove takes i out of the set.
 func (s Bits) Remove(i int) { s[i>>6] &^= 1 << (i & 63) }
-
-// Union adds another set's members, and reports whether any was new.
-func (s Bits) Union(other Bits) (changed bool) {
-	for i, word := range other {
-		changed = changed || word&^s[i] != 0
-		s[i] |= word
-	}
-	return changed
-}
-
-// All yields the members in ascending order.
-func (s Bits) All() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i, word := range s {
-			for ; word != 0; word &= word - 1 {
-				if !yield(i<<6 + bits.TrailingZeros64(word)) {
-					return
-				}
-			}
-		}
-	}
-}

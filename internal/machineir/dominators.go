@@ -1,6 +1,10 @@
 package machineir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/scratch"
+)
 
 // Dominators is the dominator tree of a linked function.
 type Dominators struct {
@@ -15,11 +19,17 @@ type Dominators struct {
 
 // Dominators builds the tree by the iteration of Cooper, Harvey and Kennedy.
 func (f *Func) Dominators() *Dominators {
+	if f.dominators != nil {
+		return f.dominators
+	}
 	n := len(f.Blocks)
-	numbers := make([]int32, 3*n)
+	numbers, blocks := scratch.Take[int32](f.lasting(), 3*n), scratch.Take[*Block](f.lasting(), 3*n)
 	d := &Dominators{
-		Order: f.ReversePostorder(), Parent: make([]*Block, n), child: make([]*Block, n), sibling: make([]*Block, n),
+		Order: f.ReversePostorder(), Parent: blocks[:n], child: blocks[n : 2*n], sibling: blocks[2*n:],
 		enter: numbers[:n], leave: numbers[n : 2*n],
+	}
+	if f.Workspace != nil {
+		f.dominators = d
 	}
 	entry, rank := f.Blocks[0], numbers[2*n:]
 	for i, b := range d.Order {
@@ -39,7 +49,8 @@ func (f *Func) Dominators() *Dominators {
 		}
 		return a
 	}
-	for changed := true; changed; {
+	// With no edge that leads back, one round settles everything.
+	for changed, cyclic := true, false; changed; changed = changed && cyclic {
 		changed = false
 		for _, b := range d.Order {
 			if b == entry || b.Exposed {
@@ -49,6 +60,7 @@ func (f *Func) Dominators() *Dominators {
 			for _, pred := range b.Preds {
 				switch {
 				case d.Parent[pred.ID] == nil:
+					cyclic = true
 				case parent == nil:
 					parent = pred
 				default:
@@ -97,15 +109,7 @@ func (f *Func) FindLoops() []Loop {
 	if !backward {
 		return nil
 	}
-	return f.Dominators().FindLoops()
-}
-
-// FindLoops is that of Func, for those who have the tree.
-func (d *Dominators) FindLoops() []Loop {
-	mark := make([]*Block, len(d.Parent))
-	for _, b := range d.Order {
-		b.Depth = 0
-	}
+	d, mark := f.Dominators(), scratch.Take[*Block](f.Temp(), len(f.Blocks))
 	var loops []Loop
 	for _, header := range slices.Backward(d.Order) {
 		var body []*Block

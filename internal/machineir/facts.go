@@ -1,22 +1,23 @@
 package machineir
 
+import "github.com/zrelink/zrelink/internal/scratch"
+
 // Values indexes the virtual registers of a function in SSA form.
 type Values struct {
-	// Def, Block and Uses are indexed by Reg.Index.
-	Def   []*Inst
-	Block []*Block
-	Uses  []int32
+	// Def and Uses are indexed by Reg.Index.
+	Def  []*Inst
+	Uses []int32
 }
 
 // Values finds each virtual register's definition and counts its uses.
 func (f *Func) Values() *Values {
-	v := &Values{make([]*Inst, f.Virtuals), make([]*Block, f.Virtuals), make([]int32, f.Virtuals)}
-	for b, in := range f.Insts() {
+	v := &Values{scratch.Take[*Inst](f.Temp(), f.Virtuals), scratch.Take[int32](f.Temp(), f.Virtuals)}
+	for _, in := range f.Insts() {
 		for i := range in.Args {
 			switch arg := &in.Args[i]; {
 			case !arg.IsVirtual():
 			case arg.Def:
-				v.Def[arg.Reg.Index()], v.Block[arg.Reg.Index()] = in, b
+				v.Def[arg.Reg.Index()] = in
 			default:
 				v.Uses[arg.Reg.Index()]++
 			}

@@ -20,6 +20,11 @@ type Func struct {
 	Virtuals int
 	// Pools is where the input had its data. Only -O0 honours it.
 	Pools []Pool
+	// Workspace is where its parts and its analyses come from, or nil for the heap.
+	Workspace *Workspace
+	// order and dominators are kept, in a workspace, until the next Link.
+	order      []*Block
+	dominators *Dominators
 }
 
 // Pool is a run of constants and padding in the input, after a block.
@@ -108,22 +113,22 @@ func (b *Block) Insert(index int, insts ...*Inst) {
 func (b *Block) Rewrite(edit func(in *Inst, emit func(*Inst))) {
 	w := rewriters.Get().(*rewriter)
 	for _, in := range b.Insts {
-		if len(w.notes) == 0 {
-			w.notes = slices.Clip(in.Notes)
-		} else {
-			w.notes = append(w.notes, in.Notes...)
+		switch {
+		case in.Notes == nil:
+		case len(w.notes) == 0:
+			w.notes, in.Notes = slices.Clip(in.Notes), nil
+		default:
+			w.notes, in.Notes = append(w.notes, in.Notes...), nil
 		}
-		in.Notes = nil
 		before := len(w.out)
 		edit(in, w.emit)
 		if len(w.out) == before {
 			w.notes = in.appendOwnNotes(w.notes)
 		}
 	}
-	if !slices.Equal(b.Insts, w.out) {
-		b.Insts = slices.Clone(w.out)
+	if b.Insts = append(b.Insts[:0], w.out...); len(w.notes) > 0 {
+		b.Notes = append(w.notes, b.Notes...)
 	}
-	b.Notes = append(w.notes, b.Notes...)
 	clear(w.out)
 	w.out, w.notes = w.out[:0], nil
 	rewriters.Put(w)
@@ -163,4 +168,13 @@ func (b *Block) Remove(dead func(*Inst) bool) {
 	}
 	b.Insts = kept
 	b.NoteAt(len(kept), notes)
+}
+
+// Opening counts the phis and the Entry that the block starts with.
+func (b *Block) Opening() int {
+	n := 0
+	for n < len(b.Insts) && (b.Insts[n].Op == Phi || b.Insts[n].Op == Entry) {
+		n++
+	}
+	return n
 }

@@ -142,21 +142,23 @@ type Inst struct {
 	Cond     Cond
 	Indexing Indexing
 	Flow     Flow
+	// Glued says that nothing may come between this and the instruction before.
+	Glued bool
+	// Origin is the section offset of the input instruction that this came from.
+	Origin uint32
 	// Reads and Writes are the physical registers that no operand names: flags,
 	// accumulators, sp for a push, and in physical form all that a call or a
 	// return passes. Reads leaves out what Cond tests. Partial is the part of
 	// Writes that may keep its old value, as the carry does in a shift by 0.
 	Reads, Writes, Partial RegSet
-	// Glued says that nothing may come between this and the instruction before.
-	Glued bool
+	// Callee is what is known about the target of a call or tail call.
+	Callee *Callee
+	Hint   Hint
 	// Merged says that it stands for several of the input's instructions, so that no
 	// variable is known at it.
 	Merged bool
-	// Callee is what is known about the target of a call or tail call.
-	Callee *Callee
-	// Origin is the section offset of the input instruction that this came from.
-	Origin uint32
-	Hint   Hint
+	// row is its place in the last InstTable that it was put in.
+	row int32
 	// Notes are the input's effects, just before this instruction, that no
 	// instruction carries out any more.
 	Notes []Note
@@ -225,18 +227,23 @@ func (in *Inst) LiveBefore(after RegSet) RegSet {
 func (in *Inst) usesAndKills() (uses, kills RegSet) {
 	uses, kills = in.Reads, in.Writes
 	for i := range in.Args {
-		switch arg := &in.Args[i]; {
-		case arg.Kind != KindReg:
-		case arg.Def:
-			kills |= arg.Reg.Set()
-		default:
-			uses |= arg.Reg.Set()
-		}
+		// Masks take the place of branches that could not be predicted.
+		arg := &in.Args[i]
+		named, written := RegSet(truth(arg.Kind == KindReg))<<arg.Reg, -RegSet(truth(arg.Def))
+		uses, kills = uses|named&^written, kills|named&written
 	}
 	if in.Cond != Always {
 		return uses | in.Cond.Reads(), 0
 	}
 	return uses, kills &^ in.Partial
+}
+
+// stateUsesAndKills leaves out the general registers, and so need not look at operands.
+func (in *Inst) stateUsesAndKills() (uses, kills RegSet) {
+	if in.Cond != Always {
+		return in.Reads&StateRegs | in.Cond.Reads(), 0
+	}
+	return in.Reads & StateRegs, in.Writes &^ in.Partial
 }
 
 // EndsBlock reports whether nothing may follow the instruction in its block.
@@ -280,6 +287,24 @@ func (in *Inst) IsPure() bool {
 
 // SameAs reports whether two instructions would do the same in the same state.
 func (in *Inst) SameAs(other *Inst) bool {
-	return in.Op == other.Op && in.Cond == other.Cond && in.Indexing == other.Indexing && in.Flow == other.Flow &&
-		in.Writes == other.Writes && slices.EqualFunc(in.Args, other.Args, func(a, b Operand) bool { return a.Key() == b.Key() })
+	if in.Op != other.Op || in.Cond != other.Cond || in.Indexing != other.Indexing || in.Flow != other.Flow ||
+		in.Writes != other.Writes || len(in.Args) != len(other.Args) {
+		return false
+	}
+	for i := range in.Args {
+		if !in.Args[i].SameAs(&other.Args[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// ReadsReg reports whether an operand reads a register, physical or virtual.
+func (in *Inst) ReadsReg(r Reg) bool {
+	for i := range in.Args {
+		if in.Args[i].IsUse() && in.Args[i].Reg == r {
+			return true
+		}
+	}
+	return false
 }

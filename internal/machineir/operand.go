@@ -137,47 +137,6 @@ func (o Operand) Anywhere() Operand {
 	return o
 }
 
-// OperandKey is equal for operands that mean the same.
-type OperandKey struct {
-	kind         Kind
-	def, negated bool
-	shift        Shift
-	reg          Reg
-	imm          int32
-	target       any
-}
-
-// ShortKey is an OperandKey that is quick to hash.
-type ShortKey [3]uint32
-
-// Shortener makes short keys, which compare only with others that it has made.
-type Shortener map[any]uint32
-
-// Key returns what the operand means.
-func (s Shortener) Key(o *Operand) ShortKey {
-	key := ShortKey{uint32(o.Kind) | uint32(o.Shift)<<4 | uint32(truth(o.Def))<<8 | uint32(truth(o.Negated))<<9, uint32(o.Imm), uint32(o.Reg)}
-	if o.target != nil {
-		target := o.Key().target
-		if key[2] = s[target]; key[2] == 0 {
-			key[2] = uint32(len(s) + 1)
-			s[target] = key[2]
-		}
-	}
-	return key
-}
-
-// Key returns what the operand means, with references and words compared by value.
-func (o *Operand) Key() OperandKey {
-	key := OperandKey{o.Kind, o.Def, o.Negated, o.Shift, o.Reg, o.Imm, o.target}
-	switch target := o.target.(type) {
-	case *Ref:
-		key.target = *target
-	case *Const:
-		key.target = target.Key()
-	}
-	return key
-}
-
 // Location is a register, or a word of the frame by its distance from the
 // stack pointer at the function's entry. The zero value is no location.
 type Location int32

@@ -64,7 +64,7 @@ func (w *liveWalk) solve(f *Func) VirtualLiveness {
 	for _, m := range w.found {
 		counts[m.set]++
 	}
-	sets, space := make([][]Reg, 2*n), make([]Reg, len(w.found))
+	sets, space := scratch.Take[[]Reg](f.Temp(), 2*n), scratch.Take[Reg](f.Temp(), len(w.found))
 	for i, count := range counts {
 		sets[i], space = space[:0:count], space[count:]
 	}

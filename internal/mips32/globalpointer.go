@@ -69,7 +69,7 @@ func (t *gpTrace) usesGPOtherwise(b *mir.Block) bool {
 }
 
 func (t *gpTrace) reloads(in *mir.Inst) bool {
-	return t.save != nil && in.Op == opLW && in.Args[0].Is(gp) && (in.Args[1].Is(sp) || in.Args[1].Is(fp)) && in.Args[2].Key() == t.save.Args[2].Key()
+	return t.save != nil && in.Op == opLW && in.Args[0].Is(gp) && (in.Args[1].Is(sp) || in.Args[1].Is(fp)) && in.Args[2].SameAs(&t.save.Args[2])
 }
 
 func (t *gpTrace) step(in *mir.Inst, holders mir.RegSet) mir.RegSet {

@@ -12,7 +12,8 @@ type converter struct {
 	fn   *mir.Func
 	live mir.Liveness
 	// touched is the blocks whose edges have changed since the function was linked.
-	touched map[*mir.Block]bool
+	touched mir.Bits
+	changed bool
 }
 
 // IfConvert predicates short arms wherever that is smaller, or is no larger and is
@@ -23,13 +24,13 @@ func IfConvert(m Machine, fn *mir.Func) {
 	}
 	fn.FindLoops()
 	for changed := true; changed; {
-		c := &converter{m, fn, fn.Liveness(), map[*mir.Block]bool{}}
+		c := &converter{m, fn, fn.StateLiveness(), fn.TempBits(len(fn.Blocks)), false}
 		for _, b := range fn.Blocks {
-			if branch := b.Terminator(); branch != nil && branch.Flow == mir.Jump && !c.touched[b] && b.Pad == nil {
+			if branch := b.Terminator(); branch != nil && branch.Flow == mir.Jump && !c.touched.Has(b.ID) && b.Pad == nil {
 				c.convert(b, branch)
 			}
 		}
-		if changed = len(c.touched) > 0; changed {
+		if changed = c.changed; changed {
 			fn.Prune()
 		}
 	}
@@ -46,28 +47,31 @@ type arm struct {
 
 // armOf returns a block as an arm, or nil if it cannot be one.
 func (c *converter) armOf(b, from *mir.Block, cond mir.Cond, wasPredicated bool) *arm {
+	longest := longestFrom(from, wasPredicated)
 	// A lone return can be repeated for nothing where predicates need no guard.
 	repeatable := len(b.Insts) == 1 && b.Insts[0].Flow == mir.Return && c.GuardSize(1) == 0
-	if b == from || c.touched[b] || b.Named || b.Pad != nil || len(b.Insts) == 0 || len(b.Insts) > longestRun || len(b.Preds) > 1 && !repeatable {
+	if b == from || c.touched.Has(b.ID) || b.Named || b.Pad != nil || len(b.Insts) == 0 || len(b.Insts) > longest || len(b.Preds) > 1 && !repeatable {
 		return nil
 	}
-	a, after := &arm{Block: b, cond: cond}, c.live.After(b, nil)
+	var space [longestRun]mir.RegSet
+	a, after := arm{Block: b, cond: cond}, c.live.After(b, space[:])
 	for i, in := range b.Insts {
 		if a.setsFlags || !c.Predicable(in, wasPredicated) || in.Framing != nil && (i > 0 && b.Insts[i-1].Framing != nil || in.Flow == mir.Onward) {
 			return nil
 		}
-		guarded := *in
-		guarded.Cond = cond
-		size := c.Size(&guarded, after[i]|mir.Flags&^in.Writes)
-		if in.Writes&mir.Flags != 0 {
-			size, a.setsFlags = c.Size(&guarded, after[i]), true
+		live := after[i]
+		if a.setsFlags = in.Writes&mir.Flags != 0; !a.setsFlags {
+			live |= mir.Flags
 		}
+		in.Cond = cond
+		size := c.Size(in, live)
+		in.Cond = mir.Always
 		if size == 0 {
 			return nil
 		}
 		a.growth += size - c.Size(in, after[i])
 	}
-	return a
+	return new(a)
 }
 
 // The most instructions to predicate, as each takes time even when it does nothing:
@@ -78,9 +82,19 @@ const (
 	longestInLoop = 3
 )
 
+func longestFrom(b *mir.Block, wasPredicated bool) int {
+	switch {
+	case wasPredicated:
+		return longestRun
+	case b.Depth > 0:
+		return longestInLoop
+	}
+	return longestPlain
+}
+
 func (c *converter) convert(b *mir.Block, branch *mir.Inst) {
 	taken, next, was := branch.Args[0].Block(), b.Next, branch.Hint.Guarded
-	if branch.Cond == mir.Always || taken == next || c.touched[taken] || c.touched[next] {
+	if branch.Cond == mir.Always || taken == next || c.touched.Has(taken.ID) || c.touched.Has(next.ID) {
 		return
 	}
 	then, otherwise := c.armOf(next, b, branch.Cond.Not(), was), c.armOf(taken, b, branch.Cond, was)
@@ -93,13 +107,7 @@ func (c *converter) convert(b *mir.Block, branch *mir.Inst) {
 		for _, a := range arms {
 			count, saving = count+len(a.Insts), saving-a.growth
 		}
-		limit := longestPlain
-		if was {
-			limit = longestRun
-		} else if b.Depth > 0 {
-			limit = longestInLoop
-		}
-		if saving -= c.GuardSize(count) + c.FuseBranch(b, c.live.Out[b.ID], false); count > limit || saving < 0 || saving == 0 && !was {
+		if saving -= c.GuardSize(count) + c.FuseBranch(b, c.live.Out[b.ID], false); count > longestFrom(b, was) || saving < 0 || saving == 0 && !was {
 			return false
 		}
 		c.predicate(b, join, arms)
@@ -137,9 +145,12 @@ func (c *converter) convert(b *mir.Block, branch *mir.Inst) {
 // predicate moves the arms into the block in place of its branch.
 func (c *converter) predicate(b, join *mir.Block, arms []*arm) {
 	notes := b.Last().Notes
-	b.Insts, b.Next, c.touched[b] = b.Insts[:len(b.Insts)-1], join, true
+	b.Insts, b.Next, c.changed = b.Insts[:len(b.Insts)-1], join, true
+	c.touched.Add(b.ID)
 	for _, a := range arms {
-		c.touched[a.Block] = len(a.Preds) == 1
+		if len(a.Preds) == 1 {
+			c.touched.Add(a.ID)
+		}
 		for _, original := range a.Insts {
 			in := original.Clone()
 			in.Cond, in.Notes, notes = a.cond, slices.Concat(notes, mir.Forget(in.Notes)), nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/cost"
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Machine is what these passes need to know of an instruction set.
@@ -41,17 +42,18 @@ func RemoveDead(m Machine, fn *mir.Func) {
 	var dead []*mir.Inst
 	for again := true; again; {
 		again = false
-		reloaded := map[mir.OperandKey]bool{}
+		reloaded := scratch.NewMap[cellContents, bool](fn.Temp())
+		isReloaded := func(word *mir.Operand) *bool { return reloaded.At(cellContents{slot: word.Slot(), offset: word.Imm}) }
 		for _, in := range fn.Insts() {
 			if in.Op == mir.Copy && in.Args[1].Kind == mir.KindSpill {
-				reloaded[in.Args[1].Key()] = true
+				*isReloaded(&in.Args[1]) = true
 			}
 		}
 		live := fn.Liveness()
 		for _, b := range fn.Blocks {
 			after := live.Out[b.ID]
 			for _, in := range slices.Backward(b.Insts) {
-				spill := in.Op == mir.Copy && in.Args[0].Kind == mir.KindSpill && !reloaded[in.Args[0].Key()]
+				spill := in.Op == mir.Copy && in.Args[0].Kind == mir.KindSpill && !*isReloaded(&in.Args[0])
 				if spill || in.Defs()&(after|fn.Reserved) == 0 && m.Pure(in) {
 					dead, again = append(dead, in), again || in.Find(mir.KindSpill) != nil
 				} else {
@@ -90,7 +92,7 @@ func Peephole(m Machine, fn *mir.Func, free mir.RegSet) {
 
 // FuseBranches merges compares into the branches that can do them.
 func FuseBranches(m Machine, fn *mir.Func) {
-	live := fn.Liveness()
+	live := fn.StateLiveness()
 	for _, b := range fn.Blocks {
 		m.FuseBranch(b, live.Out[b.ID], true)
 	}

@@ -1,11 +1,12 @@
 package physopt
 
 import (
+	"math/bits"
 	"slices"
-	"sync"
 
 	"github.com/zrelink/zrelink/internal/cost"
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // reuser follows which values the registers hold, and uses those that are there.
@@ -14,9 +15,11 @@ type reuser struct {
 	// exits is what each block that has been visited ends with.
 	exits []*contents
 	// loadsOf counts the loads of each constant.
-	loadsOf map[mir.ConstKey]int
+	loadsOf scratch.Map[mir.ConstKey, int]
 	// shortest is the size of a copy, which no instruction is below.
 	shortest int
+	// regs is how many general registers the machine has.
+	regs uint8
 }
 
 // shortcut is an edge that decides the test in its target.
@@ -26,26 +29,26 @@ type shortcut struct{ from, through, to *mir.Block }
 // are wanted, makes others from a register that holds them or something close, and
 // threads edges past branches that they decide.
 func Reuse(m Machine, fn *mir.Func) {
-	r := &reuser{numbering: newNumbering(m, fn), exits: make([]*contents, len(fn.Blocks))}
+	r := &reuser{numbering: newNumbering(m, fn), exits: scratch.Take[*contents](fn.Temp(), len(fn.Blocks))}
 	arg := m.ABI().Args[0]
 	r.shortest = m.Size(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{mir.Def(arg), mir.Use(arg + 1)}}, 0)
+	r.regs = uint8(bits.Len32(uint32(m.ABI().Clobbered | m.ABI().Preserved | m.ABI().Untouchable | m.ABI().SP.Set())))
 	r.countConstants()
-	loopWrites := map[*mir.Block]mir.RegSet{}
-	dom := fn.Dominators()
-	for _, loop := range dom.FindLoops() {
+	dom, loopWrites := fn.Dominators(), scratch.Take[mir.RegSet](fn.Temp(), len(fn.Blocks))
+	for _, loop := range fn.FindLoops() {
 		written := mir.Flags
 		for _, b := range loop.Blocks {
 			for _, in := range b.Insts {
 				written |= in.Defs()
 			}
 		}
-		loopWrites[loop.Blocks[0]] = written
+		loopWrites[loop.Blocks[0].ID] = written
 	}
-	live := fn.Liveness()
+	live := fn.StateLiveness()
 	var after []mir.RegSet
-	states := make([]contents, len(dom.Order))
+	states := scratch.Take[contents](fn.Temp(), len(dom.Order))
 	for i, b := range dom.Order {
-		states[i], after = r.entering(b, dom, loopWrites[b]), live.After(b, after)
+		states[i], after = r.entering(b, dom, loopWrites[b.ID]), live.After(b, after)
 		r.block(b, &states[i], after)
 		r.exits[b.ID] = &states[i]
 	}
@@ -86,7 +89,8 @@ func (r *reuser) block(b *mir.Block, c *contents, after []mir.RegSet) {
 	index := -1
 	b.Remove(func(in *mir.Inst) bool {
 		index++
-		free := in.Framing == nil && in.Cond == mir.Always && in.Defs()&r.fn.Reserved == 0 && (in.Flow == mir.Onward || in.Flow == mir.Test)
+		defs := in.Defs()
+		free := in.Framing == nil && in.Cond == mir.Always && defs&r.fn.Reserved == 0 && (in.Flow == mir.Onward || in.Flow == mir.Test)
 		if free && !in.Op.Is(mir.System|mir.Privileged) {
 			r.chooseOperands(c, in, copied, after[index])
 		}
@@ -100,10 +104,11 @@ func (r *reuser) block(b *mir.Block, c *contents, after []mir.RegSet) {
 		}
 		if free && result != 0 && in.Writes&after[index] == 0 && in.Args[0].Def {
 			r.derive(c, in, result, after[index])
+			defs = in.Defs()
 		}
-		r.step(c, in, result)
-		if copied &^= in.Defs(); in.Op == mir.Copy && in.Args[1].IsPlain() {
-			copied |= in.Defs()
+		r.step(c, in, defs, result)
+		if copied &^= defs; in.Op == mir.Copy && in.Args[1].IsPlain() {
+			copied |= defs
 		}
 		return false
 	})
@@ -125,10 +130,12 @@ func (r *reuser) redundant(c *contents, in *mir.Inst, result number, live mir.Re
 
 // holders is the registers that hold a value.
 func (r *reuser) holders(c *contents, value number) (set mir.RegSet) {
-	for reg, held := range c.regs {
-		if held == value {
-			set |= mir.Reg(reg).Set()
+	for reg := range r.regs {
+		var bit mir.RegSet
+		if c.regs[reg] == value {
+			bit = 1
 		}
+		set |= bit << reg
 	}
 	if set &^= r.volatile; value == zeroNumber {
 		set |= r.zero
@@ -189,7 +196,7 @@ func (r *reuser) derive(c *contents, in *mir.Inst, result number, live mir.RegSe
 	if !constant || least <= 2*r.shortest {
 		return
 	}
-	if arg := in.Find(mir.KindConst); arg != nil && r.loadsOf[arg.Const().Key()] > 1 {
+	if arg := in.Find(mir.KindConst); arg != nil && *r.loadsOf.At(arg.Const().Key()) > 1 {
 		least = 2 * r.Size(in, live)
 	}
 	for reg := range (mir.GeneralRegs &^ r.fn.Reserved).All() {
@@ -200,10 +207,10 @@ func (r *reuser) derive(c *contents, in *mir.Inst, result number, live mir.RegSe
 }
 
 func (r *reuser) countConstants() {
-	r.loadsOf = map[mir.ConstKey]int{}
+	r.loadsOf = scratch.NewMap[mir.ConstKey, int](r.fn.Temp())
 	for _, in := range r.fn.Insts() {
 		if arg := in.Find(mir.KindConst); arg != nil {
-			r.loadsOf[arg.Const().Key()]++
+			*r.loadsOf.At(arg.Const().Key())++
 		}
 	}
 }
@@ -239,7 +246,7 @@ func (r *reuser) decides(c contents, b *mir.Block) *mir.Block {
 // thread sends edges past the tests that they decide, unless that would add a jump
 // while the test has to stay.
 func (r *reuser) thread() {
-	live := sync.OnceValue(r.fn.Liveness)
+	live := r.fn.StateLiveness()
 	var shortcuts []shortcut
 	for _, b := range r.fn.Blocks {
 		if !r.onlyTests(b) {
@@ -251,7 +258,7 @@ func (r *reuser) thread() {
 			if r.exits[pred.ID] == nil || pred == b || pred.Pad == b || last != nil && last.Flow == mir.Switch {
 				continue
 			}
-			if to := r.decides(r.along(*r.exits[pred.ID], pred, b), b); to != nil && to != b && (len(b.Insts) == 1 || live().In[to.ID]&mir.Flags == 0) {
+			if to := r.decides(r.along(*r.exits[pred.ID], pred, b), b); to != nil && to != b && (len(b.Insts) == 1 || live.In[to.ID]&mir.Flags == 0) {
 				found = append(found, shortcut{pred, b, to})
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // number stands for a value. Places with one number hold the same bits.
@@ -29,7 +30,7 @@ type cellContents struct {
 type recipe struct {
 	op     *mir.Op
 	writes mir.RegSet
-	args   [3]mir.ShortKey
+	args   [3]mir.Key
 }
 
 // numbering gives out numbers.
@@ -37,11 +38,11 @@ type numbering struct {
 	Machine
 	fn        *mir.Func
 	last      number
-	recipes   map[recipe]number
-	constants map[int32]number
+	recipes   scratch.Map[recipe, number]
+	constants scratch.Map[int32, number]
 	// values is the inverse of constants.
 	values []int32
-	keys   mir.Shortener
+	keys   mir.Keys
 	// volatile is the registers that an interrupt may change, and zero the one that
 	// always holds 0, if there is one.
 	volatile, zero mir.RegSet
@@ -51,7 +52,8 @@ type numbering struct {
 
 func newNumbering(m Machine, fn *mir.Func) numbering {
 	n := numbering{
-		Machine: m, fn: fn, recipes: map[recipe]number{}, constants: map[int32]number{}, keys: mir.Shortener{},
+		Machine: m, fn: fn, keys: fn.Keys(), values: scratch.Empty[int32](fn.Temp(), 64),
+		recipes: scratch.NewMap[recipe, number](fn.Temp()), constants: scratch.NewMap[int32, number](fn.Temp()),
 		volatile: m.ABI().Untouchable &^ m.ABI().SP.Set(), probe: m.Jump(nil),
 	}
 	if zero, ok := m.Zero(); ok {
@@ -79,12 +81,11 @@ func (n *numbering) fresh() number {
 }
 
 func (n *numbering) constant(value int32) number {
-	x := n.constants[value]
-	if x == 0 {
-		x, n.values = ^number(len(n.values)), append(n.values, value)
-		n.constants[value] = x
+	x := n.constants.At(value)
+	if *x == 0 {
+		*x, n.values = ^number(len(n.values)), append(n.values, value)
 	}
-	return x
+	return *x
 }
 
 // of is the number of an immediate or of a register as it is. A reserved register,
@@ -120,7 +121,7 @@ func (n *numbering) forget(c *contents, regs mir.RegSet) {
 // merge makes into hold what both do. Registers that are equal on each side stay equal.
 func (n *numbering) merge(into, other *contents) {
 	type pair struct{ a, b, joined number }
-	pairs := make([]pair, 0, mir.FirstState)
+	pairs := make([]pair, 0, 2*mir.FirstState)
 	join := func(a, b number) number {
 		if a == b {
 			return a
@@ -155,16 +156,19 @@ func (c *contents) find(slot *mir.Slot, offset int32) int {
 
 // spoil forgets the words that overlap part of a slot.
 func (c *contents) spoil(slot *mir.Slot, offset, size int32) {
-	c.cells = slices.DeleteFunc(slices.Clone(c.cells), func(cell cellContents) bool {
+	overlaps := func(cell cellContents) bool {
 		return cell.slot == slot && cell.offset < offset+size && offset < cell.offset+4
-	})
+	}
+	if slices.ContainsFunc(c.cells, overlaps) {
+		c.cells = slices.DeleteFunc(slices.Clone(c.cells), overlaps) // other blocks may share the list
+	}
 }
 
 // record notes what a word holds. Only the latest few are kept.
 func (c *contents) record(word *mir.Operand, value number) {
 	const mostCells = 16
 	c.spoil(word.Slot(), word.Imm, 4)
-	c.cells = append(c.cells[max(0, len(c.cells)-mostCells):], cellContents{word.Slot(), word.Imm, value})
+	c.cells = append(slices.Clip(c.cells[max(0, len(c.cells)-mostCells):]), cellContents{word.Slot(), word.Imm, value})
 }
 
 // privateWord returns the private word of the frame that an instruction loads or
@@ -213,36 +217,38 @@ func (n *numbering) result(c *contents, in *mir.Inst) number {
 		if arg.Kind == mir.KindReg {
 			arg.Reg = mir.Reg(n.of(c, &mir.Operand{Kind: mir.KindReg, Reg: arg.Reg}))
 		}
-		key.args[i] = n.keys.Key(&arg)
+		key.args[i] = n.keys.Of(&arg)
 	}
-	made := n.recipes[key]
-	if made == 0 {
-		made = n.fresh()
-		n.recipes[key] = made
+	made := n.recipes.At(key)
+	if *made == 0 {
+		*made = n.fresh()
 	}
-	return made
+	return *made
 }
 
 func (n *numbering) known(c *contents, r mir.Reg) (int32, bool) {
 	return n.valueOf(n.of(c, &mir.Operand{Kind: mir.KindReg, Reg: r}))
 }
 
-// step applies an instruction whose result is as given.
-func (n *numbering) step(c *contents, in *mir.Inst, result number) {
+// step applies an instruction whose definitions and result are as given.
+func (n *numbering) step(c *contents, in *mir.Inst, defs mir.RegSet, result number) {
 	word, data := privateWord(in)
 	var compared [2]number
 	if in.Writes&mir.Flags != 0 {
 		compared = n.comparedBy(c, in)
 	}
-	if arg := in.Find(mir.KindSlot); arg != nil && in.Op.Is(mir.Stores) {
+	switch {
+	case len(c.cells) == 0:
+	case in.Op.Is(mir.Stores) && in.Find(mir.KindSlot) != nil:
+		arg := in.Find(mir.KindSlot)
 		c.spoil(arg.Slot(), arg.Imm, int32(in.Op.Width))
-	} else if word != nil && !data.Def {
+	case word != nil && !data.Def:
 		c.spoil(word.Slot(), word.Imm, 4)
 	}
 	// An instruction that is shorter if it may set the flags had better be let to, and
 	// a test may have to become a compare.
 	wantsFlags := c.compared[0] != 0 && (in.Flow == mir.Test || in.Flow == mir.Onward && in.Op != mir.Entry && n.Size(in, 0) != n.Size(in, mir.Flags))
-	if n.forget(c, in.Defs()); wantsFlags {
+	if n.forget(c, defs); wantsFlags {
 		n.forget(c, mir.Flags)
 	}
 	switch {

@@ -59,7 +59,9 @@ var (
 type attempt struct {
 	*job
 	recipe
-	fn *mir.Func
+	// fn lies in workspace, and so lasts only as long as the run.
+	fn        *mir.Func
+	workspace *mir.Workspace
 	// allocatable is what the lifter allows, and reserved the part that an earlier run
 	// showed the legalizer needs.
 	allocatable, reserved mir.RegSet
@@ -123,6 +125,8 @@ func (a *attempt) run() (c *candidate, err error) {
 			c, err = nil, hold.Errorf(hold.InternalError, "pass %s: %v%s", a.pass, cause, a.trace())
 		}
 	}()
+	a.workspace = mir.NewWorkspace()
+	defer a.workspace.Release()
 	for _, p := range passes {
 		if !a.has(p.needs) || a.Disabled[p.name] && !p.required {
 			continue
@@ -139,6 +143,7 @@ func (a *attempt) run() (c *candidate, err error) {
 			a.saved[p.name] -= cost.Function(a.machine, a.fn)
 		}
 		a.after(a.fn)
+		a.workspace.EndPass()
 	}
 	if a.recipe == respell {
 		return a.finish(a.fn)
@@ -166,9 +171,11 @@ func (a *attempt) lift() error {
 	case a.recipe == respell:
 		a.fn = a.unit.Spelled()
 	case !a.has(newRegisters):
-		a.fn = a.unit.Pinned()
+		a.fn = a.unit.Pinned(a.workspace)
 	default:
-		v, why := a.unit.Virtualize(lift.Options{KeepFrame: !a.has(newFrame), KeepBases: !a.has(freshStart) && !a.has(spillAll), Banned: a.banned})
+		v, why := a.unit.Virtualize(lift.Options{
+			KeepFrame: !a.has(newFrame), KeepBases: !a.has(freshStart) && !a.has(spillAll), Banned: a.banned, Workspace: a.workspace,
+		})
 		if why != nil {
 			return why
 		}
@@ -235,6 +242,9 @@ func (a *attempt) assemble(fn *mir.Func) (*candidate, error) {
 	}
 	a.after(fn)
 	a.pass = "encode"
+	if fn.Workspace != nil {
+		fn = fn.Clone()
+	}
 	again := attempt{job: a.job, recipe: a.recipe, reserved: a.reserved, mostSaved: a.mostSaved, noFloatRoom: a.noFloatRoom}
 	c := &candidate{recipe: a.recipe, fn: fn, again: again, options: encode.Options{
 		Start: a.unit.Start, Hinted: a.recipe == respell, SamePools: a.recipe == respell && a.InsertNops == 0,

@@ -21,8 +21,10 @@ func (j *job) judge(c *candidate) error {
 	if !j.target.Paired(refs) && j.target.Paired(j.unit.Fixups) {
 		return errors.New("half of an address has lost the other half")
 	}
-	if used := registersNamed(c.fn) & j.banned; used != 0 {
-		return hold.Errorf(hold.NoRegisters, "it needs %s", j.machine.RegName(used.First()))
+	if j.banned != 0 {
+		if used := registersNamed(c.fn) & j.banned; used != 0 {
+			return hold.Errorf(hold.NoRegisters, "it needs %s", j.machine.RegName(used.First()))
+		}
 	}
 	if err := j.checkExclusives(c.code); err != nil {
 		return err

@@ -65,7 +65,7 @@ func Legalize(m Machine, fn *mir.Func, usable mir.RegSet) error {
 		index := -1
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
 			if index++; !l.legalize(in, after[index], emit) && err == nil {
-				err = &NoScratchError{in}
+				err = &NoScratchError{in.Clone()} // the error outlives the function
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // knownBits is what is known of a value: which bits are 0 and which 1, and how many
@@ -36,7 +37,7 @@ func (k knownBits) constant() (int32, bool) { return int32(k.ones), k.zeros^k.on
 // analyzeBits finds what is known of each virtual register, assuming the best of
 // loops until shown otherwise.
 func analyzeBits(m Machine, fn *mir.Func, order []*mir.Block) bitAnalysis {
-	a := bitAnalysis{Machine: m, known: make([]knownBits, fn.Virtuals)}
+	a := bitAnalysis{Machine: m, known: scratch.Take[knownBits](fn.Temp(), fn.Virtuals)}
 	a.zero, a.hasZero = m.Zero()
 	for i := range a.known {
 		a.known[i] = unreached
@@ -45,11 +46,17 @@ func analyzeBits(m Machine, fn *mir.Func, order []*mir.Block) bitAnalysis {
 	const patientRounds = 2
 	// Only a phi reads a later value, so another round starts from those, and looks
 	// again only at what reads a value that the round has changed.
-	changedIn := make([]int32, fn.Virtuals)
-	for round, changed := int32(0), true; changed; round++ {
+	changedIn := scratch.Take[int32](fn.Temp(), fn.Virtuals)
+	for round, changed, cyclic := int32(0), true, false; changed && (round == 0 || cyclic); round++ {
 		changed = false
 		for _, b := range order {
 			for _, in := range b.Insts {
+				if round > 0 && !changed && in.Op != mir.Phi {
+					break
+				}
+				for i := 1; round == 0 && in.Op == mir.Phi && i < len(in.Args); i++ {
+					cyclic = cyclic || a.of(&in.Args[i]) == unreached
+				}
 				stale := round == 0 || in.Op == mir.Phi
 				for i := 0; !stale && i < len(in.Args); i++ {
 					stale = in.Args[i].IsVirtual() && changedIn[in.Args[i].Reg.Index()] == round

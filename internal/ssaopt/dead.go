@@ -1,6 +1,7 @@
 package ssaopt
 
 import (
+	"slices"
 	"sync"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -12,18 +13,22 @@ func RemoveDead(m Machine, fn *mir.Func) {
 	w := sweeps.Get().(*sweep)
 	defer sweeps.Put(w)
 	w.insts, w.needed, w.defs = w.insts[:0], w.needed[:0], scratch.Zeroed(w.defs, fn.Virtuals)
-	live := fn.Liveness()
+	live := fn.StateLiveness()
 	for _, b := range fn.Blocks {
 		w.after = live.After(b, w.after)
 		for i, in := range b.Insts {
-			index := int32(len(w.insts))
+			index, physical := int32(len(w.insts)), in.Writes
 			for j := range in.Args {
-				if arg := &in.Args[j]; arg.Def && arg.IsVirtual() {
+				switch arg := &in.Args[j]; {
+				case !arg.Def || arg.Kind != mir.KindReg:
+				case arg.Reg.IsVirtual():
 					w.defs[arg.Reg.Index()] = index
+				default:
+					physical |= arg.Reg.Set()
 				}
 			}
 			w.insts, w.needed = append(w.insts, in), append(w.needed, false)
-			if !m.Pure(in) || in.Defs()&(w.after[i]|mir.GeneralRegs) != 0 {
+			if physical&(w.after[i]|mir.GeneralRegs) != 0 || !m.Pure(in) {
 				w.need(index)
 			}
 		}
@@ -37,12 +42,15 @@ func RemoveDead(m Machine, fn *mir.Func) {
 			}
 		}
 	}
-	index := -1
+	rest := w.needed
 	for _, b := range fn.Blocks {
-		b.Remove(func(*mir.Inst) bool {
-			index++
-			return !w.needed[index]
-		})
+		needed, index := rest[:len(b.Insts)], -1
+		if rest = rest[len(b.Insts):]; slices.Contains(needed, false) {
+			b.Remove(func(*mir.Inst) bool {
+				index++
+				return !needed[index]
+			})
+		}
 	}
 }
 

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // computation is equal for instructions that give the same value.
 type computation struct {
 	op   *mir.Op
-	args [3]mir.ShortKey
+	args [3]mir.Key
 }
 
 type available struct {
@@ -22,15 +23,15 @@ type available struct {
 // a copy. Keeping a value across a call takes a saved register, which costs more
 // than most computations do, so a call ends what is available unless acrossCalls.
 func NumberValues(m Machine, fn *mir.Func, acrossCalls bool) {
-	known, dom := map[computation]available{}, fn.Dominators()
+	temp := fn.Temp()
+	known, dom := scratch.NewMap[computation, available](temp), fn.Dominators()
 	type shadowed struct {
-		computation
-		available
+		place *available
+		was   available
 	}
-	var undo []shadowed
-	marks, callsAtEnd := make([]int, len(fn.Blocks)), make([]int, len(fn.Blocks))
-	same, keys := make([]mir.Reg, fn.Virtuals), mir.Shortener{}
-	live := fn.Liveness()
+	undo := scratch.Empty[shadowed](temp, fn.Virtuals)
+	marks, callsAtEnd := scratch.Take[int](temp, len(fn.Blocks)), scratch.Take[int](temp, len(fn.Blocks))
+	same, keys, live := scratch.Take[mir.Reg](temp, fn.Virtuals), fn.Keys(), fn.StateLiveness()
 	var after []mir.RegSet
 	dom.Walk(fn.Blocks[0], func(b *mir.Block) {
 		marks[b.ID], after = len(undo), live.After(b, after)
@@ -42,22 +43,23 @@ func NumberValues(m Machine, fn *mir.Func, acrossCalls bool) {
 			if in.Flow == mir.Call {
 				calls++
 			}
-			key, ok := computationOf(m, in, same, keys)
+			key, ok := computationOf(m, in, same, &keys)
 			if !ok || in.Writes&after[i] != 0 {
 				continue
 			}
 			dst := in.Args[0]
-			if earlier := known[key]; earlier.reg != 0 && (earlier.calls == calls || acrossCalls && !in.Op.Is(mir.Loads) || acrossCalls && m.Rematerializable(in)) {
-				in.Become(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, mir.Use(earlier.reg)}})
+			if earlier := known.At(key); earlier.reg != 0 && (earlier.calls == calls || acrossCalls && !in.Op.Is(mir.Loads) || acrossCalls && m.Rematerializable(in)) {
+				in.Become(fn.NewInst(mir.Copy, in.Origin, dst, mir.Use(earlier.reg)))
 				same[dst.Reg.Index()] = earlier.reg
 			} else {
-				undo, known[key] = append(undo, shadowed{key, earlier}), available{dst.Reg, calls}
+				undo = append(undo, shadowed{earlier, *earlier})
+				*earlier = available{dst.Reg, calls}
 			}
 		}
 		callsAtEnd[b.ID] = calls
 	}, func(b *mir.Block) {
 		for ; len(undo) > marks[b.ID]; undo = undo[:len(undo)-1] {
-			known[undo[len(undo)-1].computation] = undo[len(undo)-1].available
+			*undo[len(undo)-1].place = undo[len(undo)-1].was
 		}
 	})
 }
@@ -70,7 +72,7 @@ func callsBetween(parent, b *mir.Block) int {
 		return 0
 	}
 	seen := append(make([]*mir.Block, 0, most+2), parent)
-	for work := append([]*mir.Block(nil), b.Preds...); len(work) > 0; work = work[1:] {
+	for work := append(make([]*mir.Block, 0, 4*most), b.Preds...); len(work) > 0; work = work[1:] {
 		if next := work[0]; !slices.Contains(seen, next) {
 			if len(seen) > most || slices.ContainsFunc(next.Insts, func(in *mir.Inst) bool { return in.Flow == mir.Call }) {
 				return 1
@@ -81,10 +83,10 @@ func callsBetween(parent, b *mir.Block) int {
 	return 0
 }
 
-func computationOf(m Machine, in *mir.Inst, same []mir.Reg, keys mir.Shortener) (computation, bool) {
+func computationOf(m Machine, in *mir.Inst, same []mir.Reg, keys *mir.Keys) (computation, bool) {
 	key := computation{op: in.Op}
 	if len(in.Args) < 2 || len(in.Args) > len(key.args)+1 || !in.Args[0].Def || !in.Args[0].IsVirtual() || in.Op == mir.Phi ||
-		in.Reads != 0 || in.Glued || !m.Pure(in) || in.Op == mir.Copy && in.Args[1].IsVirtual() {
+		in.Reads != 0 || in.Glued || in.Op == mir.Copy && in.Args[1].IsVirtual() || !m.Pure(in) {
 		return key, false
 	}
 	zero, hasZero := m.Zero()
@@ -97,7 +99,7 @@ func computationOf(m Machine, in *mir.Inst, same []mir.Reg, keys mir.Shortener) 
 		case arg.Kind == mir.KindReg && !arg.IsVirtual() && (!hasZero || arg.Reg != zero):
 			return key, false
 		}
-		key.args[i] = keys.Key(&arg)
+		key.args[i] = keys.Of(&arg)
 	}
 	return key, true
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/cost"
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // cell is a place in a slot that is loaded or stored as one register.
@@ -33,6 +34,8 @@ type promoter struct {
 	Machine
 	fn    *mir.Func
 	cells map[cell]*cellUse
+	// accessed holds those of one instruction.
+	accessed [2]cell
 }
 
 // Promote turns each private cell of the frame that is only ever accessed whole
@@ -42,7 +45,7 @@ func Promote(m Machine, fn *mir.Func, splitPairs bool) {
 	if !slices.ContainsFunc(fn.Frame.Slots, func(s *mir.Slot) bool { return s.Private || len(s.Scalars) > 0 }) {
 		return
 	}
-	p := &promoter{m, fn, map[cell]*cellUse{}}
+	p := &promoter{Machine: m, fn: fn, cells: map[cell]*cellUse{}}
 	liveAfterEach(fn, fn.Blocks, func(b *mir.Block, after []mir.RegSet) {
 		for i, in := range b.Insts {
 			p.survey(in, position{b, i}, after[i], splitPairs)
@@ -53,6 +56,9 @@ func Promote(m Machine, fn *mir.Func, splitPairs bool) {
 		return
 	}
 	liveAfterEach(fn, fn.Blocks, func(b *mir.Block, after []mir.RegSet) {
+		if !slices.ContainsFunc(b.Insts, accessesFrame) {
+			return
+		}
 		index := -1
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
 			index++
@@ -62,13 +68,17 @@ func Promote(m Machine, fn *mir.Func, splitPairs bool) {
 	fn.ToSSA(homes)
 }
 
+func accessesFrame(in *mir.Inst) bool {
+	return in.Op.Width > 0 && in.Args[in.Op.Base].Kind == mir.KindSlot
+}
+
 // cellsOf returns the cell of each data operand of a frame access, and their size.
-func cellsOf(in *mir.Inst) ([]cell, int32) {
-	if in.Op.Width == 0 || in.Args[in.Op.Base].Kind != mir.KindSlot {
+func (p *promoter) cellsOf(in *mir.Inst) ([]cell, int32) {
+	if !accessesFrame(in) {
 		return nil, 0
 	}
 	address, each := &in.Args[in.Op.Base], int32(in.Op.Width/in.Op.Base)
-	cells := make([]cell, in.Op.Base)
+	cells := p.accessed[:in.Op.Base]
 	for i := range cells {
 		cells[i] = cell{address.Slot(), address.Imm + int32(i)*each}
 	}
@@ -76,7 +86,7 @@ func cellsOf(in *mir.Inst) ([]cell, int32) {
 }
 
 func (p *promoter) survey(in *mir.Inst, at position, live mir.RegSet, splitPairs bool) {
-	cells, size := cellsOf(in)
+	cells, size := p.cellsOf(in)
 	for i, c := range cells {
 		use := p.cells[c]
 		if use == nil {
@@ -87,16 +97,19 @@ func (p *promoter) survey(in *mir.Inst, at position, live mir.RegSet, splitPairs
 		use.blocked = use.blocked || use.size != size || !address.IsPrivate(size) || !in.Args[in.Op.Base+1].IsImm(0) ||
 			!data.IsVirtual() && !data.Reg.IsGeneral() || len(cells) > 1 && !splitPairs ||
 			data.Def && size < 4 && p.extend(in, data, mir.Use(data.Reg), live) == nil
-		if use.size = max(use.size, size); data.Def {
+		switch use.size = max(use.size, size); {
+		case c.slot.Placement != mir.Incoming:
+		case data.Def:
 			use.loads = append(use.loads, at)
-		} else {
+		default:
 			use.stores = append(use.stores, at)
 		}
 	}
 }
 
-// choose gives a variable to each cell that can have one.
-func (p *promoter) choose() map[mir.Reg]mir.Location {
+// choose gives a variable to each cell that can have one, and returns their homes by
+// Reg.Index, or nil if there are none.
+func (p *promoter) choose() (homes []mir.Location) {
 	cells := slices.SortedFunc(maps.Keys(p.cells), func(a, b cell) int {
 		return cmp.Or(cmp.Compare(a.slot.ID, b.slot.ID), cmp.Compare(a.offset, b.offset))
 	})
@@ -109,7 +122,6 @@ func (p *promoter) choose() map[mir.Reg]mir.Location {
 		}
 	}
 	var dom *mir.Dominators
-	homes := map[mir.Reg]mir.Location{}
 	for _, c := range cells {
 		use := p.cells[c]
 		if !use.blocked && c.slot.Placement == mir.Incoming {
@@ -121,8 +133,11 @@ func (p *promoter) choose() map[mir.Reg]mir.Location {
 		if use.blocked {
 			continue
 		}
+		if homes == nil {
+			homes = scratch.Take[mir.Location](p.fn.Temp(), p.fn.Virtuals+len(cells))
+		}
 		use.variable = p.fn.NewReg()
-		homes[use.variable] = mir.InFrame(c.slot.Origin + c.offset)
+		homes[use.variable.Index()] = mir.InFrame(c.slot.Origin + c.offset)
 		p.fn.Frame.Promote(c.slot, c.offset, use.size)
 	}
 	return homes
@@ -156,7 +171,7 @@ func (p *promoter) extend(load *mir.Inst, dst, src mir.Operand, live mir.RegSet)
 }
 
 func (p *promoter) rewrite(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst)) {
-	cells, size := cellsOf(in)
+	cells, size := p.cellsOf(in)
 	if !slices.ContainsFunc(cells, func(c cell) bool { return !p.cells[c].blocked }) {
 		emit(in)
 		return
@@ -170,13 +185,13 @@ func (p *promoter) rewrite(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst)) 
 			made = append(made, p.Access(data, mir.SlotAt(c.slot, c.offset), size))
 		case !data.Def:
 			variable.Def = true
-			made = append(made, in.Derive(mir.Copy, variable, data))
+			made = append(made, p.fn.NewInst(mir.Copy, in.Origin, variable, data))
 		case size == 4:
-			made = append(made, in.Derive(mir.Copy, data, variable))
+			made = append(made, p.fn.NewInst(mir.Copy, in.Origin, data, variable))
 		default:
 			// The copy is what becomes a load again if the value ends up in the frame.
 			whole := p.fn.NewReg()
-			made = append(made, in.Derive(mir.Copy, mir.Def(whole), variable))
+			made = append(made, p.fn.NewInst(mir.Copy, in.Origin, mir.Def(whole), variable))
 			made[0].Args[0].Home = data.Home
 			made = append(made, p.extend(in, data, mir.Use(whole), live)...)
 		}

@@ -3,6 +3,8 @@
 package ssaopt
 
 import (
+	"slices"
+
 	"github.com/zrelink/zrelink/internal/cost"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
@@ -28,10 +30,10 @@ type Machine interface {
 	Rebase(in *mir.Inst, newReg func() mir.Reg) []*mir.Inst
 }
 
-// liveAfterEach calls visit on each block with the physical registers that are
+// liveAfterEach calls visit on each block with the flags and accumulators that are
 // live after each of its instructions.
 func liveAfterEach(fn *mir.Func, blocks []*mir.Block, visit func(b *mir.Block, after []mir.RegSet)) {
-	live := fn.Liveness()
+	live := fn.StateLiveness()
 	var after []mir.RegSet
 	for _, b := range blocks {
 		after = live.After(b, after)
@@ -43,9 +45,12 @@ func liveAfterEach(fn *mir.Func, blocks []*mir.Block, visit func(b *mir.Block, a
 // access reaches is no longer private, as later passes cannot see where it goes.
 func Rebase(m Machine, fn *mir.Func) {
 	needs := func(in *mir.Inst) bool {
-		return in.Op.Width > 0 && in.Args[in.Op.Base].Kind == mir.KindSlot && m.Size(in, 0) == 0
+		return accessesFrame(in) && m.Size(in, 0) == 0
 	}
 	for _, b := range fn.Blocks {
+		if !slices.ContainsFunc(b.Insts, needs) {
+			continue
+		}
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
 			if !needs(in) {
 				emit(in)

@@ -1,0 +1,96 @@
+package machineir
+
+import (
+	"sync"
+
+	"github.com/zrelink/zrelink/internal/scratch"
+)
+
+// Workspace is memory that serves one function after another, and so stays in the cache.
+// A function that is cloned into it lasts until Release, and what its passes work out
+// until EndPass. Whatever is to be kept must be cloned out again.
+type Workspace struct {
+	lasting, temp scratch.Space
+	insts         scratch.Slab[Inst]
+	operands      scratch.Slab[Operand]
+}
+
+var workspaces = sync.Pool{New: func() any { return new(Workspace) }}
+
+// NewWorkspace returns an empty workspace.
+func NewWorkspace() *Workspace { return workspaces.Get().(*Workspace) }
+
+// EndPass takes back the analyses of the workspace's functions, and all else from Temp.
+func (w *Workspace) EndPass() { w.temp.Reset() }
+
+// Release takes back everything.
+func (w *Workspace) Release() {
+	w.temp.Reset()
+	w.lasting.Reset()
+	w.insts.Reset()
+	w.operands.Reset()
+	workspaces.Put(w)
+}
+
+// Temp is space that lasts until the end of the pass. For a function that is in no
+// workspace it is nil, which stands for the heap.
+func (f *Func) Temp() *scratch.Space {
+	if f.Workspace == nil {
+		return nil
+	}
+	return &f.Workspace.temp
+}
+
+// lasting is space that lasts as long as the function.
+func (f *Func) lasting() *scratch.Space {
+	if f.Workspace == nil {
+		return nil
+	}
+	return &f.Workspace.lasting
+}
+
+// Operands returns room for n operands, which lasts as long as the function.
+func (f *Func) Operands(n int) []Operand {
+	if f.Workspace == nil {
+		return make([]Operand, n)
+	}
+	return f.Workspace.operands.Take(n)
+}
+
+// BlockList returns an empty list with room for n blocks, which lasts as long.
+func (f *Func) BlockList(n int) []*Block { return scratch.Empty[*Block](f.lasting(), n) }
+
+func (f *Func) newInsts(n int) []Inst {
+	if f.Workspace == nil {
+		return make([]Inst, n)
+	}
+	return f.Workspace.insts.Take(n)
+}
+
+// NewInst makes an unpredicated instruction that lasts as long as the function.
+func (f *Func) NewInst(op *Op, origin uint32, args ...Operand) *Inst {
+	in := &f.newInsts(1)[0]
+	in.Op, in.Origin, in.Args = op, origin, f.Operands(len(args))
+	copy(in.Args, args)
+	return in
+}
+
+// InstTable holds a value for each of some instructions, more quickly than a map. An
+// instruction may be in only one at a time. The zero value is empty.
+type InstTable[T any] struct {
+	insts  []*Inst
+	values []T
+}
+
+// Reset empties the table.
+func (t *InstTable[T]) Reset() { t.insts, t.values = t.insts[:0], t.values[:0] }
+
+// At returns the place of an instruction's value, which is zero if that is new. The
+// place may move when another instruction is added.
+func (t *InstTable[T]) At(in *Inst) *T {
+	if int(in.row) >= len(t.insts) || t.insts[in.row] != in {
+		var zero T
+		in.row, t.insts, t.values = int32(len(t.insts)), append(t.insts, in), append(t.values, zero)
+	}
+	return &t.values[in.row]
+}
