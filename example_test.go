@@ -31,7 +31,7 @@ func ExampleVerify() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	verdict, err := zrelink.Verify(input, output)
+	verdict, err := zrelink.Verify(input, output, zrelink.VerifyOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

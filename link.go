@@ -12,7 +12,7 @@ import (
 	"github.com/zrelink/zrelink/internal/pipeline"
 )
 
-// LinkCommand is a link for [Link] to run.
+// LinkCommand is a link for [Link] to run, in this process's folder and environment.
 type LinkCommand struct {
 	// Args is gcc, g++, clang, ld or ld.lld, followed by its arguments.
 	Args []string

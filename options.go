@@ -38,30 +38,33 @@ var pipelineLevels = map[Level]pipeline.Level{
 	O0: pipeline.O0, O1: pipeline.O1, O2: pipeline.O2, Os: pipeline.Os, Oz: pipeline.Oz, Om1: pipeline.Om1,
 }
 
-// Options controls [Optimize]. The zero value optimises everything at [O2].
+// Options controls [Optimize] and [Link]. The zero value optimises everything at [O2].
 type Options struct {
-	// Name is what messages and the report call the input.
-	Name  string
+	// Name is what messages and the report call the input. For a link it is by default
+	// the output's path.
+	Name string
+	// Level is [O2] if empty.
 	Level Level
-	// FixedRegs names registers that the output must not use.
+	// FixedRegs names registers that the output must not use, such as "r9".
 	FixedRegs []string
-	// InsertNops is the percentage of instructions that get a nop before them,
-	// chosen by Seed.
+	// InsertNops is the percentage of instructions that get a nop before them.
 	InsertNops int
-	Seed       uint64
+	// Seed chooses those instructions.
+	Seed uint64
 	// StripDebug drops debug sections from the output.
 	StripDebug bool
 	// IgnoreDebugInfo makes the code independent of the input's debug sections.
 	IgnoreDebugInfo bool
 	// KeepFramePointer keeps the frame pointer in functions that have one.
 	KeepFramePointer bool
-	// MeasurePasses fills in how many bytes each pass saved, which takes longer.
+	// MeasurePasses fills in [FunctionReport.Saved], which takes longer.
 	MeasurePasses bool
 	// NoVerify skips the check of each rewritten function against the original.
 	NoVerify bool
-	// EmitProof adds a section to the output, with what a later check needs.
+	// EmitProof adds a section to an object, with what [Verify] needs. It is an error for
+	// an image or a link.
 	EmitProof bool
-	// Strict makes Optimize fail if there is any warning.
+	// Strict makes any warning an error.
 	Strict bool
 
 	// Only and Skip are [path.Match] patterns for the names of functions,
@@ -71,16 +74,18 @@ type Options struct {
 	// Hot and NoShare are patterns of the same kind. A Hot function stays at [O2],
 	// and one that matches NoShare shares no code with another.
 	Hot, NoShare []string
-	// Keep has patterns for the symbols of a whole program that something outside
-	// it uses.
+	// Keep has patterns for the symbols of an image or a link that something outside it
+	// uses. They stay, with their calling convention.
 	Keep []string
-	// MaxFuncs, if set, stops the rewriting after that many functions.
+
+	// MaxFuncs, if set, stops the rewriting after that many functions, so that a
+	// search can find the one at fault.
 	MaxFuncs *int
 	// DisabledPasses holds names from [Passes].
 	DisabledPasses []string
-	// PrintAfter is a pass, or "all", after which the IR is printed to Dump.
+	// PrintAfter is a pass, or "all", after which the IR is printed to PrintTo.
 	PrintAfter string
-	Dump       io.Writer
+	PrintTo    io.Writer
 
 	// Progress, if set, is told how much of the work is done, from any goroutine.
 	Progress func(done, total int64)
@@ -91,13 +96,14 @@ type Options struct {
 // ErrOptions is wrapped by errors that the options cause, not the input.
 var ErrOptions = errors.New("invalid option")
 
-// Passes names the optimisation passes, in the order in which they run.
+// Passes names the optimisation passes, in the order in which they first run.
 func Passes() []string { return pipeline.PassNames() }
 
-func (o *Options) level() Level { return cmp.Or(o.Level, O2) }
+func (o Options) level() Level { return cmp.Or(o.Level, O2) }
 
-// Check reports the mistakes in o that show without an input. [Optimize] calls it.
-func (o *Options) Check() error {
+// Check reports the mistakes in o that show without an input. [Optimize] and [Link]
+// call it.
+func (o Options) Check() error {
 	invalid := func(format string, args ...any) error {
 		return fmt.Errorf("%w: %s", ErrOptions, fmt.Sprintf(format, args...))
 	}
@@ -134,19 +140,19 @@ func (o *Options) Check() error {
 const checkIRVariable = "ZRELINK_CHECK_IR"
 
 // config leaves out the choices of functions, which need the objects' names.
-func (o *Options) config() pipeline.Config {
+func (o Options) config() pipeline.Config {
 	disabled := map[string]bool{}
 	for _, name := range o.DisabledPasses {
 		disabled[name] = true
 	}
-	cfg := pipeline.Config{
+	return pipeline.Config{
 		Level:            pipelineLevels[o.level()],
 		FixedRegs:        o.FixedRegs,
 		InsertNops:       o.InsertNops,
 		Seed:             o.Seed,
 		Disabled:         disabled,
 		PrintAfter:       o.PrintAfter,
-		Dump:             o.Dump,
+		Dump:             cmp.Or(o.PrintTo, io.Discard),
 		Jobs:             cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)),
 		StripDebug:       o.StripDebug,
 		IgnoreDebugInfo:  o.IgnoreDebugInfo,
@@ -157,8 +163,4 @@ func (o *Options) config() pipeline.Config {
 		MeasurePasses:    o.MeasurePasses,
 		CheckIR:          os.Getenv(checkIRVariable) != "",
 	}
-	if cfg.Dump == nil {
-		cfg.Dump = io.Discard
-	}
-	return cfg
 }

@@ -2,15 +2,16 @@ package zrelink
 
 import "github.com/zrelink/zrelink/internal/pipeline"
 
-// reportFormat rises only when a field goes or changes its meaning.
 const reportFormat = 1
 
-// Report says what [Optimize] did. Its JSON form is described in docs/usage.md.
+// Report says what [Optimize] or [Link] did. Sizes are in bytes. Its JSON form is
+// described in docs/usage.md.
 type Report struct {
+	// FormatVersion rises only when a field of the JSON form goes or changes its meaning.
 	FormatVersion int    `json:"format_version"`
 	Level         Level  `json:"level"`
 	Totals        Totals `json:"totals"`
-	// Objects has one entry, or one for each member of an archive.
+	// Objects has the input, each member of an archive, or each object of a link, in order.
 	Objects []ObjectReport `json:"objects"`
 }
 
@@ -18,9 +19,11 @@ type Report struct {
 type Totals struct {
 	CodeBefore int64 `json:"code_before"`
 	CodeAfter  int64 `json:"code_after"`
-	Functions  int   `json:"functions"`
+	// Functions counts those of the input, and so none of [TierShared].
+	Functions int `json:"functions"`
 	// Rewritten counts the functions that are neither unchanged nor held.
-	Rewritten int   `json:"rewritten"`
+	Rewritten int `json:"rewritten"`
+	// Held and HeldBytes are the number and the size of the functions of [TierHeld].
 	Held      int   `json:"held"`
 	HeldBytes int64 `json:"held_bytes"`
 	// ProvedBytes is the input size of the rewritten functions that were checked, and
@@ -32,7 +35,7 @@ type Totals struct {
 
 // ObjectReport is the part of a report about one object.
 type ObjectReport struct {
-	// Name is [Options.Name], followed by a member's name in parentheses.
+	// Name is [Options.Name] or a path of the link, with a member's name in parentheses.
 	Name string `json:"name"`
 	// PassedThrough, if set, says why the object was copied as it was.
 	PassedThrough string `json:"passed_through,omitempty"`
@@ -47,15 +50,16 @@ type ObjectReport struct {
 type FunctionReport struct {
 	Name    string `json:"name"`
 	Section string `json:"section"`
-	Before  int64  `json:"before"`
-	After   int64  `json:"after"`
-	Tier    Tier   `json:"tier"`
+	// Before and After are its sizes.
+	Before int64 `json:"before"`
+	After  int64 `json:"after"`
+	Tier   Tier  `json:"tier"`
 	// Reason, from a fixed list, and Detail, in free text, say why Tier is not
 	// [TierFull].
 	Reason string `json:"reason,omitempty"`
 	Detail string `json:"detail,omitempty"`
-	// Saved is the bytes saved by each pass, if Options.MeasurePasses is set.
-	Saved map[string]int `json:"saved,omitempty"`
+	// Saved is the bytes saved by each pass, under [Options.MeasurePasses].
+	Saved map[string]int64 `json:"saved,omitempty"`
 	// Proved says that the new code was shown to do what the old did. FellBack says
 	// why a smaller version was given up, if one was.
 	Proved   bool   `json:"proved,omitempty"`
@@ -86,9 +90,16 @@ const (
 func (r *ObjectReport) record(result pipeline.Result) {
 	r.Warnings = result.Warnings
 	for _, f := range result.Functions {
+		var saved map[string]int64
+		if len(f.Saved) > 0 {
+			saved = map[string]int64{}
+		}
+		for pass, bytes := range f.Saved {
+			saved[pass] = int64(bytes)
+		}
 		r.Functions = append(r.Functions, FunctionReport{
 			Name: f.Name, Section: f.Section, Before: int64(f.Before), After: int64(f.After),
-			Tier: Tier(f.Tier), Reason: f.Reason, Detail: f.Detail, Saved: f.Saved,
+			Tier: Tier(f.Tier), Reason: f.Reason, Detail: f.Detail, Saved: saved,
 			Proved: f.Proved, FellBack: f.Unproved,
 		})
 	}

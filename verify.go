@@ -2,7 +2,7 @@ package zrelink
 
 import (
 	"bytes"
-	"debug/elf"
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -29,24 +29,33 @@ type Difference struct {
 	// Member is the name in the archive, if the files are archives. Function is empty if the
 	// difference is in no function.
 	Member, Function string
-	Reason           string
-	// Old and New disassemble the code around the first place where the two part.
+	// Reason is in free text.
+	Reason string
+	// Old and New disassemble the code around the first place where the two part. The
+	// first line of each says where that is.
 	Old, New []string
+}
+
+// VerifyOptions controls [Verify]. The zero value is fine.
+type VerifyOptions struct {
+	// OldName and NewName are what errors call the two files.
+	OldName, NewName string
 }
 
 // Verify checks that an object or an archive does what another did. The second should be
 // what [Optimize] made of the first under [Options.EmitProof]; without that, only simple
 // changes can be proved. The error is about files that cannot be read.
-func Verify(before, after []byte) (verdict *Verdict, err error) {
+func Verify(before, after []byte, opts VerifyOptions) (verdict *Verdict, err error) {
 	defer catchPanic(&err)
+	names := [2]string{cmp.Or(opts.OldName, "the old file"), cmp.Or(opts.NewName, "the new file")}
 	var members [2][]*object.Member
 	for side, data := range [][]byte{before, after} {
 		if members[side], err = membersOf(data); err != nil {
-			return nil, fmt.Errorf("the %s file: %w", [...]string{"old", "new"}[side], err)
+			return nil, fmt.Errorf("%s: %w", names[side], err)
 		}
 	}
 	if object.IsArchive(before) != object.IsArchive(after) {
-		return nil, errors.New("only one of the files is an archive")
+		return nil, fmt.Errorf("only one of %s and %s is an archive", names[0], names[1])
 	}
 	if !slices.EqualFunc(members[0], members[1], func(a, b *object.Member) bool { return a.Name == b.Name }) {
 		return &Verdict{Differences: []Difference{{Reason: "the archives have different members"}}}, nil
@@ -54,10 +63,7 @@ func Verify(before, after []byte) (verdict *Verdict, err error) {
 	verdicts := make([]Verdict, len(members[0]))
 	errs := make([]error, len(verdicts))
 	inParallel(len(verdicts), func(i int) {
-		m := members[0][i]
-		if errs[i] = verdicts[i].check(m.Name, m.Data, members[1][i].Data); errs[i] != nil && m.Name != "" {
-			errs[i] = fmt.Errorf("%s: %w", m.Name, errs[i])
-		}
+		errs[i] = verdicts[i].check(names, members[0][i].Name, members[0][i].Data, members[1][i].Data)
 	})
 	verdict = &Verdict{}
 	for i, v := range verdicts {
@@ -85,7 +91,7 @@ func inParallel(count int, do func(int)) {
 // membersOf returns an archive's members, or an object as one with no name.
 func membersOf(data []byte) ([]*object.Member, error) {
 	if object.IsLinked(data) {
-		return nil, errors.New("it is a linked image, which is checked while it is rewritten")
+		return nil, errors.New("a linked image, which is checked only while it is rewritten")
 	}
 	if !object.IsArchive(data) {
 		_, err := object.Parse(data)
@@ -101,11 +107,21 @@ func membersOf(data []byte) ([]*object.Member, error) {
 	return archive.Members, nil
 }
 
-// check compares two objects.
-func (v *Verdict) check(member string, before, after []byte) (err error) {
+// check compares two objects, which are the named files or a member of each.
+func (v *Verdict) check(names [2]string, member string, before, after []byte) (err error) {
+	if member != "" {
+		names = [2]string{names[0] + "(" + member + ")", names[1] + "(" + member + ")"}
+	}
+	var blamed string
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", blamed, err)
+		}
+	}()
 	defer catchPanic(&err)
 	var pair verify.Pair
 	for side, data := range [][]byte{before, after} {
+		blamed = names[side]
 		pair.Files[side], err = object.Parse(data)
 		if errors.Is(err, object.ErrNotELF) || errors.Is(err, object.ErrLTO) {
 			if !bytes.Equal(before, after) {
@@ -116,15 +132,13 @@ func (v *Verdict) check(member string, before, after []byte) (err error) {
 		if err != nil {
 			return err
 		}
-		if pair.Files[side].Type != elf.ET_REL {
-			return errors.New("it is not a relocatable object")
-		}
 	}
 	if !bytes.Equal(before, after) {
 		if pair.Hints, err = verify.ReadHints(pair.Files[verify.New]); err != nil {
 			return err
 		}
 	}
+	blamed = names[verify.Old] + " or " + names[verify.New]
 	note := ""
 	if pair.Hints == nil {
 		pair.Hints, note = verify.GuessHints(pair.Files), " (the new file was not made with --emit-proof)"

@@ -22,7 +22,7 @@ func TestLibraryIsProved(t *testing.T) {
 			if sum := report.Totals; sum.ProvedBytes == 0 || float64(sum.FallenBackBytes) > mostFallenBack*float64(sum.ProvedBytes) {
 				t.Errorf("%d bytes are proved and %d fell back", sum.ProvedBytes, sum.FallenBackBytes)
 			}
-			verdict, err := zrelink.Verify(input, output)
+			verdict, err := zrelink.Verify(input, output, zrelink.VerifyOptions{})
 			if err != nil {
 				t.Fatal(err)
 			}

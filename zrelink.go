@@ -1,8 +1,3 @@
-// Package zrelink makes ARM32 and MIPS32 object code smaller.
-//
-// [Optimize] lifts the functions of an ELF object or an ar archive to a machine
-// IR, optimises them for size and encodes them again. The result links in
-// place of the input.
 package zrelink
 
 import (
@@ -23,11 +18,12 @@ import (
 	"github.com/zrelink/zrelink/internal/pipeline"
 )
 
-// Optimize rewrites a relocatable object or an archive of them. It leaves input
-// as it is, and its output depends on nothing but its arguments.
+// Optimize rewrites a relocatable object or an archive of them, into one that links in its
+// place, or a bare-metal image that was linked with --emit-relocs. It leaves input as it
+// is, and its output depends on nothing but its arguments.
 //
 // If it fails only because of [Options.Strict], it still returns the report.
-func Optimize(input []byte, opts Options) ([]byte, *Report, error) {
+func Optimize(input []byte, opts Options) (output []byte, report *Report, err error) {
 	if err := opts.Check(); err != nil {
 		return nil, nil, err
 	}
@@ -39,7 +35,7 @@ func Optimize(input []byte, opts Options) ([]byte, *Report, error) {
 		rewrite = o.rewriteImage
 	}
 	output, objects, err := rewrite(input)
-	report, err := o.conclude(objects, err)
+	report, err = o.conclude(objects, err)
 	if err != nil {
 		return nil, report, err
 	}

@@ -30,11 +30,11 @@ func TestExplain(t *testing.T) {
 			t.Parallel()
 			object := c.Compile(t, reportSources+"frames.c", "-O0", "-g")
 			for _, f := range reportJSON[explain.Report](t, "explain", object, "*").Functions {
-				saved := 0
+				var saved int64
 				for _, bytes := range f.Saved {
 					saved += bytes
 				}
-				if listedBytes(f.OldCode) != f.Before || listedBytes(f.NewCode) != f.After || int64(saved) != f.Before-f.After {
+				if listedBytes(f.OldCode) != f.Before || listedBytes(f.NewCode) != f.After || saved != f.Before-f.After {
 					t.Errorf("the listings or the passes do not add up: %+v", f)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -24,11 +25,17 @@ type command struct {
 	maxFuncs int
 }
 
-func (c *command) flags() *pflag.FlagSet {
-	o := &c.options
+// newFlagSet prints nothing itself, and keeps its flags in the order in which they come.
+func newFlagSet() *pflag.FlagSet {
 	set := pflag.NewFlagSet("zrelink", pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	set.SortFlags = false
+	return set
+}
+
+func (c *command) flags() *pflag.FlagSet {
+	o := &c.options
+	set := newFlagSet()
 	set.StringVarP(&c.outputPath, "output", "o", "", "write the result to `OUT`, which may be IN")
 	set.StringVarP(&c.level, "level", "O", "2", "optimise at `LEVEL`: 0, 1, 2 (default), s, z or m1")
 	set.StringSliceVar(&o.FixedRegs, "fixed-reg", nil, "keep the output from using `REG` (repeatable)")
@@ -118,11 +125,10 @@ Levels:
 
 Flags:
 %s
-A GLOB matches the name of a function, a section or an archive member.
+A GLOB matches the name of a function, a section, an archive member or a file.
 
 Passes:
-  %s
-
+%s
 The exit status is 0 on success, 1 on failure and 2 on bad usage.
 `
 
@@ -131,7 +137,11 @@ func helpText() string {
 	for _, sub := range subcommands() {
 		fmt.Fprintf(&others, "       zrelink %-29s %s\n", sub.name+" "+sub.synopsis, sub.summary)
 	}
-	return fmt.Sprintf(helpFormat, &others, flagsHelp(new(command).flags()), strings.Join(zrelink.Passes(), "\n  "))
+	var passes strings.Builder
+	for row := range slices.Chunk(zrelink.Passes(), 8) {
+		fmt.Fprintf(&passes, "  %s\n", strings.Join(row, " "))
+	}
+	return fmt.Sprintf(helpFormat, &others, flagsHelp(new(command).flags()), &passes)
 }
 
 // flagsHelp has a line for each flag.

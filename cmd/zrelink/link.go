@@ -17,10 +17,6 @@ import (
 	"github.com/zrelink/zrelink/internal/linkdriver"
 )
 
-func linkCommands() []subcommand {
-	return []subcommand{{"link", "[flags] -- COMMAND", "optimise a whole program as it is linked", link}}
-}
-
 const linkHelpFormat = `Usage: zrelink link [flags] -- COMMAND
 
 Runs a link with its objects and libraries optimised as one program. COMMAND is the
@@ -43,10 +39,8 @@ func parseLink(args []string) (c *command, set *pflag.FlagSet, linker []string, 
 	if args, err = argfile.Expand(args); err != nil {
 		return nil, nil, nil, err
 	}
-	c, set = &command{}, pflag.NewFlagSet("zrelink link", pflag.ContinueOnError)
-	set.SetOutput(io.Discard)
+	c, set = &command{}, newFlagSet()
 	set.SetInterspersed(false)
-	set.SortFlags = false
 	c.flags().VisitAll(func(f *pflag.Flag) {
 		if f.Name != "output" && f.Name != "emit-proof" && f.Name != "version" {
 			set.AddFlag(f)
@@ -66,7 +60,7 @@ func parseLink(args []string) (c *command, set *pflag.FlagSet, linker []string, 
 	return c, set, linker, err
 }
 
-func link(args []string, stdout, stderr io.Writer) error {
+func runLink(args []string, stdout, stderr io.Writer) error {
 	c, set, linker, err := parseLink(args)
 	if err != nil {
 		return usageError{err}

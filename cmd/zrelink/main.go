@@ -1,24 +1,20 @@
-// Zrelink makes ARM32 and MIPS32 objects and archives smaller.
+// Zrelink makes ARM32 and MIPS32 objects, archives and whole programs smaller.
 //
 // Usage:
 //
 //	zrelink [flags] IN -o OUT
+//	zrelink link [flags] -- COMMAND
 //
-// "zrelink --help" lists the flags.
+// "zrelink --help" lists the flags and the other commands.
 package main
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"runtime/debug"
-	"slices"
 
 	"github.com/zrelink/zrelink"
-	"github.com/zrelink/zrelink/internal/files"
-	"github.com/zrelink/zrelink/internal/report/render"
 )
 
 const (
@@ -48,7 +44,14 @@ type subcommand struct {
 }
 
 func subcommands() []subcommand {
-	return slices.Concat(linkCommands(), verifyCommands(), reportCommands())
+	return []subcommand{
+		{"link", "[flags] -- COMMAND", "optimise a whole program as it is linked", runLink},
+		{"verify", "OLD NEW", "prove that NEW does what OLD did", runVerify},
+		{"size", "FILE...", "show what takes flash and RAM", runSize},
+		{"diff", "OLD NEW", "show what grew and shrank", runDiff},
+		{"stack", "FILE", "show frames and the deepest calls", runStack},
+		{"explain", "FILE FUNCTION", "show what becomes of a function", runExplain},
+	}
 }
 
 // usageError is a mistake in the command line.
@@ -65,7 +68,7 @@ type exitError struct {
 func (e exitError) Error() string { return e.message }
 
 func run(args []string, stdout, stderr io.Writer) int {
-	do, help := rewrite, "zrelink --help"
+	do, help := runRewrite, "zrelink --help"
 	for _, sub := range subcommands() {
 		if len(args) > 0 && args[0] == sub.name {
 			do, args, help = sub.run, args[1:], "zrelink "+sub.name+" --help"
@@ -90,77 +93,6 @@ func run(args []string, stdout, stderr io.Writer) int {
 		printLine(stderr, "zrelink: %v", err)
 		return exitFailure
 	}
-}
-
-// rewrite is the command that has no name.
-func rewrite(args []string, stdout, stderr io.Writer) error {
-	c, err := parseCommand(args)
-	if err != nil {
-		return usageError{err}
-	}
-	return c.execute(stdout, stderr)
-}
-
-func (c *command) execute(stdout, stderr io.Writer) error {
-	switch {
-	case c.help:
-		_, err := io.WriteString(stdout, helpText())
-		return err
-	case c.version:
-		_, err := fmt.Fprintln(stdout, "zrelink", version())
-		return err
-	}
-	input, err := files.Read(c.options.Name, files.MaxBinary)
-	if err != nil {
-		return err
-	}
-	finished := c.start(stderr)
-	output, report, err := zrelink.Optimize(input, c.options)
-	finished()
-	if report != nil {
-		printWarnings(stderr, report)
-	}
-	if err != nil {
-		return err
-	}
-	return c.finish(report, stdout, stderr, files.Output{Path: c.outputPath, Data: output})
-}
-
-// start completes the options, and returns what to call when the work is over.
-func (c *command) start(stderr io.Writer) (finished func()) {
-	c.options.Dump, c.options.MeasurePasses = stderr, c.reportPath != ""
-	if c.quiet {
-		return func() {}
-	}
-	c.options.Progress, finished = showProgress(stderr)
-	return finished
-}
-
-// finish writes the report and the outputs, and prints the summary.
-func (c *command) finish(report *zrelink.Report, stdout, stderr io.Writer, outputs ...files.Output) error {
-	if err := c.save(report, outputs); err != nil {
-		return err
-	}
-	if !c.quiet {
-		printNotes(stderr, report)
-		if c.verbose {
-			printFunctions(stdout, report)
-		}
-		printSummary(stdout, report)
-	}
-	return nil
-}
-
-// save writes the outputs last, so that no failure follows their replacement.
-func (c *command) save(report *zrelink.Report, outputs []files.Output) error {
-	if c.reportPath != "" {
-		var text bytes.Buffer
-		if err := render.JSON(&text, report); err != nil {
-			return err
-		}
-		outputs = slices.Insert(outputs, 0, files.Output{Path: c.reportPath, Data: text.Bytes()})
-	}
-	return writeFiles(outputs...)
 }
 
 func version() string {

@@ -18,15 +18,6 @@ import (
 	"github.com/zrelink/zrelink/internal/report/render"
 )
 
-func reportCommands() []subcommand {
-	return []subcommand{
-		{"size", "FILE...", "show what takes flash and RAM", runSize},
-		{"diff", "OLD NEW", "show what grew and shrank", runDiff},
-		{"stack", "FILE", "show frames and the deepest calls", runStack},
-		{"explain", "FILE FUNCTION", "show what becomes of a function", runExplain},
-	}
-}
-
 // reporter is what the report commands share.
 type reporter struct {
 	flags          *pflag.FlagSet
@@ -44,9 +35,7 @@ var (
 )
 
 func newReporter(stdout, stderr io.Writer, formats []string) *reporter {
-	r := &reporter{flags: pflag.NewFlagSet("zrelink", pflag.ContinueOnError), stdout: stdout, stderr: stderr, formats: formats}
-	r.flags.SetOutput(io.Discard)
-	r.flags.SortFlags = false
+	r := &reporter{flags: newFlagSet(), stdout: stdout, stderr: stderr, formats: formats}
 	r.flags.StringVar(&r.format, "format", "text", "write `FORMAT`: "+strings.Join(formats, ", "))
 	r.flags.StringVarP(&r.outputPath, "output", "o", "", "write to `FILE`, by default in the format of its suffix")
 	return r

@@ -73,7 +73,7 @@ func TestReportUsage(t *testing.T) {
 	} {
 		fail(t, exitFailure, want, strings.Fields(args)...)
 	}
-	for _, sub := range reportCommands() {
+	for _, sub := range subcommands()[2:] {
 		wantAll(t, succeed(t, sub.name, "--help"), "Usage: zrelink "+sub.name+" [flags] "+sub.synopsis, "--format=FORMAT")
 	}
 }

@@ -4,25 +4,17 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/spf13/pflag"
-
 	"github.com/zrelink/zrelink"
 	"github.com/zrelink/zrelink/internal/argfile"
 	"github.com/zrelink/zrelink/internal/files"
 )
-
-func verifyCommands() []subcommand {
-	return []subcommand{{"verify", "OLD NEW", "prove that NEW does what OLD did", runVerify}}
-}
 
 const verifyAbout = `Proves that each function of the object or archive NEW does what it did in OLD, and that
 nothing else has changed. Make NEW with --emit-proof. The exit status is 1 if there is a difference.
 `
 
 func runVerify(args []string, stdout, _ io.Writer) error {
-	flags := pflag.NewFlagSet("zrelink", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.SortFlags = false
+	flags := newFlagSet()
 	quiet := flags.BoolP("quiet", "q", false, "print nothing but differences")
 	help := flags.BoolP("help", "h", false, "print this help")
 	args, err := argfile.Expand(args)
@@ -44,9 +36,9 @@ func runVerify(args []string, stdout, _ io.Writer) error {
 			return err
 		}
 	}
-	verdict, err := zrelink.Verify(data[0], data[1])
+	verdict, err := zrelink.Verify(data[0], data[1], zrelink.VerifyOptions{OldName: flags.Arg(0), NewName: flags.Arg(1)})
 	if err != nil {
-		return fmt.Errorf("%s and %s: %w", flags.Arg(0), flags.Arg(1), err)
+		return err
 	}
 	for _, d := range verdict.Differences {
 		printDifference(stdout, flags.Arg(1), d)

@@ -44,7 +44,7 @@ func TestVerifyCommand(t *testing.T) {
 		// adds r0, #0x5b
 		"wrong number": {[]string{old, edited("\x5b\x30", "\x5c\x30")}, exitFailure, []string{"scale is not proved: r0 on return", "old: scale", "new: scale", "#92", ">"}},
 		"wrong data":   {[]string{old, edited("hello", "jello")}, exitFailure, []string{"section .rodata.greeting differs at 0x0"}},
-		"no object":    {[]string{old, toolchain.WriteFile(t, "text", "words")}, exitFailure, []string{"the new file"}},
+		"no object":    {[]string{old, toolchain.WriteFile(t, "text", "words")}, exitFailure, []string{"text: not an ELF object"}},
 		"one file":     {[]string{old}, exitUsage, []string{"two files", "zrelink verify --help"}},
 		"help":         {[]string{"--help"}, exitSuccess, []string{"Usage: zrelink verify", "--quiet"}},
 	} {

@@ -152,7 +152,7 @@ func (s *subject) behaves(m *mutant) (got toolchain.Outcome, linked bool) {
 
 // differences is what zrelink verify says of the output as it now is.
 func (s *subject) differences() []zrelink.Difference {
-	verdict, err := zrelink.Verify(s.input, s.encode(s.file()))
+	verdict, err := zrelink.Verify(s.input, s.encode(s.file()), zrelink.VerifyOptions{})
 	s.must(err)
 	return verdict.Differences
 }

@@ -80,7 +80,7 @@ func (f *Function) passes() render.Table {
 	for _, pass := range slices.SortedFunc(maps.Keys(f.Saved), func(a, b string) int {
 		return cmp.Or(cmp.Compare(f.Saved[b], f.Saved[a]), cmp.Compare(a, b))
 	}) {
-		t.Add(render.Number(int64(f.Saved[pass])), render.Textf("%s", pass))
+		t.Add(render.Number(f.Saved[pass]), render.Textf("%s", pass))
 	}
 	return t
 }
