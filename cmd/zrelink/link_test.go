@@ -160,13 +160,13 @@ func TestLinkFailures(t *testing.T) {
 	}
 }
 
-// The blocks of docs/recipes.md are, in order, a makefile, and CMake projects for a
-// program and a library.
+// The blocks of docs/recipes.md are, in order, a makefile, a CMake project for a program,
+// the commands that build it, and a CMake project for a library.
 func TestRecipes(t *testing.T) {
 	toolchain.Require(t, "make")
 	toolchain.Require(t, "cmake")
 	blocks := regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllSubmatch(toolchain.ReadFile(t, "../../docs/recipes.md"), -1)
-	if len(blocks) != 3 {
+	if len(blocks) != 4 {
 		t.Fatalf("the page has %d recipes", len(blocks))
 	}
 	bin := t.TempDir()
@@ -180,11 +180,9 @@ func TestRecipes(t *testing.T) {
 			t.Errorf("%s: %+v", image, outcome)
 		}
 	}
-	cmake := func(recipe []byte, folder string) string {
+	cmake := func(recipe []byte) string {
 		put(t, "CMakeLists.txt", recipe)
-		toolchain.Output(t, "cmake", "-B", folder, "-DCMAKE_SYSTEM_NAME=Generic", "-DCMAKE_C_COMPILER=arm-none-eabi-gcc",
-			"-DCMAKE_C_FLAGS=-mcpu=cortex-m4 -mthumb", "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY")
-		return toolchain.Output(t, "cmake", "--build", folder)
+		return toolchain.Output(t, "sh", "-ec", "rm -rf build\n"+string(blocks[2][1]))
 	}
 	shrank := regexp.MustCompile(`code bytes after +\d+ +-`)
 
@@ -194,19 +192,19 @@ func TestRecipes(t *testing.T) {
 	}
 	boot("firmware.elf")
 
-	if printed := cmake(blocks[1][1], "program"); !shrank.MatchString(printed) {
+	if printed := cmake(blocks[1][1]); !shrank.MatchString(printed) {
 		t.Errorf("cmake printed:\n%s", printed)
 	}
-	boot("program/firmware.elf")
+	boot("build/firmware.elf")
 
-	cmake(blocks[2][1], "library")
-	archive, err := object.ParseArchive(toolchain.ReadFile(t, "library/libvendor.a"))
+	cmake(blocks[3][1])
+	archive, err := object.ParseArchive(toolchain.ReadFile(t, "build/libvendor.a"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if m := archive.Members[1]; bytes.Equal(m.Data, toolchain.ReadFile(t, "library/CMakeFiles/vendor.dir/"+m.Name)) {
+	if m := archive.Members[1]; bytes.Equal(m.Data, toolchain.ReadFile(t, "build/CMakeFiles/vendor.dir/"+m.Name)) {
 		t.Errorf("%s was not rewritten", m.Name)
 	}
-	toolchain.Output(t, slices.Concat(firmwareGCC, strings.Fields("-T cortexm.ld -o vendor.elf -Wl,--whole-archive library/libvendor.a -Wl,--no-whole-archive"))...)
+	toolchain.Output(t, slices.Concat(firmwareGCC, strings.Fields("-T cortexm.ld -o vendor.elf -Wl,--whole-archive build/libvendor.a -Wl,--no-whole-archive"))...)
 	boot("vendor.elf")
 }
