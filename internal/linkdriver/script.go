@@ -50,9 +50,10 @@ func parseScript(path, text string) (*script, error) {
 	s := &script{path: path, text: text, tokens: tokenize(text), included: map[string]*script{}}
 	depth := 0
 	for _, t := range s.tokens {
-		if t.text == ")" {
+		switch t.text {
+		case ")":
 			depth = max(depth-1, 0)
-		} else if t.text == "(" {
+		case "(":
 			if depth++; depth > maxNesting {
 				return nil, fmt.Errorf("%s: parentheses are nested deeper than the limit of %d", path, maxNesting)
 			}
@@ -72,7 +73,8 @@ func tokenize(text string) []token {
 	var tokens []token
 	for rest := strings.TrimPrefix(text, "\ufeff"); ; {
 		rest = strings.TrimLeft(rest, spaces)
-		start, word := len(text)-len(rest), ""
+		start := len(text) - len(rest)
+		var word string
 		switch {
 		case rest == "":
 			return tokens
