@@ -65,9 +65,8 @@ type Func struct {
 	// Values is nil if every value is where the input had it at the span's State.
 	// A function with a Detour has Values.
 	Values Values
-	// Merged maps the Origin of an instruction that now serves several paths to the old
-	// offsets of the copies that it replaced, or to none if those are not known.
-	Merged map[uint32][]uint32
+	// Merged holds the Origin of each instruction that now serves several paths.
+	Merged map[uint32]bool
 	// Jumps names the routine or function that a span leaves for, by the span's index,
 	// where the input had no tail call.
 	Jumps map[int]string
@@ -150,11 +149,11 @@ type Save struct {
 
 // Unwind is the state of a new frame at one instruction.
 type Unwind struct {
-	// Depth is how far sp is below the frame address.
-	Depth uint32
 	// Saved has bit i set if Frame.Saves[i] holds the caller's value. If not,
 	// that value is in the register itself.
 	Saved uint64
+	// Depth is how far sp is below the frame address.
+	Depth uint32
 	// ReturnIn, if not 0, is 1 more than the register that holds the return
 	// address in place of the link register. This also counts with a kept frame.
 	ReturnIn uint8

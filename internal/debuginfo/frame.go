@@ -22,7 +22,7 @@ type frameScan struct {
 // frameOf lists a function's frame variables, and reports whether it is sure
 // that the function was not optimised.
 func (r *reader) frameOf(fn *dwarfobj.Entry) (variables []Variable, unoptimized bool) {
-	s := frameScan{reader: r, unit: r.units[fn.Unit], base: fn.FrameBase()}
+	s := frameScan{reader: r, unit: r.units[fn.Unit], base: r.decoder.FrameBase(fn)}
 	s.scope(fn)
 	slices.SortFunc(s.variables, func(a, b Variable) int {
 		return cmp.Or(cmp.Compare(a.anchor(), b.anchor()), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Size, b.Size))
@@ -68,7 +68,7 @@ func mergeOverlaps(sorted []Variable) []Variable {
 }
 
 func (s *frameScan) scope(scope *dwarfobj.Entry) {
-	for e := scope.Child; e != nil; e = e.Next {
+	for e := scope.Child(); e != nil; e = e.Next() {
 		s.optimized = s.optimized || s.unit.betraysOptimizer(e)
 		switch e.Tag {
 		case dwarf.TagVariable, dwarf.TagFormalParameter:
@@ -84,13 +84,14 @@ func (s *frameScan) scope(scope *dwarfobj.Entry) {
 }
 
 func (s *frameScan) variable(e *dwarfobj.Entry) {
+	s.decoder.Reset()
 	switch a := e.Attr(dwarf.AttrLocation); {
 	case a == nil:
 		// Even -O0 gives no room to a local that is never used.
 		excused := e.Tag == dwarf.TagVariable && (s.unit.level == recordedUnoptimized || e.Flag(dwarf.AttrDeclaration))
 		s.optimized = s.optimized || !excused
 	case a.IsExpr():
-		x, err := e.Unit.Expr(a)
+		x, err := s.decoder.Expr(e.Unit, a)
 		if err != nil {
 			s.optimized = true
 			return
@@ -100,9 +101,10 @@ func (s *frameScan) variable(e *dwarfobj.Entry) {
 	case a.IsLocationList():
 		// A list may place a plain scalar wherever a copy of its value lies, such
 		// as inside some other variable. That is no home of its own.
-		if t := s.shapes.of(e); t.volatile || !t.isScalar() {
-			list, _ := e.LocationList(a)
+		if t := s.shapes.of(e); (t.volatile || !t.isScalar()) && s.work <= e.Unit.Data.Allowance() {
+			list, _ := s.decoder.LocationList(e, a)
 			for _, entry := range list {
+				s.work += 1 + len(entry.Expr)
 				s.location(entry.Expr, t, true)
 			}
 		}

@@ -12,9 +12,12 @@ import (
 
 // Read collects the facts that an object's DWARF gives. The result is never
 // nil; it is empty if the DWARF is missing, damaged or not understood.
-func Read(f *object.File, abi ABI) *Facts {
+func Read(f *object.File, abi ABI) *Facts { return ReadFrom(dwarfobj.Once(f), abi) }
+
+// ReadFrom is Read for DWARF that has other readers too.
+func ReadFrom(load dwarfobj.Loader, abi ABI) *Facts {
 	facts := &Facts{Defined: map[Entry]*Function{}, Declared: map[string]*Signature{}}
-	data, err := dwarfobj.Load(f)
+	data, err := load()
 	if err != nil {
 		return facts
 	}
@@ -22,7 +25,7 @@ func Read(f *object.File, abi ABI) *Facts {
 		abi:     abi,
 		facts:   facts,
 		units:   map[*dwarfobj.Unit]*unit{},
-		shapes:  shapes{},
+		shapes:  shapes{known: map[*dwarfobj.Entry]shape{}},
 		symbols: map[Entry][]*object.Symbol{},
 		globals: map[string]bool{},
 	}
@@ -34,13 +37,16 @@ func Read(f *object.File, abi ABI) *Facts {
 		if r.units[u] == nil {
 			continue
 		}
-		for _, e := range u.Entries {
+		for e := range u.Entries() {
 			switch {
 			case e.Tag != dwarf.TagSubprogram:
 			case e.Flag(dwarf.AttrDeclaration):
 				r.declare(e)
 			default:
 				r.define(e)
+			}
+			if r.work > data.Allowance() {
+				return &Facts{}
 			}
 		}
 	}
@@ -58,6 +64,9 @@ type reader struct {
 	shapes  shapes
 	symbols map[Entry][]*object.Symbol
 	globals map[string]bool
+	decoder dwarfobj.Decoder
+	// work counts the items read from what many entries may share.
+	work int
 }
 
 func dropContested[K comparable, V any](m map[K]*V) {
@@ -121,7 +130,7 @@ func (s subprogram) symbolName() string {
 			return name
 		}
 	}
-	if scope := s[len(s)-1].Parent; scope != nil && isRecord(scope) {
+	if scope := s[len(s)-1].Parent(); scope != nil && isRecord(scope) {
 		return "" // a member's plain name is no symbol
 	}
 	return s.text(dwarf.AttrName)
@@ -153,11 +162,12 @@ func isRuntimeHelper(name string) bool {
 // give a call site something to name. Those look like void f().
 func isPlaceholder(s subprogram) bool {
 	return strings.HasPrefix(s.text(dwarf.AttrName), "__builtin_") ||
-		s[0].Child == nil && s.holder(dwarf.AttrType) == nil && !s.flag(dwarf.AttrPrototyped)
+		s[0].Child() == nil && s.holder(dwarf.AttrType) == nil && !s.flag(dwarf.AttrPrototyped)
 }
 
 func (r *reader) define(e *dwarfobj.Entry) {
 	ranges, err := e.Ranges()
+	r.work += len(ranges)
 	if err != nil || len(ranges) == 0 || ranges[0].Section == nil || ranges[0].Begin == ranges[0].End {
 		return
 	}

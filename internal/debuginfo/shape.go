@@ -56,10 +56,16 @@ func isRecord(e *dwarfobj.Entry) bool {
 }
 
 // shapes remembers the shape of each type.
-type shapes map[*dwarfobj.Entry]shape
+type shapes struct {
+	known map[*dwarfobj.Entry]shape
+	depth int
+}
+
+// maxTypeDepth bounds the nesting of types, and so the stack that measuring takes.
+const maxTypeDepth = 1000
 
 // of returns the shape of the type of a variable, a member or another type.
-func (known shapes) of(e *dwarfobj.Entry) shape {
+func (all *shapes) of(e *dwarfobj.Entry) shape {
 	t := e.Type()
 	if t == nil {
 		if e.Attr(dwarf.AttrType) == nil && e.IsAlias() {
@@ -67,20 +73,25 @@ func (known shapes) of(e *dwarfobj.Entry) shape {
 		}
 		return unknownShape
 	}
-	s, ok := known[t]
+	s, ok := all.known[t]
 	if !ok {
-		known[t] = unknownShape // in case a damaged type contains itself
-		s = known.measure(t)
-		known[t] = s
+		if all.depth == maxTypeDepth {
+			return unknownShape
+		}
+		all.known[t] = unknownShape // in case a damaged type contains itself
+		all.depth++
+		s = all.measure(t)
+		all.depth--
+		all.known[t] = s
 	}
 	return s
 }
 
-func (known shapes) measure(t *dwarfobj.Entry) shape {
+func (all *shapes) measure(t *dwarfobj.Entry) shape {
 	s := shape{size: dwarfobj.SizeOf(t)}
 	switch {
 	case t.IsAlias():
-		s = known.of(t)
+		s = all.of(t)
 		s.volatile = s.volatile || t.Tag == dwarf.TagVolatileType || t.Tag == dwarf.TagAtomicType
 		if t.Tag == dwarf.TagAtomicType && !s.isScalar() {
 			return unknownShape // Clang pads these, and does not say so
@@ -91,15 +102,15 @@ func (known shapes) measure(t *dwarfobj.Entry) shape {
 			s.size = 0
 			s.contain(unknownShape)
 		}
-		for m := t.Child; m != nil; m = m.Next {
+		for m := t.Child(); m != nil; m = m.Next() {
 			if m.Tag == dwarf.TagInheritance || m.Tag == dwarf.TagMember && !m.Flag(dwarf.AttrDeclaration) {
-				s.contain(known.of(m))
+				s.contain(all.of(m))
 				s.doubleword = s.doubleword || isOveraligned(m)
 			}
 		}
 	case t.Tag == dwarf.TagArrayType:
 		s.kind = kindAggregate
-		s.contain(known.of(t))
+		s.contain(all.of(t))
 		if t.Flag(dwarfobj.AttrGNUVector) {
 			s.kind, s.floating = kindVector, true
 		}

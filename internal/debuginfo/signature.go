@@ -81,7 +81,8 @@ func (r *reader) mayHideParams(s subprogram) bool {
 }
 
 func (r *reader) appendParams(params []shape, owner *dwarfobj.Entry) (_ []shape, variadic bool) {
-	for e := owner.Child; e != nil; e = e.Next {
+	for e := owner.Child(); e != nil; e = e.Next() {
+		r.work++
 		switch e.Tag {
 		case dwarf.TagFormalParameter:
 			params = append(params, r.shapes.of(e))

@@ -47,7 +47,7 @@ func describeUnit(u *dwarfobj.Unit) *unit {
 		return nil
 	}
 	// With -g1 nothing has a type, and every function looks like void f().
-	if !slices.ContainsFunc(u.Entries, func(e *dwarfobj.Entry) bool { return e.Attr(dwarf.AttrType) != nil }) {
+	if !u.Has(func(e *dwarfobj.Entry) bool { return e.Attr(dwarf.AttrType) != nil }) {
 		return nil
 	}
 	_, switches, recorded := strings.Cut(producer, " -")
@@ -57,7 +57,7 @@ func describeUnit(u *dwarfobj.Unit) *unit {
 	case recorded && !switchesKeepSlotsApart(strings.Fields("-"+switches)):
 	case recorded && !d.clang:
 		d.level = recordedUnoptimized
-	case !slices.ContainsFunc(u.Entries, d.betraysOptimizer):
+	case !u.Has(d.betraysOptimizer):
 		d.level = looksUnoptimized
 	}
 	return d

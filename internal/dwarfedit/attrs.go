@@ -20,16 +20,18 @@ func isDropped(name dwarf.Attr) bool {
 func (w *unitWriter) attrs(e *dwarfobj.Entry, s *scope, oldCode []dwarfobj.Range) {
 	code := w.newRanges(oldCode)
 	hasExtent := e.Attr(dwarf.AttrHighpc) != nil || e.Attr(dwarf.AttrRanges) != nil
-	if e.Parent == nil {
+	if e.Parent() == nil {
 		code = w.withRoutines(w.unit, code)
 	}
-	if e.Parent == nil && !hasExtent {
+	if e.Parent() == nil && !hasExtent {
 		base, _ := e.Place(dwarf.AttrLowpc)
 		w.setBase(w.newAddress(base))
 	}
+	w.decoder.Reset()
 	extentDone := false
-	for i := range e.Attrs {
-		switch a := &e.Attrs[i]; {
+	attrs := e.Attrs()
+	for i := range attrs {
+		switch a := &attrs[i]; {
 		case isDropped(a.Name), s.gone && describesCode(a.Name):
 		case a.Name == dwarf.AttrCalling && s.fitted && e.Tag == dwarf.TagSubprogram:
 		case hasExtent && (a.Name == dwarf.AttrLowpc || a.Name == dwarf.AttrHighpc || a.Name == dwarf.AttrRanges):
@@ -51,8 +53,8 @@ func (w *unitWriter) attrs(e *dwarfobj.Entry, s *scope, oldCode []dwarfobj.Range
 			old, _ := w.unit.RangeList(a)
 			w.offset(a.Name, w.ranges.rangeList(w.newRanges(old)))
 		case a.IsLocationList():
-			old := w.keptLocations(e, s, w.locationLists[a])
-			w.locationList(e, a.Name, w.locator.fromList(s, old, meaningOf(e, a.Name)))
+			old, _ := w.decoder.LocationList(e, a)
+			w.locationList(e, a.Name, w.locator.fromList(s, w.keptLocations(e, s, old), meaningOf(e, a.Name)))
 		case a.IsExpr():
 			w.singleExpr(e, a, s)
 		default:
@@ -83,7 +85,7 @@ func (w *unitWriter) setBase(base dwarfobj.Place) {
 
 // extent writes the code that an entry covers.
 func (w *unitWriter) extent(e *dwarfobj.Entry, old, code []dwarfobj.Range) {
-	isRoot, high := e.Parent == nil, e.Attr(dwarf.AttrHighpc)
+	isRoot, high := e.Parent() == nil, e.Attr(dwarf.AttrHighpc)
 	if len(code) == 0 && w.allGone(old) {
 		return
 	}
@@ -180,7 +182,7 @@ func meaningOf(e *dwarfobj.Entry, name dwarf.Attr) meaning {
 
 // singleExpr writes an attribute that was one expression, or leaves it out.
 func (w *unitWriter) singleExpr(e *dwarfobj.Entry, a *dwarfobj.Attr, s *scope) {
-	x, _ := w.unit.Expr(a)
+	x, _ := w.decoder.Expr(w.unit, a)
 	isLocation := a.Name == dwarf.AttrLocation
 	switch {
 	case w.isLost(s, x), isLocation && isUnpassed(e, s, x):
@@ -193,7 +195,7 @@ func (w *unitWriter) singleExpr(e *dwarfobj.Entry, a *dwarfobj.Attr, s *scope) {
 		if isLocation {
 			w.expr(a.Name, x)
 		}
-	case !s.altered || e.Parent.IsCallSite() && isLocation: // arguments are passed where they were
+	case !s.altered || e.Parent().IsCallSite() && isLocation: // arguments are passed where they were
 		w.expr(a.Name, x)
 	case s.site != nil:
 		isClobbered := a.Name == dwarf.AttrCallTargetClobbered || a.Name == dwarfobj.AttrGNUCallSiteTargetClobbered
@@ -252,7 +254,7 @@ func (w *unitWriter) copyAttr(a *dwarfobj.Attr) {
 	}
 	switch b, size := w.declare(a.Name, a.Form), a.Form.Size(); {
 	case size == 4:
-		b.word(a.Word())
+		b.word(w.unit.Word(a))
 	case size > 0:
 		b.fixed(size, a.Value)
 	case a.Form.IsULEB():

@@ -3,6 +3,7 @@ package dwarfedit
 import (
 	"debug/elf"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
@@ -52,7 +53,13 @@ func (b *buffer) len() uint32 { return uint32(len(b.data)) }
 // place is where the next field will start.
 func (b *buffer) place() dwarfobj.Place { return dwarfobj.Place{Section: b.section, Offset: b.len()} }
 
-func (b *buffer) bytes(data ...byte) { b.data = append(b.data, data...) }
+func (b *buffer) bytes(data ...byte) {
+	if len(data) == 1 {
+		b.data = append(b.data, data[0]) // the usual case, without a call
+		return
+	}
+	b.data = append(b.data, data...)
+}
 
 func (b *buffer) uleb(value uint64) { b.data = binary.AppendUvarint(b.data, value) }
 
@@ -68,9 +75,10 @@ func appendSLEB(data []byte, value int64) []byte {
 
 // fixed appends an integer of up to 8 bytes.
 func (b *buffer) fixed(size int, value uint64) {
-	var room [8]byte
-	b.data = append(b.data, room[:size]...)
-	b.patch(b.len()-uint32(size), size, value)
+	if b.r.cpu.bigEndian {
+		value = bits.ReverseBytes64(value) >> (64 - 8*size)
+	}
+	b.data = binary.LittleEndian.AppendUint64(b.data, value)[:len(b.data)+size]
 }
 
 func (b *buffer) patch(at uint32, size int, value uint64) {
@@ -177,7 +185,7 @@ func (b *buffer) resolveFixups() {
 		var value uint32
 		// No compiler refers to a call site, but if one that was dropped is
 		// referred to, its parent will do.
-		for e := f.entry; e != nil && value == 0; e = e.Parent {
+		for e := f.entry; e != nil && value == 0; e = e.Parent() {
 			value = unit.entries[e.Index]
 		}
 		switch f.kind {

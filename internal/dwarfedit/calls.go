@@ -71,7 +71,7 @@ func (r *rewriter) findSites(u *dwarfobj.Unit) map[*dwarfobj.Entry]*site {
 		callee *dwarfobj.Entry
 	}
 	sites, lost := map[*dwarfobj.Entry]*site{}, map[edge]bool{}
-	for _, e := range u.Entries {
+	for e := range u.Entries() {
 		if !e.IsCallSite() {
 			continue
 		}
@@ -215,9 +215,9 @@ func (w *unitWriter) keepsArgument(e *dwarfobj.Entry, s *scope) bool {
 	if a == nil || !a.IsExpr() {
 		return true
 	}
-	x, _ := w.unit.Expr(a)
+	x, _ := w.decoder.Expr(w.unit, a)
 	if len(x) > 1 && x[1].Code == dwarfobj.OpDeref {
-		if at, _ := placeOfCall(e.Parent); w.namesSaveSlot(s, at, x[:1]) {
+		if at, _ := placeOfCall(e.Parent()); w.namesSaveSlot(s, at, x[:1]) {
 			return false
 		}
 	}

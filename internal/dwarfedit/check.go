@@ -1,16 +1,13 @@
 package dwarfedit
 
 import (
+	"debug/dwarf"
 	"debug/elf"
 	"fmt"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
 	"github.com/zrelink/zrelink/internal/object"
 )
-
-// maxListItemsPerByte bounds the ranges and operations in all the lists that entries refer
-// to. Each user of a list gets a copy, so the file's size alone does not bound them.
-const maxListItemsPerByte = 4
 
 // checkReferences decodes all that Rewrite will, and follows every reference
 // that it must renew. Rewrite comes too late to fail: the code has changed.
@@ -20,20 +17,15 @@ func (i *Info) checkReferences() error {
 			return fmt.Errorf("other objects may refer into %s through %s", s.Section.Name, s.Name)
 		}
 	}
-	for _, s := range i.file.Sections {
-		if role := roleOf(s); role == roleUnits || role == roleLists {
-			i.listAllowance += maxListItemsPerByte * len(s.Data)
-		}
-	}
 	for _, u := range i.data.Units {
 		if roleOf(u.Abbrevs.Section) != roleAbbrevs || u.Type == dwarfobj.UnitType && u.EntryAt(uint64(u.TypeOffset)) == nil {
 			return fmt.Errorf("damaged unit at %v", u.Start)
 		}
-		for _, e := range u.Entries {
+		for e := range u.Entries() {
 			if err := i.checkEntry(e); err != nil {
 				return err
 			}
-			if i.listAllowance < 0 {
+			if i.listItems > i.data.Allowance() {
 				return fmt.Errorf("lists are used too often, up to the entry at %v", u.Start.Plus(e.Offset))
 			}
 		}
@@ -58,11 +50,15 @@ func isGroupSignature(s *object.Symbol) bool {
 }
 
 func (i *Info) checkEntry(e *dwarfobj.Entry) error {
-	if _, err := e.Ranges(); err != nil {
+	ranges, err := e.Ranges()
+	if err != nil {
 		return err
 	}
-	for n := range e.Attrs {
-		if err := i.checkAttr(e, &e.Attrs[n]); err != nil {
+	i.listItems += len(ranges)
+	i.decoder.Reset()
+	attrs := e.Attrs()
+	for n := range attrs {
+		if err := i.checkAttr(e, &attrs[n]); err != nil {
 			return err
 		}
 	}
@@ -77,7 +73,7 @@ func (i *Info) checkAttr(e *dwarfobj.Entry, a *dwarfobj.Attr) error {
 		if u.Target(a) == nil {
 			return danglingIn(e)
 		}
-	case a.Form == dwarfobj.FormRefAddr && a.Reloc == nil:
+	case a.Form == dwarfobj.FormRefAddr && !a.IsRelocated():
 		return danglingIn(e)
 	case a.Form.IsAddress():
 		w, err := u.Address(a)
@@ -85,28 +81,28 @@ func (i *Info) checkAttr(e *dwarfobj.Entry, a *dwarfobj.Attr) error {
 			return err
 		}
 		return i.checkWord(w)
+	case a.IsRangeList() && a == e.Attr(dwarf.AttrRanges): // checkEntry has read it
 	case a.IsRangeList():
 		list, err := u.RangeList(a)
-		i.listAllowance -= len(list)
+		i.listItems += len(list)
 		return err
 	case a.IsLocationList():
-		list, err := e.LocationList(a)
-		i.locationLists[a] = list
+		list, err := i.decoder.LocationList(e, a)
 		for n := 0; n < len(list) && err == nil; n++ {
-			i.listAllowance -= 1 + len(list[n].Expr)
+			i.listItems += 1 + len(list[n].Expr)
 			err = i.checkExpr(e, list[n].Expr)
 		}
 		return err
 	case a.IsExpr():
-		x, err := u.Expr(a)
+		x, err := i.decoder.Expr(u, a)
 		if err != nil {
 			return err
 		}
 		return i.checkExpr(e, x)
 	case a.Form.IsBlock() || a.Form == dwarfobj.FormData16:
 		return i.checkWords(u.Block(a), true)
-	case a.Reloc != nil:
-		return i.checkWord(a.Word())
+	case a.IsRelocated():
+		return i.checkWord(u.Word(a))
 	}
 	return nil
 }

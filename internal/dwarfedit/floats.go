@@ -32,9 +32,9 @@ func (t *translator) floatRegister(old mir.Location, size uint32) (int64, bool) 
 	if t.fn.Frame == nil || !t.fn.Frame.FloatsMoved || t.fn.Values == nil || size != wordSize && size != 2*wordSize {
 		return 0, false
 	}
-	now, found := t.fn.Values.Locate(t.when, old, size)
-	switch word, ok := now.Float(); {
-	case !found || !ok:
+	a := t.ask(question{old: old, size: size})
+	switch word, ok := a.now.Float(); {
+	case !a.ok || !ok:
 		return 0, false
 	case t.cpu.delaySlots: // what an odd register is depends on the FPU's mode
 		return mipsFloats + int64(word), word%2 == 0

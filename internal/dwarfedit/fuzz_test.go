@@ -6,6 +6,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/debuginfo"
+	"github.com/zrelink/zrelink/internal/dwarfobj"
 	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 )
@@ -30,7 +31,7 @@ func FuzzDamage(f *testing.F) {
 		copy(data[int(offset)%len(data):], damage)
 
 		debuginfo.Read(file, debuginfo.ABI{})
-		info := Parse(file)
+		info := Parse(file, dwarfobj.Once(file))
 		if info.problem != nil {
 			return
 		}

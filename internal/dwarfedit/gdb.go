@@ -69,11 +69,11 @@ func (r *rewriter) markUnoptimizedUnits() {
 		return
 	}
 	for _, u := range r.data.Units {
-		if !u.FromGCC() || slices.ContainsFunc(u.Entries, hasLocationList) {
+		if !u.FromGCC() || u.Has(hasLocationList) {
 			continue
 		}
 		r.marked[u] = true
-		for _, e := range u.Entries {
+		for e := range u.Entries() {
 			if e.Tag != dwarf.TagSubprogram {
 				continue
 			}

@@ -39,22 +39,21 @@ type Info struct {
 	lineTable  map[dwarfobj.Place]*lineTable
 	arangeSets []arangeSet
 	indexes    []index
-	// locationLists holds the decoded form of each attribute that is one.
-	locationLists map[*dwarfobj.Attr][]dwarfobj.Location
-	listAllowance int
+	// decoder holds the expressions of the attribute in hand.
+	decoder dwarfobj.Decoder
+	// listItems counts the ranges and operations in lists, once for each entry that uses them.
+	listItems int
 }
 
 // Parse reads an object's debug information. Call it before anything changes.
 // What it cannot read, it reports through Obstacle.
-func Parse(f *object.File) *Info {
+func Parse(f *object.File, load dwarfobj.Loader) *Info {
 	info := &Info{
 		file:      f,
 		described: map[*object.Section]bool{},
 		inStabs:   map[*object.Section]bool{},
 		oldCode:   map[*object.Section][]byte{},
 		lineTable: map[dwarfobj.Place]*lineTable{},
-
-		locationLists: map[*dwarfobj.Attr][]dwarfobj.Location{},
 	}
 	for _, s := range f.Sections {
 		described := info.described
@@ -63,14 +62,15 @@ func Parse(f *object.File) *Info {
 		} else if roleOf(s) == roleNone {
 			continue
 		}
+		var last *object.Section
 		for _, reloc := range s.Relocs {
-			if reloc.Symbol != nil && isCode(reloc.Symbol.Section) {
-				described[reloc.Symbol.Section] = true
+			if sym := reloc.Symbol; sym != nil && sym.Section != last && isCode(sym.Section) {
+				described[sym.Section], last = true, sym.Section
 			}
 		}
 	}
 	if len(info.described) > 0 {
-		info.problem = info.parse()
+		info.problem = info.parse(load)
 	}
 	if info.problem == nil && f.Machine == elf.EM_ARM {
 		for s := range info.described {
@@ -91,13 +91,13 @@ func (i *Info) Obstacle(s *object.Section) string {
 	return ""
 }
 
-func (i *Info) parse() (err error) {
+func (i *Info) parse(load dwarfobj.Loader) (err error) {
 	for _, s := range i.file.Sections {
 		if err := i.checkFormat(s); err != nil {
 			return err
 		}
 	}
-	if i.data, err = dwarfobj.Load(i.file); err != nil {
+	if i.data, err = load(); err != nil {
 		return err
 	}
 	for _, s := range i.file.Sections {

@@ -42,7 +42,7 @@ type function struct {
 type point struct {
 	begin, end    uint32
 	origin, state uint32
-	span          int
+	span          int32
 	role          codemap.Role
 	inCallee      bool
 
@@ -54,7 +54,9 @@ type point struct {
 
 func (p *point) inOldCallee() bool { return p.inCallee && p.role == codemap.Call }
 
-func (p *point) moment() codemap.Moment { return codemap.Moment{Span: p.span, InCallee: p.inCallee} }
+func (p *point) moment() codemap.Moment {
+	return codemap.Moment{Span: int(p.span), InCallee: p.inCallee}
+}
 
 func newLayout(c *cpu, s *object.Section, changed *codemap.Section) *layout {
 	l := &layout{funcs: make([]*function, len(changed.Funcs))}
@@ -84,10 +86,9 @@ func (f *function) findPoints(c *cpu, s *object.Section) {
 			f.points[len(f.points)-1].end = span.New + span.Size
 		case span.Role == codemap.Call:
 			f.addPoint(i, span.Origin)
-			_, merged := f.Merged[span.Origin]
 			site := call{
 				span: i, origin: span.Origin, oldReturn: c.oldReturn(s, span.Origin), begin: span.New,
-				becameTail: span.BecameTail, merged: merged,
+				becameTail: span.BecameTail, merged: f.Merged[span.Origin],
 			}
 			f.altered = f.altered || span.BecameTail
 			if c.delaySlots && i+1 < len(f.Spans) && f.Spans[i+1].Size > 0 {
@@ -126,7 +127,7 @@ func (f *function) findPoints(c *cpu, s *object.Section) {
 
 func (f *function) addPoint(span int, origin uint32) {
 	s := &f.Spans[span]
-	f.points = append(f.points, point{begin: s.New, end: s.New + s.Size, origin: origin, state: s.State, span: span, role: s.Role})
+	f.points = append(f.points, point{begin: s.New, end: s.New + s.Size, origin: origin, state: s.State, span: int32(span), role: s.Role})
 }
 
 // splitCall makes a point of the last byte of the call that the last point ends, and
@@ -136,7 +137,7 @@ func (f *function) splitCall(span int, state uint32) uint32 {
 	end := last.end
 	last.end--
 	f.points = append(f.points, point{
-		begin: last.end, end: end, origin: last.origin, state: state, span: span, role: f.Spans[span].Role, inCallee: true,
+		begin: last.end, end: end, origin: last.origin, state: state, span: int32(span), role: f.Spans[span].Role, inCallee: true,
 	})
 	return end
 }
@@ -174,40 +175,6 @@ func (f *function) view(point int, old, view uint32) uint32 {
 	}
 	return 0
 }
-
-// pointIndex holds each point's number below an old offset, in ascending order.
-type pointIndex []uint64
-
-func indexPoints(points []point, offset func(*point) uint32) pointIndex {
-	index := make(pointIndex, len(points))
-	for i := range points {
-		index[i] = uint64(offset(&points[i]))<<32 | uint64(i)
-	}
-	slices.Sort(index)
-	return index
-}
-
-// from returns the part of the index at or after an old offset.
-func (x pointIndex) from(old uint32) pointIndex {
-	i, _ := slices.BinarySearch(x, uint64(old)<<32)
-	return x[i:]
-}
-
-// within returns the points of an old range in their new order, reusing buffer.
-func (x pointIndex) within(begin, end uint32, buffer []int) []int {
-	buffer = buffer[:0]
-	for _, entry := range x.from(begin) {
-		if uint32(entry>>32) >= end {
-			break
-		}
-		buffer = append(buffer, int(uint32(entry)))
-	}
-	slices.Sort(buffer)
-	return buffer
-}
-
-// first returns the point that comes first in the index, which must not be empty.
-func (x pointIndex) first() int { return int(uint32(x[0])) }
 
 func (l *layout) indexAt(old uint32) int {
 	i := sort.Search(len(l.funcs), func(i int) bool { return l.funcs[i].OldEnd > old })
@@ -274,8 +241,7 @@ func (r *rewriter) newRanges(old []dwarfobj.Range) []dwarfobj.Range {
 			if f.onlyMoved() {
 				add(f, f.shift(part.Begin), f.shift(part.End))
 			}
-			r.points = f.byOrigin.within(part.Begin, part.End, r.points)
-			for _, p := range r.points {
+			for _, p := range r.finder.within(f.byOrigin, part.Begin, part.End) {
 				add(f, f.points[p].begin, f.points[p].end)
 			}
 		}

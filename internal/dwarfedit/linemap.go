@@ -6,6 +6,8 @@ import (
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/internal/object"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // A line table says two things. The last row at or before an address gives that
@@ -17,7 +19,8 @@ import (
 
 // rowGroup is the rows at one old address.
 type rowGroup struct {
-	rows []row
+	rows    []row
+	address uint32
 	// shown is the row that GDB reported for the group's code.
 	shown row
 	// owner is the point that gets the rows, or noPoint if all their code is gone.
@@ -28,8 +31,6 @@ type rowGroup struct {
 
 const noPoint = -1
 
-func (g *rowGroup) address() uint32 { return g.rows[0].address }
-
 func (g *rowGroup) last() row { return g.rows[len(g.rows)-1] }
 
 // restated returns the row that resumes the group's line.
@@ -39,22 +40,32 @@ func (g *rowGroup) restated() row {
 	return r
 }
 
-// lineMapper turns old sequences into new ones, one at a time.
+// lineMapper writes the new sequences for old ones, a function at a time.
 type lineMapper struct {
-	old    sequence
+	out     *lineWriter
+	finder  *pointFinder
+	section *object.Section
+	// unread is the old rows that are not yet in groups. oldGDB has read the others.
+	unread []row
+	oldGDB gdbLines
 	groups []rowGroup
-	out    []sequence
-	// gdb has read all the rows of the last sequence in out.
-	gdb gdbLines
+	// end is that of the new sequence, if one is open. gdb has read its rows.
+	end  uint32
+	open bool
+	gdb  gdbLines
+
+	// These are working space.
+	groupOf []int
+	rows    []row
 }
 
-// follow returns the new sequences for code with that layout, or with none if
-// it is unchanged. They last until the next call.
-func (m *lineMapper) follow(old sequence, l *layout) []sequence {
+// follow writes the new sequences for code with that layout, or with none if it is unchanged.
+func (m *lineMapper) follow(old sequence, l *layout) {
 	if l == nil {
-		return []sequence{old}
+		m.out.sequence(old)
+		return
 	}
-	m.old, m.groups, m.out = old, appendGroups(m.groups[:0], old.rows), m.out[:0]
+	m.section, m.unread, m.oldGDB, m.groups = old.Section, old.rows, gdbLines{}, m.groups[:0]
 	for f, part := range l.parts(old.Range) {
 		if f.onlyMoved() {
 			m.shift(f, part)
@@ -62,51 +73,59 @@ func (m *lineMapper) follow(old sequence, l *layout) []sequence {
 			m.rebuild(f, part)
 		}
 	}
-	return m.out
+	m.close()
 }
 
-// appendGroups splits rows by address.
-func appendGroups(groups []rowGroup, rows []row) []rowGroup {
-	var gdb gdbLines
-	for len(rows) > 0 {
-		n := 1
-		for n < len(rows) && rows[n].address == rows[0].address {
+// groupAt returns the index of the group in force at an old offset. That is most often
+// the one that is given as near, or the next.
+func groupAt(groups []rowGroup, old uint32, near int) int {
+	for i := near; i < near+2 && i+1 < len(groups); i++ {
+		if groups[i].address <= old && old < groups[i+1].address {
+			return i
+		}
+	}
+	return max(sort.Search(len(groups), func(i int) bool { return groups[i].address > old })-1, 0)
+}
+
+// groupsIn returns the groups in force in an old range, which is past the last one asked for.
+func (m *lineMapper) groupsIn(part dwarfobj.Range) []rowGroup {
+	m.groups = append(m.groups[:0], m.groups[max(len(m.groups)-1, 0):]...)
+	last := max(part.End, part.Begin+1) - 1
+	for len(m.unread) > 0 && (m.unread[0].address <= last || len(m.groups) == 0) {
+		address, n := m.unread[0].address, 1
+		for n < len(m.unread) && m.unread[n].address == address {
 			n++
 		}
-		gdb.read(rows[:n])
-		groups, rows = append(groups, rowGroup{rows: rows[:n], shown: gdb.shown}), rows[n:]
+		if address <= part.Begin {
+			m.groups = m.groups[:0]
+		}
+		m.oldGDB.read(m.unread[:n])
+		m.groups, m.unread = append(m.groups, rowGroup{rows: m.unread[:n], address: address, shown: m.oldGDB.shown}), m.unread[n:]
 	}
-	return groups
+	return m.groups
 }
 
-// groupAt returns the index of the group in force at an old offset.
-func groupAt(groups []rowGroup, old uint32) int {
-	return max(sort.Search(len(groups), func(i int) bool { return groups[i].address() > old })-1, 0)
-}
-
-// groupsIn returns the groups in force in an old range.
-func (m *lineMapper) groupsIn(part dwarfobj.Range) []rowGroup {
-	last := max(part.End, part.Begin+1) - 1
-	return m.groups[groupAt(m.groups, part.Begin) : groupAt(m.groups, last)+1]
-}
-
-// cover takes new code into the last sequence, or else starts one.
+// cover takes new code into the open sequence, or else starts one.
 func (m *lineMapper) cover(f *function, begin, end uint32) {
-	if n := len(m.out); n > 0 && f.adjoins(m.out[n-1].End, begin) {
-		m.out[n-1].End = end
-		return
+	if !m.open || !f.adjoins(m.end, begin) {
+		m.close()
+		m.out.begin(m.section)
+		m.open, m.gdb = true, gdbLines{}
 	}
-	m.out = slices.Grow(m.out, 1)[:len(m.out)+1]
-	s := &m.out[len(m.out)-1]
-	s.Range, s.rows = dwarfobj.Range{Section: m.old.Section, Begin: begin, End: end}, s.rows[:0]
-	m.gdb = gdbLines{}
+	m.end = end
+}
+
+func (m *lineMapper) close() {
+	if m.open {
+		m.out.end(m.end)
+	}
+	m.open = false
 }
 
 func (m *lineMapper) add(address uint32, rows []row) {
-	s := &m.out[len(m.out)-1]
 	for _, r := range rows {
 		r.address = address
-		s.rows = append(s.rows, r)
+		m.out.row(r)
 	}
 	m.gdb.read(rows)
 }
@@ -114,18 +133,18 @@ func (m *lineMapper) add(address uint32, rows []row) {
 func (m *lineMapper) shift(f *function, part dwarfobj.Range) {
 	m.cover(f, f.shift(part.Begin), f.shift(part.End))
 	for _, g := range m.groupsIn(part) {
-		if g.address() < part.Begin {
+		if g.address < part.Begin {
 			m.add(f.shift(part.Begin), []row{g.restated()})
 		} else {
-			m.add(f.shift(g.address()), g.rows)
+			m.add(f.shift(g.address), g.rows)
 		}
 	}
 }
 
 func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
-	points := f.byOrigin.within(part.Begin, part.End, nil)
+	points := m.finder.within(f.byOrigin, part.Begin, part.End)
 	groups := m.groupsIn(part)
-	groupOf := assignOwners(f, points, groups)
+	groupOf := m.assignOwners(f, points, groups)
 	adoptOrphans(groups)
 	if len(points) > 0 && part.Begin == f.OldStart && groups[0].owner == noPoint {
 		// GDB takes a function's first row for its prologue, even if that is now empty.
@@ -134,7 +153,7 @@ func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
 	}
 	bodyStarts := findBodyStarts(f, points, groups)
 
-	var rows []row
+	rows := m.rows
 	for n := 0; n < len(points); {
 		first, g := points[n], &groups[groupOf[n]]
 		hasCall := f.points[first].inOldCallee()
@@ -151,7 +170,7 @@ func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
 		m.cover(f, p.begin, f.points[last].end)
 
 		if first == g.owner {
-			p.hasRows, p.rowsFrom, p.firstView = true, g.address(), uint32(len(g.adopted))
+			p.hasRows, p.rowsFrom, p.firstView = true, g.address, uint32(len(g.adopted))
 			rows = append(append(rows[:0], g.adopted...), g.rows...)
 		} else {
 			rows = append(rows[:0], g.restated())
@@ -162,17 +181,20 @@ func (m *lineMapper) rebuild(f *function, part dwarfobj.Range) {
 		}
 		m.add(p.begin, rows)
 	}
+	m.rows = rows
 }
 
 // assignOwners chooses each group's owner, and returns the group of each point.
-func assignOwners(f *function, points []int, groups []rowGroup) (groupOf []int) {
+func (m *lineMapper) assignOwners(f *function, points []int, groups []rowGroup) (groupOf []int) {
 	for i := range groups {
 		groups[i].owner, groups[i].adopted = noPoint, nil
 	}
-	groupOf = make([]int, len(points))
+	m.groupOf = scratch.Zeroed(m.groupOf, len(points))
+	groupOf, near := m.groupOf, 0
 	for n, p := range points {
 		origin := f.points[p].origin
-		groupOf[n] = groupAt(groups, origin)
+		near = groupAt(groups, origin, near)
+		groupOf[n] = near
 		// The function's entry is a statement in any case.
 		if g := &groups[groupOf[n]]; g.owner == noPoint || g.owner != 0 && origin < f.points[g.owner].origin {
 			g.owner = p
@@ -201,7 +223,7 @@ func adoptOrphans(groups []rowGroup) {
 			continue
 		}
 		g.adopted = []row{orphan}
-		if before := &groups[i-1]; before.address() == orphan.address {
+		if before := &groups[i-1]; before.address == orphan.address {
 			// The line simply goes on, so what began along with it still runs here.
 			g.adopted = slices.DeleteFunc(slices.Clone(before.rows), func(r row) bool { return !r.has(isStmt) })
 		}
@@ -219,12 +241,12 @@ func findBodyStarts(f *function, points []int, groups []rowGroup) (starts []int)
 			continue
 		}
 		for _, i := range points {
-			if p := &f.points[i]; p.role != codemap.Prologue && g.address() <= p.origin && p.origin < limit {
+			if p := &f.points[i]; p.role != codemap.Prologue && g.address <= p.origin && p.origin < limit {
 				starts = append(starts, i)
 				break
 			}
 		}
-		limit = g.address()
+		limit = g.address
 	}
 	return starts
 }

@@ -1,19 +1,21 @@
 package dwarfedit
 
-import "github.com/zrelink/zrelink/internal/dwarfobj"
+import (
+	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/internal/object"
+)
 
 func (r *rewriter) writeLineTables() {
-	var mapper lineMapper
+	mapper := lineMapper{finder: &r.finder}
 	for _, t := range r.lineTables {
 		w := lineWriter{buffer: r.bufferFor(t.start.Section), lineEncoding: t.encoding}
 		t.newStart = w.place()
 		start := w.beginLength(4)
 		w.copyFrom(t.header)
 		program := w.len()
+		mapper.out = &w
 		for _, old := range t.sequences {
-			for _, s := range mapper.follow(old, r.layouts[old.Section]) {
-				w.sequence(s)
-			}
+			mapper.follow(old, r.layouts[old.Section])
 		}
 		for _, s := range t.added {
 			w.sequence(s)
@@ -28,24 +30,39 @@ func (r *rewriter) writeLineTables() {
 type lineWriter struct {
 	*buffer
 	lineEncoding
+	// code is the section of the open sequence, which is empty until it has a row.
+	code  *object.Section
+	empty bool
 	state row
 }
 
 func (w *lineWriter) sequence(s sequence) {
-	w.state = w.initialRow()
-	for i, next := range s.rows {
-		isRepeat := next.address == w.state.address
-		if i == 0 || isRepeat && next.has(restartsViews) || !w.reaches(next.address) {
-			w.setAddress(dwarfobj.Place{Section: s.Section, Offset: next.address})
-		}
-		w.setRegisters(next)
-		w.emit(int64((next.address-w.state.address)/w.addressUnit), int64(int32(next.line-w.state.line)))
-		w.state = next
+	w.begin(s.Section)
+	for _, next := range s.rows {
+		w.row(next)
 	}
-	if !w.reaches(s.End) {
-		w.setAddress(dwarfobj.Place{Section: s.Section, Offset: s.End})
+	w.end(s.End)
+}
+
+func (w *lineWriter) begin(code *object.Section) {
+	w.code, w.empty, w.state = code, true, w.initialRow()
+}
+
+func (w *lineWriter) row(next row) {
+	isRepeat := next.address == w.state.address
+	if w.empty || isRepeat && next.has(restartsViews) || !w.reaches(next.address) {
+		w.setAddress(next.address)
 	}
-	w.change(lnsAdvancePC, s.End != w.state.address, (s.End-w.state.address)/w.addressUnit)
+	w.setRegisters(next)
+	w.emit(int64((next.address-w.state.address)/w.addressUnit), int64(int32(next.line-w.state.line)))
+	w.state, w.empty = next, false
+}
+
+func (w *lineWriter) end(address uint32) {
+	if !w.reaches(address) {
+		w.setAddress(address)
+	}
+	w.change(lnsAdvancePC, address != w.state.address, (address-w.state.address)/w.addressUnit)
 	w.bytes(lnsExtended, 1, lneEndSequence)
 }
 
@@ -53,10 +70,10 @@ func (w *lineWriter) reaches(address uint32) bool {
 	return (address-w.state.address)%w.addressUnit == 0
 }
 
-func (w *lineWriter) setAddress(at dwarfobj.Place) {
+func (w *lineWriter) setAddress(address uint32) {
 	w.bytes(lnsExtended, 1+dwarfobj.AddressSize, lneSetAddress)
-	w.pointer(at)
-	w.state.address = at.Offset
+	w.pointer(dwarfobj.Place{Section: w.code, Offset: address})
+	w.state.address = address
 }
 
 // setRegisters sets all but the address and the line.

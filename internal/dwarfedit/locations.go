@@ -5,6 +5,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // meaning is how an expression is to be translated.
@@ -28,9 +29,10 @@ type locator struct {
 	r *rewriter
 	translator
 	meaning meaning
-	points  []int
-	// old is the list being translated, if it is one.
-	old []dwarfobj.Location
+	// isList says that a list is being translated.
+	isList bool
+	// kept holds the translations that are in list.
+	kept scratch.Slab[dwarfobj.Op]
 
 	list []dwarfobj.Location
 	// usual is the first answer outside prologues and epilogues, and varies is
@@ -41,13 +43,14 @@ type locator struct {
 
 func (l *locator) reset(s *scope, m meaning) {
 	l.frame, l.meaning, l.list, l.usual, l.varies = s.frame, m, l.list[:0], nil, false
-	l.old = nil
+	l.isList = false
+	l.kept.Reset()
 }
 
 // fromList returns the new form of a location list.
 func (l *locator) fromList(s *scope, old []dwarfobj.Location, m meaning) []dwarfobj.Location {
 	l.reset(s, m)
-	l.old = old
+	l.isList = true
 	for _, entry := range old {
 		// In an inlined call GDB looks for entry values in the wrong frame, and shows
 		// whatever is in a register there.
@@ -101,7 +104,7 @@ func (l *locator) at(f *function, when codemap.Moment, x dwarfobj.Expr) (dwarfob
 	if f.hasLeft(when) {
 		return nil, false
 	}
-	l.fn, l.when, l.out = f, when, l.out[:0]
+	l.fn, l.when, l.out, l.asked = f, when, l.out[:0], l.asked[:0]
 	var ok bool
 	if l.meaning.kind == asValue {
 		ok = l.value(x)
@@ -126,8 +129,7 @@ func (l *locator) cover(old dwarfobj.Location, index func(*function) pointIndex)
 		case old.Begin == old.End:
 			l.coverViews(f, old)
 		default:
-			l.points = index(f).within(part.Begin, part.End, l.points)
-			l.coverPoints(f, old)
+			l.coverPoints(f, old, l.r.finder.within(index(f), part.Begin, part.End))
 		}
 	}
 }
@@ -150,30 +152,35 @@ func (l *locator) note(x dwarfobj.Expr) {
 	}
 }
 
-func (l *locator) coverPoints(f *function, old dwarfobj.Location) {
-	previous := noPoint
-	for _, i := range l.points {
+func (l *locator) coverPoints(f *function, old dwarfobj.Location, points []int) {
+	affected, checksPaths := l.isAffected(f, old.Expr), l.isList && f.Merged != nil
+	x, ok, translated := old.Expr, true, false
+	// listed says that x is what the last entry has, and noted that note has seen that.
+	previous, listed, noted := noPoint, false, false
+	for _, i := range points {
 		p := &f.points[i]
-		inBody := p.role != codemap.Prologue && p.role != codemap.Epilogue
-		x, ok := l.at(f, p.moment(), old.Expr)
-		if ok && f.Merged != nil && l.old != nil {
-			ok = f.holdsOnAllPaths(p, l.old, old)
+		when, inBody := p.moment(), p.role != codemap.Prologue && p.role != codemap.Epilogue
+		lost := affected && f.hasLeft(when) || checksPaths && f.isMerged(p)
+		if !lost && affected && (!translated || !l.holdsAt(when)) {
+			x, ok = l.at(f, when, old.Expr)
+			translated, listed = true, false
 		}
-		if !ok {
+		if lost || !ok {
 			l.varies = l.varies || inBody
 			continue
 		}
-		if previous == noPoint || previous+1 != i || !slices.Equal(l.list[len(l.list)-1].Expr, x) {
-			l.list = append(l.list, dwarfobj.Location{
+		if previous == noPoint || previous+1 != i || !listed && !slices.Equal(l.list[len(l.list)-1].Expr, x) {
+			l.list, noted = append(l.list, dwarfobj.Location{
 				Range: dwarfobj.Range{Section: old.Section, Begin: p.begin},
 				Views: [2]uint32{f.view(i, old.Begin, old.Views[0])},
-				Expr:  lasting(x, old.Expr),
-			})
+				Expr:  l.lasting(x, old.Expr),
+			}), false
 		}
 		entry := &l.list[len(l.list)-1]
 		entry.End, entry.Views[1] = p.end, f.view(i+1, old.End, old.Views[1])
-		if previous = i; inBody && !l.varies {
+		if previous, listed = i, true; inBody && !l.varies && !noted {
 			l.note(entry.Expr)
+			noted = true
 		}
 	}
 }
@@ -181,8 +188,7 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location) {
 // coverViews handles an entry that lasts only from one view to another at one
 // address. It survives where the rows of those views and their state are together.
 func (l *locator) coverViews(f *function, old dwarfobj.Location) {
-	l.points = f.byState.within(old.Begin, old.Begin+1, l.points)
-	for _, i := range l.points {
+	for _, i := range l.r.finder.within(f.byState, old.Begin, old.Begin+1) {
 		p := &f.points[i]
 		if !p.hasRows || p.rowsFrom != old.Begin {
 			continue
@@ -191,16 +197,16 @@ func (l *locator) coverViews(f *function, old dwarfobj.Location) {
 			l.list = append(l.list, dwarfobj.Location{
 				Range: dwarfobj.Range{Section: old.Section, Begin: p.begin, End: p.begin},
 				Views: [2]uint32{p.firstView + old.Views[0], p.firstView + old.Views[1]},
-				Expr:  lasting(x, old.Expr),
+				Expr:  l.lasting(x, old.Expr),
 			})
 		}
 	}
 }
 
 // lasting returns a translation in storage that will not be reused.
-func lasting(translation, original dwarfobj.Expr) dwarfobj.Expr {
+func (l *locator) lasting(translation, original dwarfobj.Expr) dwarfobj.Expr {
 	if slices.Equal(translation, original) {
 		return original
 	}
-	return slices.Clone(translation)
+	return append(l.kept.Take(len(translation))[:0], translation...)
 }

@@ -72,7 +72,7 @@ func readsAny(x dwarfobj.Expr, regs uint32) bool {
 // isUnpassed reports whether an entry is a parameter that arrived, by the start of its
 // location, in a register that callers no longer set.
 func isUnpassed(e *dwarfobj.Entry, s *scope, first dwarfobj.Expr) bool {
-	if s.unpassed == 0 || e.Tag != dwarf.TagFormalParameter || e.Parent.Tag != dwarf.TagSubprogram {
+	if s.unpassed == 0 || e.Tag != dwarf.TagFormalParameter || e.Parent().Tag != dwarf.TagSubprogram {
 		return false
 	}
 	regs := s.unpassed
@@ -85,30 +85,17 @@ func isUnpassed(e *dwarfobj.Entry, s *scope, first dwarfobj.Expr) bool {
 // keptLocations returns the entries of a list that can still hold.
 func (w *unitWriter) keptLocations(e *dwarfobj.Entry, s *scope, list []dwarfobj.Location) []dwarfobj.Location {
 	isLost := func(l dwarfobj.Location) bool { return w.isLost(s, l.Expr) }
-	switch {
-	case len(list) > 0 && isUnpassed(e, s, list[0].Expr):
+	if len(list) > 0 && isUnpassed(e, s, list[0].Expr) {
 		return nil
-	case slices.ContainsFunc(list, isLost):
-		return slices.DeleteFunc(slices.Clone(list), isLost)
 	}
-	return list
+	return slices.DeleteFunc(list, isLost)
 }
 
-// holdsOnAllPaths reports whether an entry of a list, which held where a point came
-// from, also did at the other instructions that the point now stands for.
-func (f *function) holdsOnAllPaths(p *point, list []dwarfobj.Location, entry dwarfobj.Location) bool {
-	origin := p.state
+// isMerged reports whether a point stands for instructions of other paths too, where a
+// list may have said something else.
+func (f *function) isMerged(p *point) bool {
 	if p.inCallee {
-		origin = f.Spans[p.span].Origin
+		return f.Merged[f.Spans[p.span].Origin]
 	}
-	others, merged := f.Merged[origin]
-	if merged && len(others) == 0 {
-		return false
-	}
-	return !slices.ContainsFunc(others, func(other uint32) bool {
-		at := other + p.state - origin
-		return !slices.ContainsFunc(list, func(l dwarfobj.Location) bool {
-			return l.Section == entry.Section && l.Begin <= at && at < l.End && l.Expr.Equal(entry.Expr)
-		})
-	})
+	return f.Merged[p.state]
 }

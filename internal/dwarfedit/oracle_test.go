@@ -60,13 +60,13 @@ func (o *oracle) checkLines() {
 		runs := map[*object.Section][]run{}
 		for _, table := range info.lineTables {
 			for _, s := range table.sequences {
-				runs[s.Section] = append(runs[s.Section], run{s.Range, appendGroups(nil, s.rows)})
+				runs[s.Section] = append(runs[s.Section], run{s.Range, (&lineMapper{unread: s.rows}).groupsIn(s.Range)})
 			}
 		}
 		return func(s *object.Section, address uint32) (last, shown row) {
 			for _, r := range runs[s] {
 				if r.Begin <= address && address < r.End {
-					g := &r.groups[groupAt(r.groups, address)]
+					g := &r.groups[groupAt(r.groups, address, 0)]
 					last, shown = g.last(), g.shown
 					last.address, last.flags = 0, 0
 				}
@@ -103,9 +103,9 @@ func (o *oracle) checkEntry(before, after *dwarfobj.Entry, s *object.Section, pr
 		dwarfobj.SizeOf(after.Type()) != dwarfobj.SizeOf(before.Type()) {
 		o.Fatalf("%s became %+v", name, after)
 	}
-	if old, _ := before.Ranges(); len(old) > 0 && before.Parent != nil {
+	if old, _ := before.Ranges(); len(old) > 0 && before.Parent() != nil {
 		if before.Tag == dwarf.TagSubprogram {
-			s, bases = old[0].Section, [2]dwarfobj.FrameBase{before.FrameBase(), after.FrameBase()}
+			s, bases = old[0].Section, [2]dwarfobj.FrameBase{new(dwarfobj.Decoder).FrameBase(before), new(dwarfobj.Decoder).FrameBase(after)}
 			probes = o.probes[s]
 		}
 		now, _ := after.Ranges()
@@ -122,14 +122,14 @@ func (o *oracle) checkEntry(before, after *dwarfobj.Entry, s *object.Section, pr
 	if before.Attr(dwarf.AttrLocation) != nil && len(probes) > 0 {
 		o.checkLocations(before, after, s, probes, bases)
 	}
-	child := after.Child
-	for old := before.Child; old != nil; old = old.Next {
+	child := after.Child()
+	for old := before.Child(); old != nil; old = old.Next() {
 		if !old.IsCallSite() {
 			for child != nil && child.IsCallSite() {
-				child = child.Next
+				child = child.Next()
 			}
 			o.checkEntry(old, child, s, probes, bases)
-			child = child.Next
+			child = child.Next()
 		} else if p, ok := o.callProbe(old, s); ok {
 			o.checkCallSite(old, after, s, p, bases)
 		}
@@ -153,18 +153,18 @@ func (o *oracle) callProbe(site *dwarfobj.Entry, s *object.Section) (probe, bool
 }
 
 func (o *oracle) checkCallSite(before, newParent *dwarfobj.Entry, s *object.Section, p probe, bases [2]dwarfobj.FrameBase) {
-	after := newParent.Child
+	after := newParent.Child()
 	for after != nil && (!after.IsCallSite() || returnPC(after) != p.address+1) {
-		after = after.Next
+		after = after.Next()
 	}
 	if after == nil {
 		o.Fatalf("no call site returns to %s+%#x", s.Name, p.address+1)
 	}
 	arguments := func(site *dwarfobj.Entry, r reading) (values []string) {
-		for e := site.Child; e != nil; e = e.Next {
+		for e := site.Child(); e != nil; e = e.Next() {
 			for _, name := range []dwarf.Attr{dwarf.AttrCallValue, dwarfobj.AttrGNUCallSiteValue} {
 				if a := e.Attr(name); a != nil {
-					x, _ := e.Unit.Expr(a)
+					x, _ := new(dwarfobj.Decoder).Expr(e.Unit, a)
 					values = append(values, r.value(x))
 				}
 			}
@@ -182,10 +182,10 @@ func (o *oracle) checkCallSite(before, newParent *dwarfobj.Entry, s *object.Sect
 func locationsOf(e *dwarfobj.Entry, s *object.Section) (at func(uint32) dwarfobj.Expr) {
 	var list []dwarfobj.Location
 	if a := e.Attr(dwarf.AttrLocation); a != nil && a.IsExpr() {
-		x, _ := e.Unit.Expr(a)
+		x, _ := new(dwarfobj.Decoder).Expr(e.Unit, a)
 		return func(uint32) dwarfobj.Expr { return x }
 	} else if a != nil {
-		list, _ = e.LocationList(a)
+		list, _ = new(dwarfobj.Decoder).LocationList(e, a)
 	}
 	list = slices.DeleteFunc(list, func(l dwarfobj.Location) bool { return l.Section != s || l.Begin == l.End })
 	sort.Slice(list, func(i, j int) bool { return list[i].Begin < list[j].Begin })

@@ -55,7 +55,7 @@ type rewriter struct {
 	buffers        map[*object.Section]*buffer
 	sectionSymbols map[*object.Section]*object.Symbol
 	placed         map[*dwarfobj.Unit]*placement
-	points         []int // scratch
+	finder         pointFinder
 }
 
 // placement is where a unit and its entries went.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/dwarfobj"
 	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/toolchain"
 )
@@ -49,7 +50,7 @@ func (b build) compile(t testing.TB) string {
 
 func mustParse(t testing.TB, f *object.File) *Info {
 	t.Helper()
-	info := Parse(f)
+	info := Parse(f, dwarfobj.Once(f))
 	if info.problem != nil {
 		t.Fatal(info.problem)
 	}
@@ -204,7 +205,7 @@ func TestObstacles(t *testing.T) {
 		{"version 9", damaged(".debug_info", 4, 9)},
 		{"unknown DWARF form", damaged(".debug_abbrev", 4, 0x7f)},
 	} {
-		info, m := Parse(test.file), inventMap(test.file, identity)
+		info, m := Parse(test.file, dwarfobj.Once(test.file)), inventMap(test.file, identity)
 		for s := range m {
 			if got := info.Obstacle(s); !strings.Contains(got, test.want) {
 				t.Errorf("obstacle is %q, want %q", got, test.want)
@@ -220,7 +221,7 @@ func TestObstacles(t *testing.T) {
 func TestStabsHoldOnlyTheirOwnCode(t *testing.T) {
 	f := toolchain.LoadObject(t, builds[0].compile(t))
 	f.Sections = append(f.Sections, &object.Section{Name: ".stab", Data: make([]byte, 12)})
-	if err := Parse(f).Rewrite(inventMap(f, reorder)); err != nil {
+	if err := Parse(f, dwarfobj.Once(f)).Rewrite(inventMap(f, reorder)); err != nil {
 		t.Error(err)
 	}
 }

@@ -36,7 +36,7 @@ func (w *unitWriter) enter(outer *scope, e *dwarfobj.Entry, code []dwarfobj.Rang
 		inner := *outer
 		inner.site = w.sites[e]
 		return &inner
-	case len(code) > 0 && e.Parent != nil:
+	case len(code) > 0 && e.Parent() != nil:
 		inner := *outer
 		inner.code, inner.inlined = code, outer.inlined || e.Tag == dwarf.TagInlinedSubroutine
 		return &inner
@@ -45,7 +45,7 @@ func (w *unitWriter) enter(outer *scope, e *dwarfobj.Entry, code []dwarfobj.Rang
 }
 
 func (r *rewriter) functionScope(e *dwarfobj.Entry, code []dwarfobj.Range) *scope {
-	s := &scope{code: code, frame: frameBases{old: e.FrameBase()}, gone: r.allGone(code)}
+	s := &scope{code: code, frame: frameBases{old: r.decoder.FrameBase(e)}, gone: r.allGone(code)}
 	for _, whole := range code {
 		if l := r.layouts[whole.Section]; l != nil {
 			for f := range l.parts(whole) {
@@ -65,7 +65,7 @@ func (r *rewriter) functionScope(e *dwarfobj.Entry, code []dwarfobj.Range) *scop
 // length. That is the scope of a variable that has the array in its type.
 func (w *unitWriter) findBoundScopes() map[*dwarfobj.Entry]*scope {
 	const maxTypeDepth = 16
-	if !w.altered || !slices.ContainsFunc(w.unit.Entries, hasComputedBound) {
+	if !w.altered || !w.unit.Has(hasComputedBound) {
 		return nil
 	}
 	scopes := map[*dwarfobj.Entry]*scope{}
@@ -80,7 +80,7 @@ func (w *unitWriter) findBoundScopes() map[*dwarfobj.Entry]*scope {
 				}
 			}
 		}
-		for child := e.Child; child != nil; child = child.Next {
+		for child := e.Child(); child != nil; child = child.Next() {
 			visit(child, s)
 		}
 	}
@@ -89,5 +89,5 @@ func (w *unitWriter) findBoundScopes() map[*dwarfobj.Entry]*scope {
 }
 
 func hasComputedBound(e *dwarfobj.Entry) bool {
-	return e.Tag == dwarf.TagSubrangeType && slices.ContainsFunc(e.Attrs, func(a dwarfobj.Attr) bool { return a.IsExpr() })
+	return e.Tag == dwarf.TagSubrangeType && slices.ContainsFunc(e.Attrs(), func(a dwarfobj.Attr) bool { return a.IsExpr() })
 }

@@ -98,7 +98,7 @@ func nameOf(e *dwarfobj.Entry) string {
 
 // entryNamed returns the most concrete entry of that name.
 func entryNamed(info *Info, name string) (found *dwarfobj.Entry) {
-	for _, e := range info.data.Units[0].Entries {
+	for e := range info.data.Units[0].Entries() {
 		if nameOf(e) == name && !e.IsCallSite() && (found == nil || e.Origin() != nil) {
 			found = e
 		}
@@ -109,7 +109,7 @@ func entryNamed(info *Info, name string) (found *dwarfobj.Entry) {
 // sitesOf lists a function's call sites as callee/arguments, sorted.
 func sitesOf(info *Info, name string) string {
 	var sites []string
-	for e := entryNamed(info, name).Child; e != nil; e = e.Next {
+	for e := entryNamed(info, name).Child(); e != nil; e = e.Next() {
 		if !e.IsCallSite() {
 			continue
 		}
@@ -117,7 +117,7 @@ func sitesOf(info *Info, name string) string {
 		if callee := calleeOf(e); callee != nil {
 			text = nameOf(callee)
 		}
-		for a := e.Child; a != nil; a = a.Next {
+		for a := e.Child(); a != nil; a = a.Next() {
 			arguments++
 		}
 		if isTailSite(e) {
@@ -131,15 +131,21 @@ func sitesOf(info *Info, name string) string {
 
 func locationsNamed(info *Info, name string) (exprs []dwarfobj.Expr) {
 	e := entryNamed(info, name)
-	a := e.Attr(dwarf.AttrLocation)
-	if a != nil && a.IsExpr() {
-		x, _ := e.Unit.Expr(a)
+	if a := e.Attr(dwarf.AttrLocation); a != nil && a.IsExpr() {
+		x, _ := new(dwarfobj.Decoder).Expr(e.Unit, a)
 		return []dwarfobj.Expr{x}
 	}
-	for _, l := range info.locationLists[a] {
+	for _, l := range locationListOf(e) {
 		exprs = append(exprs, l.Expr)
 	}
 	return exprs
+}
+
+func locationListOf(e *dwarfobj.Entry) (list []dwarfobj.Location) {
+	if hasLocationList(e) {
+		list, _ = new(dwarfobj.Decoder).LocationList(e, e.Attr(dwarf.AttrLocation))
+	}
+	return list
 }
 
 var (
@@ -204,7 +210,7 @@ func TestRoutinesAreArtificialFunctions(t *testing.T) {
 		for _, name := range []string{"inside", "outside"} {
 			e := entryNamed(info, name)
 			code, _ := e.Ranges()
-			unit, _ := e.Parent.Ranges()
+			unit, _ := e.Parent().Ranges()
 			at := code[0]
 			if !e.Flag(dwarf.AttrArtificial) || !covers(unit, at.Section, at.Begin) || !covers(info.arangeSets[0].ranges, at.Section, at.Begin) {
 				t.Errorf("%v: %s at %v is not an artificial part of its unit", b, name, at)
@@ -226,7 +232,7 @@ func TestCallSitesOfChangedCalls(t *testing.T) {
 		{"unchanged", "twice", "keep/1 visit/2 visit/2", func(*codemap.Func, []int) {}},
 		{"one call is gone", "twice", "keep/1 visit/0", func(fn *codemap.Func, calls []int) { fn.Spans[calls[0]].Role = codemap.Detour }},
 		{"merged", "twice", "keep/0 visit/2 visit/2", func(fn *codemap.Func, calls []int) {
-			fn.Merged = map[uint32][]uint32{fn.Spans[calls[2]].Origin: nil}
+			fn.Merged = map[uint32]bool{fn.Spans[calls[2]].Origin: true}
 		}},
 		{"inlined", "twice", "visit/2 visit/2", func(fn *codemap.Func, calls []int) { fn.Spans = append(fn.Spans, fn.Spans[calls[2]]) }},
 		{"made a tail call", "twice", "keep/1 tail:visit/1 visit/2", func(fn *codemap.Func, calls []int) { fn.Spans[calls[1]].BecameTail = true }},
@@ -248,17 +254,17 @@ func TestCallSitesOfChangedCalls(t *testing.T) {
 	}
 }
 
-func TestMergedCodeShowsWhatHoldsOnEveryPath(t *testing.T) {
+func TestMergedCodeShowsNothingOfOnePath(t *testing.T) {
 	var at uint32
 	info, _ := rewriteCalls(t, gccA32, func(e *edit) {
 		fn, calls := e.calls("twice")
 		at = fn.Spans[calls[0]].Origin
-		fn.Merged = map[uint32][]uint32{at: {fn.Spans[calls[1]].Origin}}
+		fn.Merged = map[uint32]bool{at: true}
 	})
-	for e := entryNamed(info, "twice").Child; e != nil; e = e.Next {
+	for e := entryNamed(info, "twice").Child(); e != nil; e = e.Next() {
 		text := info.lineTables[0].sequences[0].Section
 		name, x := e.Text(dwarf.AttrName), locationsOf(e, text)(at+3)
-		if name == "mode" && x != nil || name == "n" && x == nil {
+		if name == "mode" && x != nil {
 			t.Errorf("during the merged call, %s is at %v", name, x)
 		}
 	}
@@ -292,8 +298,8 @@ func TestLocationsInSaveSlotsGo(t *testing.T) {
 		if err := info.Rewrite(inventMap(f, identity)); err != nil {
 			t.Fatal(err)
 		}
-		for _, list := range mustParse(t, f).locationLists {
-			for _, l := range list {
+		for e := range mustParse(t, f).data.Units[0].Entries() {
+			for _, l := range locationListOf(e) {
 				if l.Expr.Is(dwarfobj.OpFbreg) {
 					n++
 				}

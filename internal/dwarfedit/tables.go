@@ -135,7 +135,7 @@ func (x *index) readNames(data *dwarfobj.Data, r *dwarfobj.Reader) {
 		units = append(units, readUnitPointer(data, r))
 	}
 	r.Sub(8*foreignUnits + 4*buckets + 4*names*min(buckets, 1) + 8*names) // up to the offsets of entries
-	abbrevs := readIndexAbbrevs(r.Sub(abbrevsSize))
+	abbrevs := readIndexAbbrevs(r, abbrevsSize)
 
 	for r.More() {
 		code := r.ULEB()
@@ -145,6 +145,7 @@ func (x *index) readNames(data *dwarfobj.Data, r *dwarfobj.Reader) {
 		}
 		var unit uint64
 		var offset dwarfobj.Attr
+		var offsetEnd uint32
 		for _, field := range fields {
 			switch value := r.Value(field.form); field.code {
 			case indexCompileUnit:
@@ -152,19 +153,22 @@ func (x *index) readNames(data *dwarfobj.Data, r *dwarfobj.Reader) {
 			case indexTypeUnit:
 				unit = compileUnits + value.Value
 			case indexEntryOffset:
-				offset = value
+				offset, offsetEnd = value, r.Place().Offset
 			}
 		}
 		if offset.Form == dwarfobj.FormRef4 && unit < uint64(len(units)) {
-			x.noteEntry(r, offset.Pos, units[unit], offset.Value)
+			x.noteEntry(r, offsetEnd-4, units[unit], offset.Value)
 		} else if offset.Form != 0 {
 			r.Failf("unknown kind of name index entry")
 		}
 	}
 }
 
-func readIndexAbbrevs(r dwarfobj.Reader) map[uint64][]indexField {
-	abbrevs := map[uint64][]indexField{}
+// maxIndexFields bounds the work on an entry, since a field may take no room.
+const maxIndexFields = 32
+
+func readIndexAbbrevs(index *dwarfobj.Reader, size uint64) map[uint64][]indexField {
+	r, abbrevs := index.Sub(size), map[uint64][]indexField{}
 	for code := r.ULEB(); code != 0; code = r.ULEB() {
 		r.ULEB() // tag
 		var fields []indexField
@@ -175,7 +179,9 @@ func readIndexAbbrevs(r dwarfobj.Reader) map[uint64][]indexField {
 			}
 			fields = append(fields, field)
 		}
-		abbrevs[code] = fields
+		if abbrevs[code] = fields; len(fields) > maxIndexFields {
+			index.Failf("damaged name index")
+		}
 	}
 	return abbrevs
 }

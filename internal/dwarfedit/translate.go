@@ -18,6 +18,8 @@ type translator struct {
 	fn    *function
 	when  codemap.Moment
 	out   dwarfobj.Expr
+	// asked is all that out depends on of the moment.
+	asked []answer
 }
 
 // frameBases is what DW_OP_fbreg counted from, and whether it now counts from
@@ -331,7 +333,8 @@ func (t *translator) frameBase(reg int64) (int32, bool) {
 	if t.fn.Frame == nil || t.fn.Values == nil || !t.cpu.isGeneral(reg) {
 		return 0, false
 	}
-	return t.fn.Values.FrameBase(t.when, mir.Reg(reg))
+	a := t.ask(question{old: mir.InReg(mir.Reg(reg)), frameBase: true})
+	return a.offset, a.ok
 }
 
 func (t *translator) locate(old mir.Location, size uint32) (mir.Location, bool) {
@@ -341,7 +344,7 @@ func (t *translator) locate(old mir.Location, size uint32) (mir.Location, bool) 
 	case t.fn.Values == nil:
 		return old, true
 	}
-	now, ok := t.fn.Values.Locate(t.when, old, size)
-	_, inFloat := now.Float() // only floatRegister can name that
-	return now, ok && !inFloat
+	a := t.ask(question{old: old, size: size})
+	_, inFloat := a.now.Float() // only floatRegister can name that
+	return a.now, a.ok && !inFloat
 }

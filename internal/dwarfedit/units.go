@@ -72,7 +72,7 @@ func (r *rewriter) writeUnits() {
 
 func (w *unitWriter) write() {
 	u, b := w.unit, w.out
-	w.placement = &placement{start: b.len(), entries: make([]uint32, len(u.Entries))}
+	w.placement = &placement{start: b.len(), entries: make([]uint32, u.Len())}
 	w.placed[u] = w.placement
 
 	start := b.beginLength(4)
@@ -102,10 +102,10 @@ func (w *unitWriter) entry(e *dwarfobj.Entry, outer *scope) {
 	if e.Tag == dwarf.TagArrayType && len(s.code) == 0 && w.boundScopes[e] != nil {
 		s = w.boundScopes[e]
 	}
-	child := w.nextSurvivor(e.Child, s)
+	child := w.nextSurvivor(e.Child(), s)
 	var routines []routine
 	var tails []tail
-	if e.Parent == nil {
+	if e.Parent() == nil {
 		routines = w.routines[w.unit]
 	} else if e.Tag == dwarf.TagSubprogram && s.altered && listsTailCalls(e) {
 		tails = w.undescribedTails(code)
@@ -123,10 +123,10 @@ func (w *unitWriter) entry(e *dwarfobj.Entry, outer *scope) {
 	for _, rt := range routines {
 		w.routine(rt)
 	}
-	if e.Parent == nil {
+	if e.Parent() == nil {
 		w.declareCallees()
 	}
-	for ; child != nil; child = w.nextSurvivor(child.Next, s) {
+	for ; child != nil; child = w.nextSurvivor(child.Next(), s) {
 		w.entry(child, s)
 	}
 	for _, t := range tails {
@@ -151,13 +151,13 @@ func (w *unitWriter) flag(name dwarf.Attr) { w.declare(name, dwarfobj.FormFlag).
 // nextSurvivor skips the siblings that have nothing true left to say: a call
 // that is gone, and an argument whose value can no longer be computed.
 func (w *unitWriter) nextSurvivor(e *dwarfobj.Entry, s *scope) *dwarfobj.Entry {
-	for ; e != nil; e = e.Next {
+	for ; e != nil; e = e.Next() {
 		switch {
 		case e.IsCallSite():
 			if site := w.sites[e]; site != nil && site.call == nil {
 				continue
 			}
-		case e.Parent != nil && e.Parent.IsCallSite() && !w.keepsArgument(e, s):
+		case e.Parent() != nil && e.Parent().IsCallSite() && !w.keepsArgument(e, s):
 			continue
 		}
 		return e

@@ -13,11 +13,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
+	"sync"
 
 	"github.com/zrelink/zrelink/internal/object"
 )
 
-// Data is the DWARF of one object.
+// Data is the DWARF of one object. It is safe for concurrent use.
 type Data struct {
 	File *object.File
 	// Units holds the units of every .debug_info and .debug_types, in file order.
@@ -28,9 +30,22 @@ type Data struct {
 	relocs    map[*object.Section][]object.Reloc
 	abbrevs   map[Place]abbrevTable
 	bigEndian bool
-	// allowance is how many more attributes may be read.
-	allowance int
+	// size is the bytes of all debug sections, and attrsRead counts against its Allowance.
+	size, attrsRead int
 }
+
+// Loader gives the result of [Load].
+type Loader func() (*Data, error)
+
+// Once returns a Loader that decodes an object when it is first called.
+func Once(f *object.File) Loader {
+	return sync.OnceValues(func() (*Data, error) { return Load(f) })
+}
+
+// Allowance bounds the items, such as attributes, ranges and operations, that one pass
+// over the DWARF may decode. An attribute may take no room, and many entries may use one
+// list, so the file's size alone does not. Compilers average one item in four bytes.
+func (d *Data) Allowance() int { return 4 * d.size }
 
 // Place is an offset in a section, or an absolute value if Section is nil.
 type Place struct {
@@ -57,7 +72,7 @@ func Load(f *object.File) (*Data, error) {
 	}
 	for _, s := range f.Sections {
 		if s.IsDebug() {
-			d.allowance += maxAttrsPerByte * len(s.Data)
+			d.size, d.relocs[s] = d.size+len(s.Data), sortedRelocs(s)
 		}
 	}
 	for _, s := range f.Sections {
@@ -94,32 +109,33 @@ func (d *Data) Resolve(w Word) Place {
 
 // Open returns a reader from a place to the end of its section.
 func (d *Data) Open(at Place) Reader {
-	if at.Section == nil {
-		return Reader{err: errors.New("an offset into a debug section has no relocation")}
+	relocs, isDebug := d.relocs[at.Section]
+	switch {
+	case at.Section == nil:
+		return Reader{err: errNotRelocated}
+	case !isDebug:
+		return Reader{err: errNotDebug}
 	}
-	relocs := d.sortedRelocs(at.Section)
-	first, _ := slices.BinarySearchFunc(relocs, at.Offset, func(r object.Reloc, offset uint32) int {
-		return cmp.Compare(r.Offset, offset)
-	})
-	r := Reader{section: at.Section, data: at.Section.Data, relocs: relocs[first:], bigEndian: d.bigEndian}
+	r := Reader{section: at.Section, data: at.Section.Data, relocs: relocs, bigEndian: d.bigEndian}
+	r.nextReloc = sort.Search(len(relocs), func(i int) bool { return relocs[i].Offset >= at.Offset })
 	r.take(uint64(at.Offset))
 	return r
 }
 
+var (
+	errNotRelocated = errors.New("an offset into a debug section has no relocation")
+	errNotDebug     = errors.New("an offset into a debug section leads to another kind")
+)
+
 // sortedRelocs returns a section's relocations by offset, less those that do nothing.
-func (d *Data) sortedRelocs(s *object.Section) []object.Reloc {
-	relocs, ok := d.relocs[s]
-	if ok {
-		return relocs
-	}
+func sortedRelocs(s *object.Section) []object.Reloc {
 	byOffset := func(a, b object.Reloc) int { return cmp.Compare(a.Offset, b.Offset) }
 	isIdle := func(r object.Reloc) bool { return r.Type == 0 || r.Symbol == nil }
-	relocs = s.Relocs
-	if !slices.IsSortedFunc(relocs, byOffset) || slices.ContainsFunc(relocs, isIdle) {
-		relocs = slices.DeleteFunc(slices.Clone(relocs), isIdle)
-		slices.SortStableFunc(relocs, byOffset)
+	if slices.IsSortedFunc(s.Relocs, byOffset) && !slices.ContainsFunc(s.Relocs, isIdle) {
+		return s.Relocs
 	}
-	d.relocs[s] = relocs
+	relocs := slices.DeleteFunc(slices.Clone(s.Relocs), isIdle)
+	slices.SortStableFunc(relocs, byOffset)
 	return relocs
 }
 

@@ -1,6 +1,10 @@
 package dwarfobj
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+
+	"github.com/zrelink/zrelink/internal/object"
+)
 
 // Form is how an attribute's value is encoded.
 type Form uint16
@@ -118,11 +122,11 @@ func (r *Reader) Value(form Form) Attr {
 	if form == FormIndirect {
 		form = Form(min(r.ULEB(), 0xffff))
 	}
-	a := Attr{Form: form, Pos: r.pos}
+	a := Attr{Form: form, pos: r.pos, reloc: uint32(r.nextReloc)}
 	switch size := form.Size(); {
 	case size == 4:
 		w := r.Word()
-		a.Value, a.Reloc = uint64(w.Value), w.Reloc
+		a.Value, a.link = uint64(w.Value), linkOf(form, w.Reloc)
 	case size > 0:
 		a.Value = r.Fixed(size)
 	case form == FormFlagPresent:
@@ -135,12 +139,28 @@ func (r *Reader) Value(form Form) Attr {
 		a.Value = uint64(len(r.CString()))
 	case form.IsBlock() || form == FormData16:
 		a.Value = r.blockLength(form)
-		a.Pos = r.pos
-		r.Sub(a.Value)
+		a.pos = r.pos
+		r.skip(a.Value)
 	default:
 		r.Failf("unknown DWARF form %#x", uint16(form))
 	}
 	return a
+}
+
+// linkOf tells a list from a constant in every version of DWARF.
+func linkOf(form Form, reloc *object.Reloc) link {
+	if reloc == nil {
+		return notLinked
+	}
+	if s := reloc.Symbol.Section; s != nil && (form == FormSecOffset || form == FormData4) {
+		switch s.Name {
+		case ".debug_loc", ".debug_loclists":
+			return toLocations
+		case ".debug_ranges", ".debug_rnglists":
+			return toRanges
+		}
+	}
+	return toOther
 }
 
 func (r *Reader) blockLength(form Form) uint64 {

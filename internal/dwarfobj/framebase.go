@@ -21,7 +21,7 @@ const (
 )
 
 // FrameBase returns the frame base of a subprogram.
-func (e *Entry) FrameBase() FrameBase {
+func (d *Decoder) FrameBase(e *Entry) FrameBase {
 	a := e.Attr(dwarf.AttrFrameBase)
 	switch {
 	case a == nil:
@@ -29,7 +29,7 @@ func (e *Entry) FrameBase() FrameBase {
 		// DWARF 2 cannot name the canonical frame address, so GCC spells it out.
 		return FrameBase{Kind: FrameBaseCFA}
 	case a.IsExpr():
-		x, err := e.Unit.Expr(a)
+		x, err := d.Expr(e.Unit, a)
 		if err == nil && x.Is(OpCallFrameCFA) {
 			return FrameBase{Kind: FrameBaseCFA}
 		}

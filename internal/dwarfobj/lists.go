@@ -39,25 +39,14 @@ const (
 // BaseSelection starts an entry that sets the base address, before DWARF 5.
 const BaseSelection = 0xffffffff
 
-// pointsInto reports whether the attribute is an offset into one of two sections.
-// That tells a list from a constant in every version of DWARF.
-func (a *Attr) pointsInto(old, current string) bool {
-	if a.Reloc == nil || a.Reloc.Symbol.Section == nil || a.Form != FormSecOffset && a.Form != FormData4 {
-		return false
-	}
-	name := a.Reloc.Symbol.Section.Name
-	return name == old || name == current
-}
-
 // IsLocationList reports whether the attribute refers to a location list.
 func (a *Attr) IsLocationList() bool {
-	return a.Form == FormLoclistx ||
-		a.pointsInto(".debug_loc", ".debug_loclists") && a.Name != AttrGNULocviews && a.Name != dwarf.AttrLoclistsBase
+	return a.Form == FormLoclistx || a.link == toLocations && a.Name != AttrGNULocviews && a.Name != dwarf.AttrLoclistsBase
 }
 
 // IsRangeList reports whether the attribute refers to a range list.
 func (a *Attr) IsRangeList() bool {
-	return a.Form == FormRnglistx || a.pointsInto(".debug_ranges", ".debug_rnglists") && a.Name != dwarf.AttrRnglistsBase
+	return a.Form == FormRnglistx || a.link == toRanges && a.Name != dwarf.AttrRnglistsBase
 }
 
 // Place returns where an attribute that is an address points.
@@ -82,7 +71,7 @@ func (e *Entry) Ranges() ([]Range, error) {
 	low, ok := e.Place(dwarf.AttrLowpc)
 	high, isAddress := e.Place(dwarf.AttrHighpc)
 	if !isAddress {
-		high, ok = low.Plus(uint32(a.Value)), ok && a.Form.IsConstant() && a.Reloc == nil
+		high, ok = low.Plus(uint32(a.Value)), ok && a.Form.IsConstant() && !a.IsRelocated()
 	}
 	if !ok || low.Section != high.Section || low.Offset > high.Offset {
 		return nil, fmt.Errorf("bad address range at %v", e.Unit.Start.Plus(e.Offset))
@@ -100,10 +89,10 @@ func (u *Unit) RangeList(a *Attr) ([]Range, error) {
 	return ranges, l.Err()
 }
 
-// LocationList decodes an attribute of the entry that IsLocationList.
-func (e *Entry) LocationList(a *Attr) ([]Location, error) {
-	u := e.Unit
-	list := make([]Location, 0, 4)
+// LocationList decodes an attribute of an entry that IsLocationList. The list lasts
+// until the next is decoded.
+func (d *Decoder) LocationList(e *Entry, a *Attr) ([]Location, error) {
+	u, list := e.Unit, d.list[:0]
 	l := u.openList(a, true)
 	for covered, ok := l.next(); ok; covered, ok = l.next() {
 		var length uint64
@@ -112,15 +101,16 @@ func (e *Entry) LocationList(a *Attr) ([]Location, error) {
 		} else {
 			length = l.Fixed(2)
 		}
-		list = append(list, Location{Range: covered, Expr: l.subExpr(length, 0)})
+		list = append(list, Location{Range: covered, Expr: d.subExpr(&l.Reader, length, 0)})
 	}
 	if views := e.Attr(AttrGNULocviews); views != nil && a.Name == dwarf.AttrLocation {
-		r := u.Data.Open(u.Data.Resolve(views.Word()))
+		r := u.Data.Open(u.Data.Resolve(u.Word(views)))
 		for i := range list {
 			list[i].Views = [2]uint32{uint32(r.ULEB()), uint32(r.ULEB())}
 		}
 		l.Fail(r.Err())
 	}
+	d.list = list
 	return list, l.Err()
 }
 
@@ -133,10 +123,9 @@ type listReader struct {
 }
 
 func (u *Unit) openList(a *Attr, locations bool) listReader {
-	l := listReader{unit: u, locations: locations}
-	l.base, _ = u.Root().Place(dwarf.AttrLowpc)
+	l := listReader{unit: u, base: u.base, locations: locations}
 	if a.Form != FormLoclistx && a.Form != FormRnglistx {
-		l.Reader = u.Data.Open(u.Data.Resolve(a.Word()))
+		l.Reader = u.Data.Open(u.Data.Resolve(u.Word(a)))
 		return l
 	}
 	base := dwarf.AttrRnglistsBase
@@ -150,11 +139,13 @@ func (u *Unit) openList(a *Attr, locations bool) listReader {
 }
 
 func (l *listReader) next() (Range, bool) {
-	read := l.nextPair
+	var begin, end Place
+	var ok bool
 	if l.unit.Version >= 5 {
-		read = l.nextTagged
+		begin, end, ok = l.nextTagged()
+	} else {
+		begin, end, ok = l.nextPair()
 	}
-	begin, end, ok := read()
 	if begin.Section != end.Section {
 		l.Failf("address range across sections")
 	}
@@ -165,7 +156,7 @@ func (l *listReader) next() (Range, bool) {
 
 // nextPair reads an entry of the lists before DWARF 5.
 func (l *listReader) nextPair() (begin, end Place, ok bool) {
-	for {
+	for range maxBases {
 		first, second := l.Word(), l.Word()
 		switch {
 		case first == Word{} && second == Word{}:
@@ -181,11 +172,12 @@ func (l *listReader) nextPair() (begin, end Place, ok bool) {
 			return l.resolve(first), l.resolve(second), true
 		}
 	}
+	return l.runaway()
 }
 
 // nextTagged reads an entry of the lists of DWARF 5.
 func (l *listReader) nextTagged() (begin, end Place, ok bool) {
-	for {
+	for range maxBases {
 		kind := l.Byte()
 		if l.locations && kind == ListDefaultLocation {
 			l.Failf("default location")
@@ -215,6 +207,15 @@ func (l *listReader) nextTagged() (begin, end Place, ok bool) {
 			l.Failf("unknown kind of list entry")
 		}
 	}
+	return l.runaway()
+}
+
+// maxBases bounds a run of entries that only set the base, which no allowance would count.
+const maxBases = 256
+
+func (l *listReader) runaway() (begin, end Place, ok bool) {
+	l.Failf("list of nothing but base addresses")
+	return Place{}, Place{}, false
 }
 
 func (l *listReader) indexed() Place {

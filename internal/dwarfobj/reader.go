@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/zrelink/zrelink/internal/object"
 )
@@ -12,9 +13,10 @@ import (
 // zeros and has no more to read, so callers check Err once, at the end.
 type Reader struct {
 	section   *object.Section
-	data      []byte // from the start of the section to the reader's limit
+	data      []byte         // from the start of the section to the reader's limit
+	relocs    []object.Reloc // of the whole section
+	nextReloc int
 	pos       uint32
-	relocs    []object.Reloc // those not yet read
 	bigEndian bool
 	err       error
 }
@@ -62,8 +64,24 @@ func (r *Reader) take(n uint64) []byte {
 // rejectSkippedReloc fails if a relocation patches a field that was read as a
 // plain number, since the number was then not the field's value.
 func (r *Reader) rejectSkippedReloc() {
-	if len(r.relocs) > 0 && r.relocs[0].Offset < r.pos {
+	if r.relocated() < r.pos {
 		r.Failf("unexpected relocation")
+	}
+}
+
+// relocated is the offset of the first relocation that is not yet read.
+func (r *Reader) relocated() uint32 {
+	if r.nextReloc < len(r.relocs) {
+		return r.relocs[r.nextReloc].Offset
+	}
+	return math.MaxUint32
+}
+
+// skip passes over n bytes and their relocations.
+func (r *Reader) skip(n uint64) {
+	r.rejectSkippedReloc()
+	for r.take(n); r.relocated() < r.pos; {
+		r.nextReloc++
 	}
 }
 
@@ -71,11 +89,8 @@ func (r *Reader) rejectSkippedReloc() {
 func (r *Reader) Sub(n uint64) Reader {
 	r.rejectSkippedReloc()
 	sub := *r
-	r.take(n)
+	r.skip(n)
 	sub.data, sub.err = r.data[:r.pos], r.err
-	for len(r.relocs) > 0 && r.relocs[0].Offset < r.pos {
-		r.relocs = r.relocs[1:]
-	}
 	return sub
 }
 
@@ -128,8 +143,9 @@ func (r *Reader) Word() Word {
 	if r.bigEndian {
 		w.Value = binary.BigEndian.Uint32(field)
 	}
-	if len(r.relocs) > 0 && r.relocs[0].Offset == start {
-		w.Reloc, r.relocs = &r.relocs[0], r.relocs[1:]
+	if r.relocated() == start {
+		w.Reloc = &r.relocs[r.nextReloc]
+		r.nextReloc++
 		if r.section.ExplicitAddends {
 			w.Value = uint32(w.Reloc.Addend)
 		}
@@ -139,11 +155,7 @@ func (r *Reader) Word() Word {
 
 // Plain reads the bytes before the next relocated word, or all that are left.
 func (r *Reader) Plain() []byte {
-	n := r.Len()
-	if len(r.relocs) > 0 {
-		n = min(n, r.relocs[0].Offset-r.pos)
-	}
-	return r.take(uint64(n))
+	return r.take(uint64(min(r.Len(), r.relocated()-r.pos)))
 }
 
 // ULEB reads an unsigned LEB128 number.
@@ -159,15 +171,21 @@ func (r *Reader) SLEB() int64 {
 	return int64(value) << spare >> spare
 }
 
+// maxLEBBits leaves room for the padding that assemblers may give a number.
+const maxLEBBits = 16 * 7
+
 func (r *Reader) leb() (value uint64, bits uint) {
-	for {
-		b := r.Byte()
+	for int(r.pos) < len(r.data) && bits < maxLEBBits {
+		b := r.data[r.pos]
+		r.pos++
 		value |= uint64(b&0x7f) << bits
 		bits += 7
 		if b < 0x80 {
 			return value, bits
 		}
 	}
+	r.Failf("truncated data")
+	return 0, 7
 }
 
 // CString reads a string and its terminator, and returns the string.

@@ -79,11 +79,14 @@ func ownSize(t *Entry) (uint64, bool) {
 }
 
 func elementCount(array *Entry) uint64 {
-	if array.Child == nil {
+	if array.Child() == nil {
 		return 0
 	}
 	total := uint64(1)
-	for dimension := array.Child; dimension != nil; dimension = dimension.Next {
+	for dimension, rank := array.Child(), 0; dimension != nil; dimension, rank = dimension.Next(), rank+1 {
+		if rank == maxIndirection {
+			return 0
+		}
 		count, ok := dimension.Constant(dwarf.AttrCount)
 		if last, bounded := dimension.Constant(dwarf.AttrUpperBound); !ok && bounded {
 			first, _ := dimension.Constant(dwarf.AttrLowerBound)

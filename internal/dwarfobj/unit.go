@@ -2,7 +2,7 @@ package dwarfobj
 
 import (
 	"debug/dwarf"
-	"slices"
+	"iter"
 	"strings"
 )
 
@@ -17,10 +17,19 @@ type Unit struct {
 	// Signature and TypeOffset identify the type of a type unit.
 	Signature  uint64
 	TypeOffset uint32
-	// Entries is in file order, so it starts with the root. It is never empty.
-	Entries []*Entry
-	offsets []uint32 // of Entries, packed for searching
+
+	// entries is in file order, so it starts with the root. It is never empty.
+	entries []Entry
+	attrs   []Attr
+	// firstIn has, for each stretch of the unit, the first entry that starts in or after it.
+	firstIn []uint32
+	// section is a reader of the unit, and base is what its lists start out relative to.
+	section Reader
+	base    Place
 }
+
+// stretch is the bytes of a few entries.
+const stretch = 32
 
 // The types of unit.
 const (
@@ -36,37 +45,59 @@ const AddressSize = 4
 const (
 	maxNesting = 2000
 	maxAttrs   = 200
-	// An attribute may take no room, and abbreviation tables may overlap. Compilers
-	// average one attribute in four bytes.
-	maxAttrsPerByte = 4
 )
 
 // spend counts attributes against the file's allowance.
 func (d *Data) spend(r *Reader, attrs int) {
-	if d.allowance -= attrs; d.allowance < 0 {
+	if d.attrsRead += attrs; d.attrsRead > d.Allowance() {
 		r.Failf("too many attributes")
 	}
 }
 
-// Abbrev is the shape of an entry. Its Attrs hold only implicit values.
-type Abbrev struct {
-	Tag      dwarf.Tag
-	Children bool
-	Attrs    []Attr
+// abbrev is the shape of an entry. Its attrs hold only implicit values.
+type abbrev struct {
+	tag      dwarf.Tag
+	children bool
+	attrs    []Attr
 }
 
-type abbrevTable map[uint64]*Abbrev
+type abbrevTable map[uint64]*abbrev
 
 // Root returns the entry that describes the unit itself.
-func (u *Unit) Root() *Entry { return u.Entries[0] }
+func (u *Unit) Root() *Entry { return &u.entries[0] }
+
+// Len is how many entries the unit has.
+func (u *Unit) Len() int { return len(u.entries) }
+
+// Entries yields the entries in file order.
+func (u *Unit) Entries() iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		for i := 0; i < len(u.entries) && yield(&u.entries[i]); i++ {
+		}
+	}
+}
+
+// Has reports whether some entry passes a test.
+func (u *Unit) Has(test func(*Entry) bool) bool {
+	for e := range u.Entries() {
+		if test(e) {
+			return true
+		}
+	}
+	return false
+}
 
 // EntryAt returns the entry at an offset from the unit's start, or nil.
 func (u *Unit) EntryAt(offset uint64) *Entry {
-	i, found := slices.BinarySearch(u.offsets, uint32(offset))
-	if !found || offset>>32 != 0 {
+	if offset/stretch >= uint64(len(u.firstIn)) {
 		return nil
 	}
-	return u.Entries[i]
+	for i := int(u.firstIn[offset/stretch]); i < len(u.entries) && uint64(u.entries[i].Offset) <= offset; i++ {
+		if uint64(u.entries[i].Offset) == offset {
+			return &u.entries[i]
+		}
+	}
+	return nil
 }
 
 // Producer returns the compiler's account of itself.
@@ -93,12 +124,17 @@ func (d *Data) readUnit(section *Reader) (*Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	u.readEntries(&r, abbrevs)
-	if len(u.Entries) == 0 {
+	u.section = r
+	if u.readEntries(&r, abbrevs); len(u.entries) == 0 {
 		r.Failf("empty unit")
-	} else if u.Root().Attr(AttrGNUDwoName) != nil {
+	}
+	if err := r.Err(); err != nil {
+		return nil, err
+	}
+	if u.Root().Attr(AttrGNUDwoName) != nil {
 		r.Failf("split DWARF")
 	}
+	u.base, _ = u.Root().Place(dwarf.AttrLowpc)
 	if u.Type == UnitType {
 		d.typeUnits[u.Signature] = u
 	}
@@ -137,7 +173,7 @@ func (d *Data) abbrevsAt(at Place) (abbrevTable, error) {
 	table := abbrevTable{}
 	r := d.Open(at)
 	for code := r.ULEB(); code != 0; code = r.ULEB() {
-		abbrev := &Abbrev{Tag: dwarf.Tag(r.ULEB()), Children: r.Byte() != 0}
+		shape := &abbrev{tag: dwarf.Tag(r.ULEB()), children: r.Byte() != 0}
 		for {
 			a := Attr{Name: dwarf.Attr(r.ULEB()), Form: Form(min(r.ULEB(), 0xffff))}
 			if a.Name == 0 && a.Form == 0 {
@@ -146,74 +182,53 @@ func (d *Data) abbrevsAt(at Place) (abbrevTable, error) {
 			if a.Form == FormImplicitConst {
 				a.Value = uint64(r.SLEB())
 			}
-			if abbrev.Attrs = append(abbrev.Attrs, a); len(abbrev.Attrs) > maxAttrs {
+			if shape.attrs = append(shape.attrs, a); len(shape.attrs) > maxAttrs {
 				r.Failf("too many attributes")
 			}
 		}
-		d.spend(&r, 1+len(abbrev.Attrs))
-		table[code] = abbrev
+		d.spend(&r, 1+len(shape.attrs))
+		table[code] = shape
 	}
 	d.abbrevs[at] = table
 	return table, r.Err()
 }
 
 func (u *Unit) readEntries(r *Reader, abbrevs abbrevTable) {
-	var (
-		entries          slab[Entry]
-		attrs            slab[Attr]
-		parent, previous *Entry
-		depth            int
-	)
-	for r.More() {
-		offset := r.pos - u.Start.Offset
+	// The capacities are a little over what GCC averages.
+	u.entries, u.attrs, u.firstIn = make([]Entry, 0, r.Len()/10), make([]Attr, 0, r.Len()/3), make([]uint32, 0, r.Len()/stretch+2)
+	// previous is the last entry at this depth, or else its parent.
+	var parent, previous uint32
+	for depth := 0; r.More(); {
+		offset, index := r.pos-u.Start.Offset, uint32(len(u.entries))
 		code := r.ULEB()
 		if code == 0 {
-			if parent != nil {
-				parent, previous, depth = parent.Parent, parent, depth-1
+			if depth > 0 {
+				parent, previous, depth = u.entries[parent].parent, parent, depth-1
 			}
 			continue
 		}
-		abbrev := abbrevs[code]
-		if abbrev == nil || depth > maxNesting || parent == nil && previous != nil {
+		shape := abbrevs[code]
+		if shape == nil || depth > maxNesting || depth == 0 && index > 0 {
 			r.Failf("damaged entry")
 			return
 		}
-		u.Data.spend(r, len(abbrev.Attrs))
-		e := &entries.take(1)[0]
-		*e = Entry{Unit: u, Abbrev: abbrev, Tag: abbrev.Tag, Offset: offset, Index: len(u.Entries), Parent: parent}
-		e.Attrs = attrs.take(len(abbrev.Attrs))
-		for i, a := range abbrev.Attrs {
+		u.Data.spend(r, len(shape.attrs))
+		u.entries = append(u.entries, Entry{Unit: u, Tag: shape.tag, Offset: offset, Index: index, parent: parent, firstAttr: uint32(len(u.attrs))})
+		for uint32(len(u.firstIn)) <= offset/stretch {
+			u.firstIn = append(u.firstIn, index)
+		}
+		for _, a := range shape.attrs {
 			if name := a.Name; a.Form != FormImplicitConst {
 				a = r.Value(a.Form)
 				a.Name = name
 			}
-			e.Attrs[i] = a
+			u.attrs = append(u.attrs, a)
 		}
-		u.Entries, u.offsets = append(u.Entries, e), append(u.offsets, offset)
-		if previous != nil {
-			previous.Next = e
-		} else if parent != nil {
-			parent.Child = e
+		if previous != parent {
+			u.entries[previous].next = index
 		}
-		previous = e
-		if abbrev.Children {
-			parent, previous, depth = e, nil, depth+1
+		if previous = index; shape.children {
+			parent, depth = index, depth+1
 		}
 	}
-}
-
-// slab hands out many small slices from few allocations.
-type slab[T any] struct {
-	free []T
-	size int
-}
-
-func (s *slab[T]) take(n int) []T {
-	if len(s.free) < n {
-		s.size = min(2*s.size+16, 4096)
-		s.free = make([]T, max(n, s.size))
-	}
-	taken := s.free[:n:n]
-	s.free = s.free[n:]
-	return taken
 }

@@ -172,9 +172,10 @@ func (im *image) readUnit(u *dwarfobj.Unit, refs []*ref) {
 		}
 	}
 	fromGCC := u.FromGCC()
-	for _, e := range u.Entries {
-		for i := range e.Attrs {
-			a := &e.Attrs[i]
+	for e := range u.Entries() {
+		attrs := e.Attrs()
+		for i := range attrs {
+			a := &attrs[i]
 			returns := a.Name == dwarf.AttrCallReturnPC || a.Name == dwarf.AttrLowpc && e.Tag == dwarfobj.TagGNUCallSite
 			if !a.Form.IsAddress() || !returns && a.Name != dwarf.AttrHighpc {
 				continue

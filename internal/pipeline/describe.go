@@ -85,9 +85,9 @@ func (j *job) describeCode(fn *mir.Func, code *encode.Code, start uint32) *codem
 		}
 		if span.For.Merged {
 			if f.Merged == nil {
-				f.Merged = map[uint32][]uint32{}
+				f.Merged = map[uint32]bool{}
 			}
-			f.Merged[out.Origin], f.Merged[span.For.Origin] = nil, nil
+			f.Merged[out.Origin], f.Merged[span.For.Origin] = true, true
 		}
 	}
 	return f

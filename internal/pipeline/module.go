@@ -5,6 +5,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/dwarfedit"
+	"github.com/zrelink/zrelink/internal/dwarfobj"
 	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/lift"
@@ -35,6 +36,8 @@ type module struct {
 	plan *relink.Plan
 	// used is the shared code in that plan.
 	used []*routine
+	// lastPlaced holds the latest form that a plan has given each candidate's code.
+	lastPlaced map[*encode.Code]placedCode
 }
 
 // open reads what describes the object's code.
@@ -53,7 +56,7 @@ func (o *module) open() (err error) {
 
 // load lifts the object's code.
 func (o *module) load() (err error) {
-	o.used = nil
+	o.used, o.lastPlaced = nil, map[*encode.Code]placedCode{}
 	input := lift.Input{
 		File: o.file, Target: o.target, Facts: o.facts, Parallel: o.parallel, Immovable: o.immovable, Handlers: o.handlers,
 		NeverGrows: o.Level != Om1 && o.InsertNops == 0 && o.banned == 0,
@@ -86,12 +89,13 @@ func fixedRegisters(m target.Machine, names []string) (mir.RegSet, error) {
 }
 
 func (o *module) readDebugInfo() {
+	load := dwarfobj.Once(o.file)
 	o.parallel(2, func(i int) {
 		switch {
 		case i == 0 && !o.IgnoreDebugInfo:
-			o.facts = debuginfo.Read(o.file, o.target.DebugABI())
+			o.facts = debuginfo.ReadFrom(load, o.target.DebugABI())
 		case i == 1 && !o.StripDebug && hasDebugInfo(o.file):
-			o.dwarf = dwarfedit.Parse(o.file)
+			o.dwarf = dwarfedit.Parse(o.file, load)
 			o.dwarf.IsSaveSlot = o.tables.IsSaveSlot
 		}
 	})
@@ -156,29 +160,3 @@ func (o *module) newJob(u *lift.Unit) *job {
 	}
 	return j
 }
-
-// Encode returns a unit's new code for an offset, or nil if it has none.
-func (o *module) Encode(u *lift.Unit, start uint32, farCalls bool) (*encode.Code, error) {
-	j := o.jobs[u]
-	if j.chosen == nil || j.gone {
-		return nil, nil
-	}
-	options := j.chosen.options
-	if options.Start == start && !farCalls && j.loan == nil {
-		return j.chosen.code, nil
-	}
-	options.Start, options.FarCalls = start, farCalls
-	return encode.Encode(j.machine, j.chosen.fn, options)
-}
-
-// Gone reports whether a unit is removed, and which takes its place.
-func (o *module) Gone(u *lift.Unit) (bool, *lift.Unit) {
-	j := o.jobs[u]
-	if j.gone && j.twin != nil {
-		return true, j.twin.unit
-	}
-	return j.gone, nil
-}
-
-// Fill pads the code after a unit.
-func (o *module) Fill(u *lift.Unit, gap []byte) { o.jobs[u].machine.Fill(gap) }

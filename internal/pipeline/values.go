@@ -19,6 +19,7 @@ type values struct {
 	fn     *mir.Func
 	spans  []encode.Span
 	states []*mir.Inst
+	times  []spanTimes
 	// addresses holds the input's frame addresses, by offset and register.
 	addresses map[uint32]map[mir.Reg]int32
 	// promoted and slots are the parts of the input's frame, in order.
@@ -27,11 +28,21 @@ type values struct {
 	bigEndian bool
 }
 
+// spanTimes is the times of a span's state, and of the call that it serves if any.
+type spanTimes struct{ state, call valuemap.Time }
+
 func (j *job) values(code *encode.Code) codemap.Values {
 	fn := j.chosen.fn
+	found, times := valuemap.Build(j.machine, fn, j.unit.SlotWrites(), j.replaced)
 	v := &values{
-		Map: valuemap.Build(j.machine, fn, j.unit.SlotWrites(), j.replaced), job: j, fn: fn, spans: code.Spans, states: j.states(fn, code),
+		Map: found, job: j, fn: fn, spans: code.Spans, states: j.states(fn, code),
 		bigEndian: j.machine.ByteOrder() == binary.BigEndian,
+	}
+	v.times = make([]spanTimes, len(v.spans))
+	for i, span := range v.spans {
+		if v.times[i].state = times[v.states[i]]; span.For != nil && span.For.Flow == mir.Call {
+			v.times[i].call = times[span.For]
+		}
 	}
 	if fn.Frame != nil {
 		v.addresses = j.unit.FrameAddresses()
@@ -42,11 +53,12 @@ func (j *job) values(code *encode.Code) codemap.Values {
 	return v
 }
 
-func (v *values) snapshot(at codemap.Moment) valuemap.Snapshot {
-	if during, ok := v.During[v.spans[at.Span].For]; ok && at.InCallee {
-		return during
+func (v *values) find(at codemap.Moment, old mir.Location) (mir.Location, bool) {
+	times := v.times[at.Span]
+	if at.InCallee && times.call != 0 {
+		return v.During(times.call, old)
 	}
-	return v.Before[v.states[at.Span]]
+	return v.Before(times.state, old)
 }
 
 func (v *values) Locate(at codemap.Moment, old mir.Location, size uint32) (mir.Location, bool) {
@@ -72,7 +84,7 @@ func (v *values) Locate(at codemap.Moment, old mir.Location, size uint32) (mir.L
 			return 0, false
 		}
 	}
-	loc, ok := v.snapshot(at).Find(old)
+	loc, ok := v.find(at, old)
 	if word, spilled := loc.Frame(); spilled && v.bigEndian && size < 4 {
 		loc = mir.InFrame(word + 4 - int32(size))
 	}
@@ -81,9 +93,8 @@ func (v *values) Locate(at codemap.Moment, old mir.Location, size uint32) (mir.L
 
 // together finds two words that are the halves of one floating-point register.
 func (v *values) together(at codemap.Moment, low, high mir.Location) (mir.Location, bool) {
-	s := v.snapshot(at)
-	first, _ := s.Find(low)
-	second, _ := s.Find(high)
+	first, _ := v.find(at, low)
+	second, _ := v.find(at, high)
 	word, ok := first.Float()
 	// GDB takes an FPU whose halves may share a register to have them apart, and shows nonsense.
 	return first, ok && !v.job.machine.ABI().Floats.HalvesShare && word%2 == 0 && second == mir.InFloat(word+1)

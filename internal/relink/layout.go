@@ -77,8 +77,9 @@ type Layout struct {
 	Routines []*Routine
 	data     []byte
 	align    uint32
-	fixups   []encode.Fixup
-	index    map[*lift.Unit]int
+	// fixups holds those of each unit and routine in turn.
+	fixups [][]encode.Fixup
+	index  map[*lift.Unit]int
 }
 
 // Size is the section's new size.
@@ -95,7 +96,8 @@ func inPhase(offset, old, align uint32) uint32 { return offset + (old-offset)&(a
 // layOut places a section's units and the routines that follow each, or returns nil if
 // nothing changes.
 func layOut(s *lift.Section, source Source, following map[*lift.Unit][]*Routine, options Options, farCalls bool) (*Layout, error) {
-	l := &Layout{Section: s, align: s.NeededAlign(), index: map[*lift.Unit]int{}}
+	l := &Layout{Section: s, align: s.NeededAlign(), index: make(map[*lift.Unit]int, len(s.Units))}
+	l.Placed, l.data = make([]Placed, 0, len(s.Units)), make([]byte, 0, len(s.Data))
 	changed := false
 	for i, u := range s.Units {
 		p, err := l.place(i, source, farCalls)
@@ -109,7 +111,7 @@ func layOut(s *lift.Section, source Source, following map[*lift.Unit][]*Routine,
 			l.add(p.Code)
 		default:
 			l.data = append(l.data, s.Data[u.Start:u.End]...)
-			l.fixups = append(l.fixups, keptFixups(u, p.NewStart)...)
+			l.fixups = append(l.fixups, keptFixups(u, p.NewStart))
 		}
 		p.NewEnd, l.index[u] = l.Size(), i
 		l.Placed, changed = append(l.Placed, p), changed || p.Gone || p.Code != nil || following[u] != nil
@@ -132,7 +134,7 @@ func layOut(s *lift.Section, source Source, following map[*lift.Unit][]*Routine,
 }
 
 func (l *Layout) add(code *encode.Code) {
-	l.data, l.fixups, l.align = append(l.data, code.Bytes...), append(l.fixups, code.Fixups...), max(l.align, code.Align)
+	l.data, l.fixups, l.align = append(l.data, code.Bytes...), append(l.fixups, code.Fixups), max(l.align, code.Align)
 }
 
 func (l *Layout) addRoutine(r *Routine, source Source, farCalls bool) (err error) {

@@ -57,7 +57,7 @@ func Prepare(p *lift.Program, t Target, source Source, options Options) (*Plan, 
 
 func (plan *Plan) prepare(source Source, options Options, farCalls map[*object.Section]bool) *SectionError {
 	p := plan.program
-	fixups := map[*object.Section][]encode.Fixup{}
+	fixups := map[*object.Section][][]encode.Fixup{}
 	following, alone, failure := plan.sortRoutines(source)
 	if failure != nil {
 		return failure
@@ -72,20 +72,21 @@ func (plan *Plan) prepare(source Source, options Options, farCalls map[*object.S
 			continue
 		}
 		for _, u := range s.Units {
-			fixups[s.Section] = append(fixups[s.Section], keptFixups(u, u.Start)...)
+			fixups[s.Section] = append(fixups[s.Section], keptFixups(u, u.Start))
 		}
 	}
 	for _, l := range alone {
 		plan.Layouts, plan.bySection[l.Section.Section], fixups[l.Section.Section] = append(plan.Layouts, l), l, l.fixups
 	}
 	for _, s := range slices.Concat(p.File.Sections, plan.sections) {
-		list, isCode := fixups[s]
-		for _, ref := range p.Refs[s] {
-			if !isCode {
-				list = append(list, encode.Fixup{PlacedRef: ref})
+		lists, isCode := fixups[s]
+		if refs := p.Refs[s]; !isCode && len(refs) > 0 {
+			lists = [][]encode.Fixup{make([]encode.Fixup, len(refs))}
+			for i, ref := range refs {
+				lists[0][i].PlacedRef = ref
 			}
 		}
-		if err := plan.resolve(s, list); err != nil {
+		if err := plan.resolve(s, lists); err != nil {
 			return &SectionError{s, err}
 		}
 	}
@@ -112,12 +113,17 @@ func (plan *Plan) sortRoutines(source Source) (following map[*lift.Unit][]*Routi
 }
 
 // resolve works out a section's new bytes and relocations, if they change.
-func (plan *Plan) resolve(s *object.Section, fixups []encode.Fixup) error {
-	l := plan.bySection[s]
-	if l == nil && !slices.ContainsFunc(fixups, func(f encode.Fixup) bool {
-		next, ok := plan.follow(f.Ref)
-		return !ok || next != f.Ref
-	}) {
+func (plan *Plan) resolve(s *object.Section, lists [][]encode.Fixup) error {
+	l, count := plan.bySection[s], 0
+	changes := l != nil
+	for _, fixups := range lists {
+		count += len(fixups)
+		changes = changes || slices.ContainsFunc(fixups, func(f encode.Fixup) bool {
+			next, ok := plan.follow(f.Ref)
+			return !ok || next != f.Ref
+		})
+	}
+	if !changes {
 		return nil
 	}
 	next := *s
@@ -126,29 +132,37 @@ func (plan *Plan) resolve(s *object.Section, fixups []encode.Fixup) error {
 	} else {
 		next.Data = slices.Clone(s.Data)
 	}
-	refs := make([]mir.PlacedRef, 0, len(fixups))
-	for _, f := range fixups {
-		if f.Own {
-			f.Symbol = plan.symbol(object.Symbol{Type: elf.STT_SECTION, Section: s})
-		} else if next, ok := plan.follow(f.Ref); ok {
-			f.Ref = next
-			f.Addend += f.Skew
-		} else {
-			continue // only what is itself unused refers to removed code
-		}
-		if f.Resolved {
-			if err := plan.target.Resolve(next.Data, f.Offset, f.Type, f.Addend-int32(f.Offset)); err != nil {
-				return err
+	refs := make([]mir.PlacedRef, 0, count)
+	for _, fixups := range lists {
+		for _, f := range fixups {
+			switch ref, ok := plan.restate(s, f); {
+			case !ok: // only what is itself unused refers to removed code
+			case !ref.Resolved:
+				refs = append(refs, ref)
+			default:
+				if err := plan.target.Resolve(next.Data, ref.Offset, ref.Type, ref.Addend-int32(ref.Offset)); err != nil {
+					return err
+				}
 			}
-			continue
 		}
-		if f.New {
-			f.Symbol = plan.symbol(object.Symbol{Name: f.Symbol.Name, Bind: f.Symbol.Bind})
-		}
-		refs = append(refs, f.PlacedRef)
 	}
 	plan.contents[s] = &next
 	return plan.target.WriteRefs(&next, refs)
+}
+
+// restate gives a fixup in a section its final symbol and addend, or fails as follow does.
+func (plan *Plan) restate(s *object.Section, f encode.Fixup) (_ mir.PlacedRef, ok bool) {
+	if f.Own {
+		f.Symbol = plan.symbol(object.Symbol{Type: elf.STT_SECTION, Section: s})
+	} else if f.Ref, ok = plan.follow(f.Ref); ok {
+		f.Addend += f.Skew
+	} else {
+		return f.PlacedRef, false
+	}
+	if f.New && !f.Resolved {
+		f.Symbol = plan.symbol(object.Symbol{Name: f.Symbol.Name, Bind: f.Symbol.Bind})
+	}
+	return f.PlacedRef, true
 }
 
 // symbol finds the file's symbol for a section or of a global name, or adds one.
@@ -182,10 +196,13 @@ func (plan *Plan) follow(ref mir.Ref) (mir.Ref, bool) {
 		}
 		return ref, true
 	}
-	if ref.Symbol == nil || plan.bySection[ref.Symbol.Section] == nil {
+	if ref.Symbol == nil {
 		return ref, true
 	}
 	l, sym := plan.bySection[ref.Symbol.Section], ref.Symbol
+	if l == nil {
+		return ref, true
+	}
 	if sym.Type != elf.STT_SECTION {
 		if p := l.placed(l.UnitAt(plan.program.SymbolOffset(sym))); p.Gone && ref.Addend == 0 || p.Gone && p.Twin == nil {
 			return ref, p.Twin != nil || sym.Bind != elf.STB_LOCAL

@@ -86,17 +86,12 @@ func (a abi) inDetourSlot(spans []codemap.Span, i int) bool {
 // that has none is there for a trap, as with -fnon-call-exceptions.
 func (l *lsda) onlyCallsThrow(fn *codemap.Func) bool {
 	calls := make([]bool, len(l.sites))
-	note := func(origin uint32) {
-		if site := l.siteAt(origin); site != noSite {
-			calls[site] = true
-		}
-	}
 	for _, span := range fn.Spans {
-		if span.Role == codemap.Call {
-			note(span.Origin)
-			for _, other := range fn.Merged[span.Origin] {
-				note(other)
-			}
+		if span.Role != codemap.Call {
+			continue
+		}
+		if site := l.siteAt(span.Origin); site != noSite {
+			calls[site] = true
 		}
 	}
 	return !slices.Contains(calls, false)

@@ -60,12 +60,12 @@ func TestFind(t *testing.T) {
 		if c.trace != nil {
 			c.trace(insts)
 		}
-		values, last := valuemap.Build(m, fn, map[uint32]mir.RegSet{}, nil), insts[len(insts)-1]
-		snapshot := values.Before[last]
+		values, times := valuemap.Build(m, fn, nil, nil)
+		find, last := values.Before, insts[len(insts)-1]
 		if last.Flow == mir.Call {
-			snapshot = values.During[last]
+			find = values.During
 		}
-		if got, found := snapshot.Find(c.input); got != c.want || found != (c.want != nowhere) {
+		if got, found := find(times[last], c.input); got != c.want || found != (c.want != nowhere) {
 			t.Errorf("%s: got location %d, want %d", c.name, got, c.want)
 		}
 	}

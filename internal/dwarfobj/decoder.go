@@ -1,0 +1,121 @@
+package dwarfobj
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/scratch"
+)
+
+// Decoder decodes expressions and location lists into memory that it uses again. Most
+// are looked at only briefly, and decoding one twice costs less than keeping them all.
+// The zero value is ready for use.
+type Decoder struct {
+	ops      scratch.Slab[Op]
+	payloads scratch.Slab[Payload]
+	list     []Location
+}
+
+// Reset ends the life of all that was decoded.
+func (d *Decoder) Reset() {
+	d.ops.Reset()
+	d.payloads.Reset()
+}
+
+// Expr decodes an attribute that IsExpr.
+func (d *Decoder) Expr(u *Unit, a *Attr) (Expr, error) {
+	r := u.Block(a)
+	x := d.expr(&r, 0)
+	return x, r.Err()
+}
+
+// subExpr decodes the expression in the next n bytes.
+func (d *Decoder) subExpr(r *Reader, n uint64, depth int) Expr {
+	sub := r.Sub(n)
+	x := d.expr(&sub, depth)
+	r.Fail(sub.Err())
+	return x
+}
+
+// maxLabels bounds the places that the branches of one expression lead to.
+const maxLabels = 256
+
+func (d *Decoder) expr(r *Reader, depth int) Expr {
+	if depth > maxIndirection {
+		r.Failf("expression nested too deeply")
+	}
+	// Most expressions are short, so collect them on the stack first.
+	ops, starts := make(Expr, 0, 8), make([]int64, 0, 9)
+	var targets []int64
+	for r.More() {
+		starts = append(starts, int64(r.pos))
+		op := d.op(r, depth)
+		if op.Code.Operands()[0] == OperandBranch {
+			targets = append(targets, op.Args[0])
+		}
+		ops = append(ops, op)
+	}
+	if targets != nil {
+		ops = withLabels(r, ops, append(starts, int64(r.pos)), targets)
+	}
+	return append(d.ops.Take(len(ops))[:0], ops...)
+}
+
+// withLabels marks the targets of branches, given the position of each operation and the end.
+func withLabels(r *Reader, ops Expr, starts, targets []int64) Expr {
+	slices.Sort(targets)
+	if targets = slices.Compact(targets); len(targets) > maxLabels {
+		r.Failf("expression with too many branches")
+		return nil
+	}
+	for _, target := range slices.Backward(targets) {
+		i, found := slices.BinarySearch(starts, target)
+		if !found {
+			r.Failf("branch out of an expression")
+			return nil
+		}
+		ops = slices.Insert(ops, i, NewOp(OpLabel, target))
+	}
+	return ops
+}
+
+func (d *Decoder) op(r *Reader, depth int) Op {
+	op := Op{Code: Opcode(r.Byte())}
+	for i, kind := range op.Code.Operands() {
+		switch kind {
+		case OperandByte:
+			op.Args[i] = int64(r.Byte())
+		case OperandHalf:
+			op.Args[i] = int64(r.Fixed(2))
+		case OperandUnitRef:
+			op.Args[i] = int64(r.Fixed(4))
+		case OperandQuad:
+			op.Args[i] = int64(r.Fixed(8))
+		case OperandULEB, OperandType:
+			op.Args[i] = int64(r.ULEB())
+		case OperandSLEB:
+			op.Args[i] = r.SLEB()
+		case OperandBranch:
+			distance := int16(r.Fixed(2))
+			op.Args[i] = int64(r.pos) + int64(distance)
+		case OperandWord, OperandEntry:
+			op.Payload = d.payloads.New(Payload{Word: r.Word()})
+		case OperandBlock:
+			op.Payload = d.payloads.New(Payload{Bytes: r.Bytes(r.ULEB())})
+		case OperandShortData:
+			op.Payload = d.payloads.New(Payload{Bytes: r.Bytes(r.Fixed(1))})
+		case OperandExpr:
+			op.Payload = d.payloads.New(Payload{Inner: d.subExpr(r, r.ULEB(), depth+1)})
+		case operandUnknown:
+			r.Failf("unknown DWARF operation %#x", uint16(op.Code))
+		}
+	}
+	switch code := op.Code; {
+	case OpReg0 <= code && code < OpReg0+ShortRegs:
+		return NewOp(OpRegx, int64(code-OpReg0))
+	case OpBreg0 <= code && code < OpBreg0+ShortRegs:
+		return NewOp(OpBregx, int64(code-OpBreg0), op.Args[0])
+	case code == OpCall2:
+		op.Code = OpCall4
+	}
+	return op
+}
