@@ -124,13 +124,11 @@ func (l Liveness) After(b *Block, buf []RegSet) []RegSet {
 	buf = buf[:len(b.Insts)]
 	live := l.Out[b.ID]
 	for i := len(buf) - 1; i >= 0; i-- {
-		var uses, kills RegSet
-		if l.onlyState {
-			uses, kills = b.Insts[i].stateUsesAndKills()
+		if buf[i] = live; l.onlyState {
+			live = b.Insts[i].StateLiveBefore(live)
 		} else {
-			uses, kills = b.Insts[i].usesAndKills()
+			live = b.Insts[i].LiveBefore(live)
 		}
-		buf[i], live = live, live&^kills|uses
 	}
 	return buf
 }
@@ -143,8 +141,7 @@ func (f *Func) DropDeadFlags(changed func(*Inst)) {
 		before := live.Out[b.ID]
 		for _, in := range slices.Backward(b.Insts) {
 			dead := in.Writes & Flags &^ before
-			uses, kills := in.stateUsesAndKills()
-			if before = before&^kills | uses; dead != 0 && in.Flow == Onward && !in.Op.Is(Effect|System) && len(in.Args) > 0 && in.Args[0].Def {
+			if before = in.StateLiveBefore(before); dead != 0 && in.Flow == Onward && !in.Op.Is(Effect|System) && len(in.Args) > 0 && in.Args[0].Def {
 				in.Writes, in.Partial = in.Writes&^dead, in.Partial&^dead
 				changed(in)
 			}

@@ -224,6 +224,12 @@ func (in *Inst) LiveBefore(after RegSet) RegSet {
 	return after&^kills | uses
 }
 
+// StateLiveBefore is LiveBefore for the flags and accumulators alone.
+func (in *Inst) StateLiveBefore(after RegSet) RegSet {
+	uses, kills := in.stateUsesAndKills()
+	return after&^kills | uses
+}
+
 func (in *Inst) usesAndKills() (uses, kills RegSet) {
 	uses, kills = in.Reads, in.Writes
 	for i := range in.Args {

@@ -25,7 +25,7 @@ func TestToSSA(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			fn.ToSSA(map[mir.Reg]mir.Location{mir.Virtual(0): mir.InReg(4)})
+			fn.ToSSA([]mir.Location{mir.InReg(4)})
 			irtext.Expect(t, a32, fn, c.after)
 			for _, in := range fn.Insts() {
 				if in.Op == mir.Phi && in.Args[0].Home != mir.InReg(4) {

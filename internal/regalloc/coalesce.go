@@ -4,50 +4,71 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
-// coalesce merges the two sides of each tight copy that it can. Other copies are left to
-// the search, which can change its mind.
+// tightCopy is one that a phi or a tie made, whose sides are best merged outright.
+type tightCopy struct {
+	inst *mir.Inst
+	heat int
+}
+
+// coalesce merges the two sides of each tight copy that it can, in the function and in what
+// the scan found. Other copies are left to the search, which can change its mind.
 func (a *allocator) coalesce() {
 	if len(a.tight) == 0 {
 		return
 	}
-	for _, in := range a.tight {
-		a.values[in.Args[0].Reg.Index()].tight, a.values[in.Args[1].Reg.Index()].tight = true, true
+	tight := a.fn.TempBits(len(a.nodes))
+	for _, c := range a.tight {
+		tight.Add(c.inst.Args[0].Reg.Index())
+		tight.Add(c.inst.Args[1].Reg.Index())
 	}
-	a.coalescing = true
-	a.build()
-	a.coalescing = false
-	merged := newPartition(len(a.nodes))
-	heat := make(map[*mir.Inst]int, len(a.tight))
-	for i := range a.sites {
-		if s := &a.sites[i]; s.copy && a.values[s.nodes[0]].tight && a.values[s.nodes[1]].tight {
-			heat[s.inst] = s.heat
+	edges := scratch.Empty[[2]int32](a.fn.Temp(), len(a.edges)/2)
+	for _, edge := range a.edges {
+		if tight.Has(int(edge[0])) && tight.Has(int(edge[1])) {
+			edges = append(edges, edge)
 		}
 	}
-	slices.SortStableFunc(a.tight, func(x, y *mir.Inst) int { return heat[y] - heat[x] })
-	for _, in := range a.tight {
-		x, y := merged.find(int32(in.Args[0].Reg.Index())), merged.find(int32(in.Args[1].Reg.Index()))
-		vx, vy := &a.values[x], &a.values[y]
-		both := a.nodes[x].allowed & a.nodes[y].allowed
-		if x == y || vx.fixed || vy.fixed || vx.seed != vy.seed || both == 0 && vx.seed != memory {
+	a.listNeighbors(edges)
+	merged := a.newPartition()
+	slices.SortStableFunc(a.tight, func(x, y tightCopy) int { return y.heat - x.heat })
+	for _, c := range a.tight {
+		x, y := merged.find(int32(c.inst.Args[0].Reg.Index())), merged.find(int32(c.inst.Args[1].Reg.Index()))
+		vx, vy, nx, ny := &a.values[x], &a.values[y], &a.nodes[x], &a.nodes[y]
+		both := nx.allowed & ny.allowed &^ nx.blocked &^ ny.blocked
+		if x == y || vx.fixed || vy.fixed || vx.seed != vy.seed || both == 0 && vx.seed != memory || !a.merge(merged, x, y) {
 			continue
 		}
-		a.merge(merged, x, y)
+		if merged.find(x) != x {
+			nx, ny = ny, nx
+		}
+		nx.absorb(ny)
 	}
 	a.rename(merged)
+	a.renameGraph(merged)
+}
+
+// absorb takes over another node's constraints and definitions.
+func (nd *node) absorb(other *node) {
+	nd.allowed, nd.legal, nd.blocked = nd.allowed&other.allowed, nd.legal&other.legal, nd.blocked|other.blocked
+	nd.defs, nd.length, nd.onlyCopied = nd.defs+other.defs, nd.length+other.length, nd.onlyCopied && other.onlyCopied
+	nd.remat, other.remat, other.defs = nil, nil, 0
 }
 
 // merge joins two roots of a partition unless they interfere, and reports whether it did.
 func (a *allocator) merge(merged partition, x, y int32) bool {
-	if len(a.nodes[x].neighbors) < len(a.nodes[y].neighbors) {
+	if merged[x].degree < merged[y].degree {
 		x, y = y, x
 	}
-	large, small := &a.nodes[x], &a.nodes[y]
-	if slices.ContainsFunc(small.neighbors, func(other int32) bool { return merged.find(other) == x }) {
-		return false
+	for member, done := y, false; !done; done = member == y {
+		if slices.ContainsFunc(a.nodes[member].neighbors, func(other int32) bool { return merged.find(other) == x }) {
+			return false
+		}
+		member = merged[member].next
 	}
-	merged[y], large.neighbors, large.allowed = x, append(large.neighbors, small.neighbors...), large.allowed&small.allowed
+	large, small := &merged[x], &merged[y]
+	small.parent, large.degree, large.next, small.next = x, large.degree+small.degree, small.next, large.next
 	if a.values[x].original != a.values[y].original {
 		a.values[x].original = 0
 	}
@@ -58,32 +79,58 @@ func (a *allocator) merge(merged partition, x, y int32) bool {
 // rename gives each value the name of its root, and drops the copies that leaves
 // with nothing to do.
 func (a *allocator) rename(merged partition) {
+	idle := func(in *mir.Inst) bool { return isCopy(in) && in.Args[0].Reg == in.Args[1].Reg }
 	for _, b := range a.fn.Blocks {
+		found := false
 		for _, in := range b.Insts {
 			for i := range in.Args {
 				if arg := &in.Args[i]; arg.IsVirtual() && arg.Reg.Index() < len(merged) {
 					arg.Reg = mir.Virtual(int(merged.find(int32(arg.Reg.Index()))))
 				}
 			}
+			found = found || idle(in)
 		}
-		b.Remove(func(in *mir.Inst) bool { return isCopy(in) && in.Args[0].Reg == in.Args[1].Reg })
+		if found {
+			b.Remove(idle)
+		}
 	}
 }
 
-// partition is a union-find forest.
-type partition []int32
+// renameGraph does the same for the sites and the edges.
+func (a *allocator) renameGraph(merged partition) {
+	for i, edge := range a.edges {
+		a.edges[i] = [2]int32{merged.find(edge[0]), merged.find(edge[1])}
+	}
+	kept := a.sites[:0]
+	for _, s := range a.sites {
+		for i, n := range s.nodes[:s.count] {
+			if n >= 0 {
+				s.nodes[i] = merged.find(n)
+			}
+		}
+		if !s.copy || s.nodes[0] != s.nodes[1] {
+			kept = append(kept, s)
+		}
+	}
+	a.sites = kept
+}
 
-func newPartition(size int) partition {
-	p := make(partition, size)
+// partition is a union-find forest of nodes. The members of each tree are also in a ring,
+// and its root has the sum of their degrees.
+type partition []struct{ parent, next, degree int32 }
+
+func (a *allocator) newPartition() partition {
+	p := scratch.Take[struct{ parent, next, degree int32 }](a.fn.Temp(), len(a.nodes))
 	for i := range p {
-		p[i] = int32(i)
+		p[i].parent, p[i].next, p[i].degree = int32(i), int32(i), int32(len(a.nodes[i].neighbors))
 	}
 	return p
 }
 
 func (p partition) find(n int32) int32 {
-	for p[n] != n {
-		p[n], n = p[p[n]], p[p[n]]
+	for p[n].parent != n {
+		above := p[p[n].parent].parent
+		p[n].parent, n = above, above
 	}
 	return n
 }

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // color gives every node a place and returns -1, or returns a node that can have none.
 // Nodes keep their seeds where those still fit, and with strict only within their base shapes.
 func (a *allocator) color(strict bool) int32 {
-	var seeded, rest []int32
+	seeded, rest := a.nodeList(), a.nodeList()
 	for i := range a.nodes {
 		switch n, v := int32(i), a.values[i]; {
 		case a.nodes[i].defs == 0:
@@ -30,12 +31,12 @@ func (a *allocator) color(strict bool) int32 {
 		}
 	}
 	if strict {
-		slices.SortStableFunc(seeded, func(x, y int32) int { return len(a.nodes[y].sites) - len(a.nodes[x].sites) })
+		a.sortNodes(seeded, func(nd *node) int { return -len(nd.sites) })
 	}
 	for _, n := range seeded {
 		seed := a.values[n].seed
 		fits := a.nodes[n].allowed.Has(mir.Reg(seed)) || !strict && a.nodes[n].legal.Has(mir.Reg(seed))
-		if a.put(n, seed); !fits || a.taken(n).Has(mir.Reg(seed)) || a.nodeCost(n) >= impossible {
+		if a.put(n, seed); !fits || a.taken(n).Has(mir.Reg(seed)) || !a.fitsShapes(n) {
 			a.put(n, nowhere)
 			rest = append(rest, n)
 		}
@@ -48,18 +49,37 @@ func (a *allocator) color(strict bool) int32 {
 	return -1
 }
 
+// fitsShapes reports whether all of a node's instructions have an encoding.
+func (a *allocator) fitsShapes(n int32) bool {
+	return !slices.ContainsFunc(a.nodes[n].sites, func(s int32) bool { return !a.sites[s].uniform && a.siteCost(&a.sites[s]) >= impossible })
+}
+
+func (a *allocator) nodeList() []int32 { return scratch.Empty[int32](a.fn.Temp(), len(a.nodes)) }
+
+// sortNodes sorts by a key, and then by number.
+func (a *allocator) sortNodes(nodes []int32, key func(*node) int) {
+	keyed := scratch.Take[int64](a.fn.Temp(), len(nodes))
+	for i, n := range nodes {
+		keyed[i] = int64(key(&a.nodes[n]))<<32 | int64(n)
+	}
+	slices.Sort(keyed)
+	for i := range nodes {
+		nodes[i] = int32(keyed[i])
+	}
+}
+
 // selectionOrder is Chaitin and Briggs's: a node comes after its neighbours if it is
 // sure to find a register even so, or if it is the cheapest to do without one.
 func (a *allocator) selectionOrder(nodes []int32) []int32 {
 	if len(nodes) == 0 {
 		return nil
 	}
-	degree, waiting := make([]int, len(a.nodes)), mir.NewBits(len(a.nodes))
+	degree, waiting := scratch.Take[int](a.fn.Temp(), len(a.nodes)), a.fn.TempBits(len(a.nodes))
 	for _, n := range nodes {
 		waiting.Add(int(n))
 	}
-	price := make([]int, len(a.nodes))
-	var easy, hard, order []int32
+	price := scratch.Take[int](a.fn.Temp(), len(a.nodes))
+	easy, hard, order := a.nodeList(), a.nodeList(), a.nodeList()
 	for _, n := range nodes {
 		nd := &a.nodes[n]
 		degree[n] = 1 - (nd.allowed &^ a.taken(n)).Len()
@@ -75,7 +95,7 @@ func (a *allocator) selectionOrder(nodes []int32) []int32 {
 		}
 	}
 	// Short lives go last: they fit wherever the long ones have left room.
-	slices.SortStableFunc(easy, func(x, y int32) int { return a.nodes[x].length - a.nodes[y].length })
+	a.sortNodes(easy, func(nd *node) int { return nd.length })
 	slices.SortStableFunc(hard, func(x, y int32) int {
 		return cmp.Compare(price[x]*(a.nodes[y].length+1), price[y]*(a.nodes[x].length+1))
 	})
@@ -130,9 +150,9 @@ func (a *allocator) assign(n int32) bool {
 
 // evict returns the cost of clearing a register for a node, and does it if asked.
 func (a *allocator) evict(n int32, r place, commit bool) int {
-	var moved []int32
+	moved := make([]int32, 0, 16)
 	for _, other := range a.nodes[n].neighbors {
-		if a.nodes[other].at == r {
+		if a.at[other] == r {
 			if a.values[other].fixed {
 				return impossible
 			}

@@ -10,11 +10,10 @@ const noRoom = 1 << 14
 
 // put gives a node a place, and keeps count of each register's users.
 func (a *allocator) put(n int32, at place) {
-	nd := &a.nodes[n]
-	if v := &a.values[n]; !v.fixed || v.member {
-		if nd.at >= 0 {
-			if a.users[nd.at]--; a.users[nd.at] == 0 {
-				a.used &^= mir.Reg(nd.at).Set()
+	if v, was := &a.values[n], a.at[n]; !v.fixed || v.member {
+		if was >= 0 {
+			if a.users[was]--; a.users[was] == 0 {
+				a.used &^= mir.Reg(was).Set()
 			}
 		}
 		if at >= 0 {
@@ -22,7 +21,7 @@ func (a *allocator) put(n int32, at place) {
 			a.used |= mir.Reg(at).Set()
 		}
 	}
-	nd.at = at
+	a.at[n] = at
 }
 
 // saveCost is the cost of saving the registers in use, and some more. Each has a small
@@ -35,13 +34,20 @@ func (a *allocator) saveCost(more mir.RegSet) int {
 	return byteCost*a.SaveCost(saved) + 2*saved.Len() + noRoom*max(0, saved.Len()-a.MostSaved)
 }
 
-// smallest is the size of the first shape that the places fit. An operand that is
-// not in a register fits anything.
-func smallest(shapes []mir.Shape, at *[mir.MaxShapeOperands]place) int {
+// places says where each operand of an instruction is.
+type places [mir.MaxShapeOperands]place
+
+func placesOf(first, second place) places {
+	return places{first, second, nowhere, nowhere, nowhere, nowhere}
+}
+
+// smallest is the size of the first shape that the places fit, of which all from count on
+// are nowhere. An operand that is not in a register fits anything.
+func smallest(shapes []mir.Shape, at *places, count uint8) int {
 next:
 	for i := range shapes {
 		shape := &shapes[i]
-		for j, p := range at {
+		for j, p := range at[:count] {
 			if p >= 0 && !shape.Allowed[j].Has(mir.Reg(p)) {
 				continue next
 			}
@@ -61,28 +67,33 @@ next:
 	return impossible / byteCost
 }
 
-func (a *allocator) placesAt(s *site) (at [mir.MaxShapeOperands]place) {
-	for i, n := range s.nodes {
-		if at[i] = nowhere; n >= 0 {
-			at[i] = a.nodes[n].at
+// placesAt also reports whether any of them is memory.
+func (a *allocator) placesAt(s *site) (at places, spilled bool) {
+	at = placesOf(nowhere, nowhere)
+	for i, n := range s.nodes[:s.count] {
+		if n >= 0 {
+			at[i], spilled = a.at[n], spilled || a.at[n] == memory
 		}
 	}
-	return at
+	return at, spilled
 }
 
 // siteCost is what an instruction costs with its nodes where they now are, counting
 // the loads and stores that those in memory will need.
 func (a *allocator) siteCost(s *site) int {
-	if s.copy && a.nodes[s.nodes[0]].at == a.nodes[s.nodes[1]].at && a.nodes[s.nodes[0]].at >= 0 {
+	if s.copy {
+		if dst, src := a.at[s.nodes[0]], a.at[s.nodes[1]]; dst != src || dst < 0 {
+			return a.copyCost(s, dst, src)
+		}
 		return 0
 	}
-	at := a.placesAt(s)
-	if s.copy {
-		return a.copyCost(s, &at)
+	at, spilled := a.placesAt(s)
+	cost := byteCost * s.shapes[0].Size
+	if !s.uniform {
+		cost = byteCost * smallest(s.shapes, &at, s.count)
 	}
-	cost := byteCost * smallest(s.shapes, &at)
-	for i, n := range s.nodes {
-		switch {
+	for i := 0; spilled && i < len(at); i++ {
+		switch n := s.nodes[i]; {
 		case at[i] != memory:
 		case a.nodes[n].remat == s.inst:
 			return 0
@@ -92,45 +103,44 @@ func (a *allocator) siteCost(s *site) int {
 			cost += byteCost*a.loads[0].Size + 2*s.heat
 		}
 	}
-	if n := s.nodes[0]; n >= 0 && a.nodes[n].remat == s.inst {
+	if s.repeatable {
 		cost += s.heat
 	}
 	return cost
 }
 
-func (a *allocator) copyCost(s *site, at *[mir.MaxShapeOperands]place) int {
-	dst, src := at[0], at[1]
+func (a *allocator) copyCost(s *site, dst, src place) int {
 	switch source := &a.nodes[s.nodes[1]]; {
+	case dst >= 0 && src >= 0:
+		at := placesOf(dst, src)
+		return byteCost*smallest(s.shapes, &at, 2) + s.heat
+	case dst != memory && src != memory:
+		return 0
 	case src == memory && source.remat != nil && dst == memory:
 		return byteCost*(source.rematSize+a.stores[0].Size) + 3*s.heat
 	case src == memory && source.remat != nil:
-		return byteCost*source.rematSize + s.heat + a.detour(a.loads, at)
-	case dst == src && dst != memory, dst == nowhere && src >= 0, src == nowhere && dst >= 0:
-		return 0
-	case dst == memory && src == memory:
+		_, detour := a.access(a.loads, dst)
+		return byteCost*source.rematSize + s.heat + detour
+	case dst == src:
 		return byteCost * a.loads[0].Size // nothing if they share a slot, else twice this
-	case src == memory:
-		return byteCost*a.accessSize(a.loads, at) + 2*s.heat + a.detour(a.loads, at)
-	case dst == memory:
-		at[0], at[1] = src, nowhere
-		return byteCost*a.accessSize(a.stores, at) + 2*s.heat + a.detour(a.stores, at)
 	}
-	return byteCost*smallest(s.shapes, at) + s.heat
+	shapes := a.loads
+	if dst == memory {
+		shapes = a.stores
+	}
+	size, detour := a.access(shapes, max(dst, src))
+	return byteCost*size + 2*s.heat + detour
 }
 
-func (a *allocator) accessSize(shapes []mir.Shape, at *[mir.MaxShapeOperands]place) int {
-	if size := smallest(shapes, at); size < impossible/byteCost {
-		return size
+// access is the size of a load or a store of a register, and the cost of going by way
+// of another register if it needs to.
+func (a *allocator) access(shapes []mir.Shape, data place) (size, detour int) {
+	for i := range shapes {
+		if data < 0 || shapes[i].Allowed[0].Has(mir.Reg(data)) {
+			return shapes[i].Size, 0
+		}
 	}
-	return shapes[0].Size
-}
-
-// detour is the cost of going by way of another register, where an access needs to.
-func (a *allocator) detour(shapes []mir.Shape, at *[mir.MaxShapeOperands]place) int {
-	if smallest(shapes, at) < impossible/byteCost {
-		return 0
-	}
-	return byteCost * (a.moves[0][0].Size + 1)
+	return shapes[0].Size, byteCost * (a.moves[0][0].Size + 1)
 }
 
 // nodeCost is the cost of all of a node's instructions.
@@ -144,7 +154,7 @@ func (a *allocator) nodeCost(n int32) int {
 
 // costAt is nodeCost with the node somewhere else, and with what that adds to the saves.
 func (a *allocator) costAt(n int32, at place) int {
-	was := a.nodes[n].at
+	was := a.at[n]
 	a.put(n, nowhere)
 	saves := 0
 	if at >= 0 {
@@ -168,7 +178,7 @@ func (a *allocator) newSaveCost(r mir.Reg) int {
 func (a *allocator) taken(n int32) mir.RegSet {
 	var set mir.RegSet
 	for _, other := range a.nodes[n].neighbors {
-		if at := a.nodes[other].at; at >= 0 {
+		if at := a.at[other]; at >= 0 {
 			set |= mir.Reg(at).Set()
 		}
 	}

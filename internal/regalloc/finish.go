@@ -2,15 +2,16 @@ package regalloc
 
 import (
 	"fmt"
-	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // finish writes the colouring into the function.
 func (a *allocator) finish() error {
 	for i := range a.sites {
-		if s := &a.sites[i]; a.siteCost(s) >= impossible {
+		s := &a.sites[i]
+		if s.uniform = false; a.siteCost(s) >= impossible { // nothing is taken on trust here
 			return fmt.Errorf("%w: %s at %#x", ErrNoRegister, s.inst.Op.Name, s.inst.Origin)
 		}
 	}
@@ -32,12 +33,13 @@ func (a *allocator) finish() error {
 }
 
 func (a *allocator) finishInst(in *mir.Inst, slots map[int32]mir.Operand) {
-	kept := in.Args[:0]
-	for _, arg := range in.Args {
+	kept := 0
+	for i := range in.Args {
+		arg := &in.Args[i]
 		if arg.IsVirtual() {
 			home, n := arg.Home, int32(arg.Reg.Index())
-			if at := a.nodes[n].at; at == memory {
-				arg = slots[n]
+			if at := a.at[n]; at == memory {
+				*arg = slots[n]
 				arg.Home = home
 			} else {
 				arg.Reg = mir.Reg(at)
@@ -45,14 +47,16 @@ func (a *allocator) finishInst(in *mir.Inst, slots map[int32]mir.Operand) {
 		}
 		switch {
 		case !arg.Implicit || arg.Kind != mir.KindReg:
-			kept = append(kept, arg)
+			if kept++; kept <= i {
+				in.Args[kept-1] = *arg
+			}
 		case !arg.Def:
 			in.Reads |= arg.Reg.Set()
 		case in.Op != mir.Entry:
 			in.Writes |= arg.Reg.Set()
 		}
 	}
-	in.Args = kept
+	in.Args = in.Args[:kept]
 }
 
 // assignSlots gives each spilled value a word of the frame. Values that do not
@@ -60,21 +64,21 @@ func (a *allocator) finishInst(in *mir.Inst, slots map[int32]mir.Operand) {
 func (a *allocator) assignSlots() map[int32]mir.Operand {
 	var spilled []int32
 	for i := range a.nodes {
-		if a.nodes[i].at == memory && len(a.nodes[i].sites) > 0 {
+		if a.at[i] == memory && len(a.nodes[i].sites) > 0 {
 			spilled = append(spilled, int32(i))
 		}
 	}
 	if len(spilled) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(spilled, func(x, y int32) int { return len(a.nodes[y].sites) - len(a.nodes[x].sites) })
+	a.sortNodes(spilled, func(nd *node) int { return -len(nd.sites) })
 	var words []mir.Operand
 	for _, s := range a.fn.Frame.Slots {
 		for _, offset := range s.Holes {
 			words = append(words, mir.Spilled(s, offset))
 		}
 	}
-	slots, wordOf := map[int32]mir.Operand{}, make([]int, len(a.nodes))
+	slots, wordOf := map[int32]mir.Operand{}, scratch.Take[int](a.fn.Temp(), len(a.nodes))
 	for _, n := range spilled {
 		taken := mir.NewBits(len(words) + 2)
 		for _, other := range a.nodes[n].neighbors {

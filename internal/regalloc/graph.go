@@ -9,7 +9,6 @@ import (
 
 // node is a virtual register in the interference graph.
 type node struct {
-	at place
 	// allowed is what colouring may give it. legal is wider where an instruction
 	// has shapes besides its base.
 	allowed, legal mir.RegSet
@@ -23,26 +22,33 @@ type node struct {
 	onlyCopied bool
 	// length is roughly how many instructions it is live across.
 	length int
-	// blocked is the registers of the values that it interferes with and that never move,
-	// which are not listed as neighbours. fixedNear adds those of tuples.
+	// blocked is the registers that are overwritten while it is live, or that hold values
+	// which never move, and so are not listed as neighbours. fixedNear adds those of tuples.
 	blocked, fixedNear mir.RegSet
 }
 
 // site is an instruction whose size depends on the registers that it gets.
 type site struct {
-	inst *mir.Inst
-	// nodes holds each operand's node, or -1.
-	nodes  [mir.MaxShapeOperands]int32
+	inst   *mir.Inst
 	shapes []mir.Shape
 	// heat is what one more instruction here costs.
 	heat int
-	copy bool
+	// nodes holds each operand's node, or -1, which all are from count on.
+	nodes [mir.MaxShapeOperands]int32
+	count uint8
+	copy  bool
+	// uniform says that its size is the same in all the registers that are legal for its nodes.
+	uniform bool
+	// repeatable says that it is the definition of a value that can be recomputed.
+	repeatable bool
 	// flagsLive says that an instruction put before this one must keep the flags.
 	flagsLive bool
 }
 
 type graph struct {
 	nodes []node
+	// at is each node's place.
+	at    []place
 	sites []site
 	// moves holds the shapes of a copy, by whether the flags are live.
 	moves         [2][]mir.Shape
@@ -50,9 +56,9 @@ type graph struct {
 	// users counts the nodes in each register, and used is those that have any.
 	users [mir.FirstState]int
 	used  mir.RegSet
-	// edges is the interferences as they are found, and lists the space of the nodes' lists.
-	edges [][2]int32
-	lists []int32
+	// edges is the interferences as they are found, and the rest the space of the nodes' lists.
+	edges                    [][2]int32
+	neighborLists, siteLists []int32
 }
 
 // A byte costs byteCost. An executed instruction costs less, even in a loop.
@@ -64,7 +70,7 @@ func heatOf(b *mir.Block) int { return [...]int{1, 8, 20, 30}[min(b.Depth, 3)] }
 func (a *allocator) priceCopies() {
 	r, s, slot := mir.Virtual(0), mir.Virtual(1), mir.Spilled(&mir.Slot{}, 0)
 	shapes := func(dst, src mir.Operand, live mir.RegSet) []mir.Shape {
-		return a.listShapes(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{dst, src}}, live)
+		return a.listShapes(a.fn.NewInst(mir.Copy, 0, dst, src), live)
 	}
 	a.moves = [2][]mir.Shape{shapes(mir.Def(r), mir.Use(s), 0), shapes(mir.Def(r), mir.Use(s), mir.Flags)}
 	a.loads, a.stores = shapes(mir.Def(r), slot, 0), shapes(slot, mir.Use(r), 0)
@@ -73,85 +79,75 @@ func (a *allocator) priceCopies() {
 // accessible is the registers that can be loaded and stored.
 func (a *allocator) accessible() mir.RegSet { return a.loads[len(a.loads)-1].Allowed[0] }
 
-// build makes the interference graph. Two values that are known to be equal do not
-// interfere, even if both are live.
-func (a *allocator) build() {
-	a.nodes, a.sites, a.edges, a.users = scratch.Zeroed(a.nodes, a.fn.Virtuals), a.sites[:0], a.edges[:0], [mir.FirstState]int{}
-	a.used = 0
-	for i, v := range a.values {
-		allowed := a.Registers
-		if v.fixed {
-			allowed = mir.Reg(v.seed).Set()
-		} else if v.mustAccess {
-			allowed &= a.accessible()
-		}
-		nd := &a.nodes[i]
-		nd.at, nd.allowed, nd.legal, nd.onlyCopied = nowhere, allowed, allowed, true
-	}
-	s := &scan{allocator: a, position: make([]int32, len(a.nodes)), holds: make([]int32, len(a.nodes)), origins: a.originals()}
-	virtual, physical := a.fn.VirtualLiveness(), a.fn.Liveness()
-	var after []mir.RegSet
-	for _, b := range a.fn.Blocks {
-		after = physical.After(b, after)
-		s.block(b, virtual.In[b.ID], virtual.Out[b.ID], after)
-	}
-	a.makeLists(s.position, s.holds)
-	for i := 0; !a.coalescing && i < len(a.nodes); i++ {
-		a.checkRemat(int32(i))
-	}
-}
-
-// makeLists gives each node its neighbours and its sites. It overwrites its arguments,
-// which have room for a number for each node.
-func (a *allocator) makeLists(degree, uses []int32) {
-	clear(degree)
-	clear(uses)
-	for _, edge := range a.edges {
-		degree[edge[0]]++
-		degree[edge[1]]++
-	}
-	total := 2 * len(a.edges)
-	for i := range a.sites {
-		for _, n := range a.sites[i].nodes {
-			if n >= 0 {
-				uses[n]++
-				total++
-			}
-		}
-	}
-	a.lists = slices.Grow(a.lists[:0], total)[:total]
-	space := a.lists
-	for i := range a.nodes {
-		a.nodes[i].neighbors, space = space[:0:degree[i]], space[degree[i]:]
-		a.nodes[i].sites, space = space[:0:uses[i]], space[uses[i]:]
-	}
-	for _, edge := range a.edges {
-		x, y := &a.nodes[edge[0]], &a.nodes[edge[1]]
-		x.neighbors, y.neighbors = append(x.neighbors, edge[1]), append(y.neighbors, edge[0])
-	}
-	for i := range a.sites {
-		for j, n := range a.sites[i].nodes {
-			if n >= 0 && !slices.Contains(a.sites[i].nodes[:j], n) {
-				a.nodes[n].sites = append(a.nodes[n].sites, int32(i))
-			}
-		}
-	}
-	seenBy := degree
-	clear(seenBy)
+// completeGraph gives each node of a scan its neighbours and its sites.
+func (a *allocator) completeGraph() {
+	a.listNeighbors(a.edges)
+	a.listSites()
 	for i := range a.nodes {
 		nd := &a.nodes[i]
-		kept := nd.neighbors[:0]
-		for _, other := range nd.neighbors {
-			if seenBy[other] != int32(i+1) {
-				seenBy[other], kept = int32(i+1), append(kept, other)
-			}
-		}
-		nd.neighbors = slices.Clip(kept)
 		nd.allowed, nd.legal, nd.fixedNear = nd.allowed&^nd.blocked, nd.legal&^nd.blocked, nd.blocked
 		if a.hasTuples {
 			a.findFixedNear(int32(i))
 		}
+		a.checkRemat(int32(i))
 	}
+}
+
+// listNeighbors sorts some edges by node, leaving out those that repeat.
+func (a *allocator) listNeighbors(edges [][2]int32) {
+	// Each node's count becomes where its list starts, and then where it ends.
+	ends, seenBy := scratch.Take[int32](a.fn.Temp(), len(a.nodes)), scratch.Take[int32](a.fn.Temp(), len(a.nodes))
+	for _, edge := range edges {
+		ends[edge[0]]++
+		ends[edge[1]]++
+	}
+	a.neighborLists = startLists(a.neighborLists, ends)
+	lists := a.neighborLists
+	for _, edge := range edges {
+		lists[ends[edge[0]]], lists[ends[edge[1]]] = edge[1], edge[0]
+		ends[edge[0]]++
+		ends[edge[1]]++
+	}
+	start := int32(0)
+	for i, end := range ends {
+		kept := lists[start:start]
+		for _, other := range lists[start:end] {
+			if seenBy[other] != int32(i+1) {
+				seenBy[other], kept = int32(i+1), append(kept, other)
+			}
+		}
+		a.nodes[i].neighbors, start = kept, end
+	}
+}
+
+func (a *allocator) listSites() {
+	ends := scratch.Take[int32](a.fn.Temp(), len(a.nodes))
+	each := func(visit func(n int32, site int)) {
+		for i := range a.sites {
+			s := &a.sites[i]
+			for j, n := range s.nodes[:s.count] {
+				if n >= 0 && !slices.Contains(s.nodes[:j], n) {
+					visit(n, i)
+				}
+			}
+		}
+	}
+	each(func(n int32, _ int) { ends[n]++ })
+	a.siteLists = startLists(a.siteLists, ends)
+	each(func(n int32, site int) { a.siteLists[ends[n]], ends[n] = int32(site), ends[n]+1 })
+	start := int32(0)
+	for i, end := range ends {
+		a.nodes[i].sites, start = a.siteLists[start:end], end
+	}
+}
+
+// startLists turns the lengths of some lists into where each starts, and returns room for all.
+func startLists(space, lengths []int32) []int32 {
+	total := int32(0)
+	for i, length := range lengths {
+		lengths[i], total = total, total+length
+	}
+	return slices.Grow(space[:0], int(total))[:total]
 }
 
 func (a *allocator) findFixedNear(n int32) {
@@ -167,7 +163,7 @@ func (a *allocator) findFixedNear(n int32) {
 // originals numbers the values, so that those which are equal wherever both are live
 // have one number. It also finds those that can be recomputed.
 func (a *allocator) originals() []int32 {
-	origins, defs := make([]int32, len(a.nodes)), make([]*mir.Inst, len(a.nodes))
+	origins, defs := scratch.Take[int32](a.fn.Temp(), len(a.nodes)), scratch.Take[*mir.Inst](a.fn.Temp(), len(a.nodes))
 	for _, in := range a.fn.Insts() {
 		for i := range in.Args {
 			if arg := &in.Args[i]; arg.Def && arg.IsVirtual() {
@@ -207,56 +203,64 @@ func (a *allocator) checkRemat(n int32) {
 	}
 	if shapes := a.listShapes(nd.remat, live); len(shapes) > 0 {
 		nd.rematSize = shapes[0].Size
+		for _, index := range nd.sites {
+			s := &a.sites[index]
+			s.repeatable = s.repeatable || s.inst == nd.remat && s.nodes[0] == n
+		}
 	} else {
 		nd.remat = nil
 	}
 }
 
 func (a *allocator) interfere(n, other int32) {
-	x, y := &a.values[n], &a.values[other]
-	switch stays, otherStays := x.fixed && !x.member, y.fixed && !y.member; {
+	stays, otherStays := a.values[n].stays(), a.values[other].stays()
+	switch {
 	case n == other:
-	case stays || otherStays:
-		if stays {
-			a.nodes[other].blocked |= mir.Reg(x.seed).Set()
-		}
-		if otherStays {
-			a.nodes[n].blocked |= mir.Reg(y.seed).Set()
-		}
-	case !a.coalescing || x.tight && y.tight:
+	case stays|otherStays == 0:
 		a.edges = append(a.edges, [2]int32{n, other})
+	default:
+		a.nodes[other].blocked |= mir.RegSet(stays)
+		a.nodes[n].blocked |= mir.RegSet(otherStays)
 	}
 }
 
 // addSite records an instruction with virtual operands, and applies its base shape.
 func (a *allocator) addSite(in *mir.Inst, heat int, live mir.RegSet) {
-	st, virtual := site{inst: in, heat: heat, copy: isCopy(in), flagsLive: in.LiveBefore(live)&mir.Flags != 0}, false
-	for i := range st.nodes {
-		if st.nodes[i] = -1; i < len(in.Args) && in.Args[i].IsVirtual() && !in.Args[i].Implicit {
-			st.nodes[i], virtual = int32(in.Args[i].Reg.Index()), true
+	st := site{inst: in, heat: heat, nodes: [...]int32{-1, -1, -1, -1, -1, -1}, copy: isCopy(in)}
+	inTuple := false
+	for i := range in.Args[:min(len(in.Args), len(st.nodes))] {
+		if arg := &in.Args[i]; arg.IsVirtual() && !arg.Implicit {
+			st.nodes[i], st.count = int32(arg.Reg.Index()), uint8(i+1)
+			inTuple = inTuple || a.values[st.nodes[i]].member
 		}
 	}
-	if !virtual || in.Op == mir.Undef {
+	if st.count == 0 || in.Op == mir.Undef {
 		return
 	}
-	if st.shapes = a.moves[0]; st.flagsLive {
+	if st.shapes, st.flagsLive = a.moves[0], in.StateLiveBefore(live)&mir.Flags != 0; st.flagsLive {
 		st.shapes = a.moves[1]
 	}
-	var base *mir.Shape
 	if !st.copy {
 		set := a.shapesOf(in, live)
-		st.shapes, base = set.all, set.base
-		for _, pair := range base.Differ {
-			if st.nodes[pair[0]] >= 0 && st.nodes[pair[1]] >= 0 {
-				a.interfere(st.nodes[pair[0]], st.nodes[pair[1]])
-			}
-		}
-	}
-	for i, n := range st.nodes {
-		if n >= 0 && base != nil {
-			nd := &a.nodes[n]
-			nd.allowed, nd.onlyCopied = nd.allowed&base.Allowed[i], false
-		}
+		st.shapes, st.uniform = set.all, len(set.all) == 1 && len(set.base.Same)+len(set.base.Differ) == 0 && !inTuple
+		a.constrain(&st, set.base)
 	}
 	a.sites = append(a.sites, st)
+}
+
+func (a *allocator) constrain(st *site, base *mir.Shape) {
+	for _, pair := range base.Differ {
+		if st.nodes[pair[0]] >= 0 && st.nodes[pair[1]] >= 0 {
+			a.interfere(st.nodes[pair[0]], st.nodes[pair[1]])
+		}
+	}
+	for i, n := range st.nodes[:st.count] {
+		if n < 0 {
+			continue
+		}
+		nd := &a.nodes[n]
+		if nd.allowed, nd.onlyCopied = nd.allowed&base.Allowed[i], false; st.uniform {
+			nd.legal &= base.Allowed[i]
+		}
+	}
 }

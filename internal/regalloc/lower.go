@@ -17,27 +17,48 @@ type shapeSet struct {
 
 // lower turns phis, fixed operands and tied operands into copies.
 func (a *allocator) lower() error {
-	a.values = scratch.Zeroed(a.values, a.fn.Virtuals)
+	a.values, a.uses = scratch.Zeroed(a.values, a.fn.Virtuals), scratch.Take[int32](a.fn.Temp(), a.fn.Virtuals)
 	for i, original := range a.fn.Originals() {
 		a.values[i].seed, a.values[i].original = nowhere, original
 	}
+	var written mir.RegSet
+	undefs := a.fn.TempBits(a.fn.Virtuals)
 	for _, in := range a.fn.Insts() {
-		a.saved |= in.Defs() & a.ABI().Link.Set()
+		written |= in.Writes
 		for i := range in.Args {
-			if arg := &in.Args[i]; a.Seeded && arg.Def && arg.IsVirtual() {
+			switch arg := &in.Args[i]; {
+			case arg.Kind != mir.KindReg:
+			case !arg.Reg.IsVirtual():
+				if arg.Def {
+					written |= arg.Reg.Set()
+				}
+			case !arg.Def:
+				a.uses[arg.Reg.Index()]++
+			case a.Seeded:
 				a.values[arg.Reg.Index()].seed = a.seedOf(arg.Home)
 			}
 		}
+		if in.Op == mir.Undef {
+			undefs.Add(in.Args[0].Reg.Index())
+		}
 	}
-	a.lowerPhis()
+	a.saved = written & a.ABI().Link.Set()
+	for i := range a.values {
+		if undefs.Has(a.values[i].original.Index()) {
+			a.values[i].original = undefined
+		}
+	}
+	for _, b := range a.fn.Blocks {
+		a.lowerPhis(b, undefs)
+	}
 	var err error
-	live := a.fn.Liveness()
+	live := a.fn.StateLiveness()
 	var after []mir.RegSet
 	for _, b := range a.fn.Blocks {
 		after = live.After(b, after)
 		index := -1
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
-			if index++; !a.lowerInst(in, after[index], emit) {
+			if index++; !a.lowerInst(in, heatOf(b), after[index], emit) {
 				err = fmt.Errorf("no encoding for %s at %#x", in.Op.Name, in.Origin)
 			}
 		})
@@ -55,93 +76,114 @@ func (a *allocator) seedOf(home mir.Location) place {
 	return nowhere
 }
 
-func copyOf(at *mir.Inst, dst, src mir.Reg) *mir.Inst {
-	// One allocation holds the instruction and its operands.
-	made := &struct {
-		inst mir.Inst
-		args [2]mir.Operand
-	}{args: [2]mir.Operand{mir.Def(dst), mir.Use(src)}}
-	made.inst.Op, made.inst.Args, made.inst.Origin = mir.Copy, made.args[:], at.Origin
-	return &made.inst
+func (a *allocator) copyOf(at *mir.Inst, dst, src mir.Reg) *mir.Inst {
+	in := a.fn.NewInst(mir.Copy, at.Origin)
+	in.Args = a.fn.Operands(2)
+	to, from := &in.Args[0], &in.Args[1]
+	to.Kind, to.Reg, to.Def, from.Kind, from.Reg = mir.KindReg, dst, true, mir.KindReg, src
+	return in
 }
 
 // lowerPhis gives each phi a value of its own that every predecessor writes. That
 // value is live only across the edge, so no edge has to be split.
-func (a *allocator) lowerPhis() {
-	defs := a.fn.Values()
-	a.uses = defs.Uses
-	for i := range a.values {
-		if def := defs.Def[a.values[i].original.Index()]; def != nil && def.Op == mir.Undef {
-			a.values[i].original = undefined
-		}
+func (a *allocator) lowerPhis(b *mir.Block, undefs mir.Bits) {
+	phis := b.Phis()
+	n := len(phis)
+	if n == 0 {
+		return
 	}
-	type edge struct{ from, to *mir.Block }
-	var edges []edge
-	copies := map[edge][]*mir.Inst{}
-	for _, b := range a.fn.Blocks {
-		phis := b.Phis()
-		for _, pred := range b.Preds[:min(len(phis), 1)*len(b.Preds)] {
-			edges = append(edges, edge{pred, b})
+	copies := scratch.Take[*mir.Inst](a.fn.Temp(), n*len(b.Preds))
+	for k, phi := range phis {
+		result := phi.Args[0].Reg
+		carrier := a.newValue(a.values[result.Index()])
+		if a.values[carrier.Index()].original == result {
+			a.values[carrier.Index()].original = 0 // it holds the next round's value
 		}
-		for _, phi := range phis {
-			carrier := a.newValue(a.values[phi.Args[0].Reg.Index()])
-			if a.values[carrier.Index()].original == phi.Args[0].Reg {
-				a.values[carrier.Index()].original = 0 // it holds the next round's value
+		for i, pred := range b.Preds {
+			in := a.copyOf(phi, carrier, phi.Args[1+i].Reg)
+			if copies[i*n+k] = in; undefs.Has(in.Args[1].Reg.Index()) {
+				in.Op, in.Args = mir.Undef, in.Args[:1]
+			} else {
+				a.tight = append(a.tight, tightCopy{in, heatOf(pred)})
 			}
-			for i, pred := range b.Preds {
-				in := copyOf(phi, carrier, phi.Args[1+i].Reg)
-				if defs.DefOf(&phi.Args[1+i]).Op == mir.Undef {
-					in.Op, in.Args = mir.Undef, in.Args[:1]
-				} else {
-					a.tight = append(a.tight, in)
-				}
-				copies[edge{pred, b}] = append(copies[edge{pred, b}], in)
-			}
-			phi.Op, phi.Args = mir.Copy, []mir.Operand{mir.Def(phi.Args[0].Reg), mir.Use(carrier)}
-			a.tight = append(a.tight, phi)
 		}
-		if n := len(phis); n < len(b.Insts) && b.Insts[n].Op == mir.Entry {
-			entry := b.Insts[n]
-			copy(b.Insts[1:], b.Insts[:n])
-			b.Insts[0] = entry
-		}
+		phi.Op, phi.Args = mir.Copy, append(phi.Args[:0], mir.Def(result), mir.Use(carrier))
+		a.tight = append(a.tight, tightCopy{phi, heatOf(b)})
 	}
-	for _, e := range edges {
-		at := len(e.from.Insts)
-		if e.from.Pad == e.to {
-			for at--; e.from.Insts[at].Flow != mir.Call; {
-				at--
-			}
-		} else if e.from.Terminator() != nil {
+	if n < len(b.Insts) && b.Insts[n].Op == mir.Entry {
+		entry := b.Insts[n]
+		copy(b.Insts[1:], b.Insts[:n])
+		b.Insts[0] = entry
+	}
+	for i, pred := range b.Preds {
+		insertOnEdge(pred, b, copies[i*n:][:n])
+	}
+}
+
+// insertOnEdge puts copies as late in a block as they can be, on the way to another.
+func insertOnEdge(from, to *mir.Block, copies []*mir.Inst) {
+	at := len(from.Insts)
+	if from.Pad == to {
+		for at--; from.Insts[at].Flow != mir.Call; {
 			at--
 		}
-		origin := e.from.Origin
-		if len(e.from.Insts) > 0 {
-			origin = e.from.Insts[min(at, len(e.from.Insts)-1)].Origin
-		}
-		for _, in := range copies[e] {
-			in.Origin = origin
-		}
-		if at == len(e.from.Insts) {
-			copies[e][0].Notes, e.from.Notes = e.from.Notes, nil
-		} else {
-			copies[e][0].Notes, e.from.Insts[at].Notes = e.from.Insts[at].Notes, nil
-		}
-		e.from.Insert(at, copies[e]...)
+	} else if from.Terminator() != nil {
+		at--
 	}
+	origin := from.Origin
+	if len(from.Insts) > 0 {
+		origin = from.Insts[min(at, len(from.Insts)-1)].Origin
+	}
+	for _, in := range copies {
+		in.Origin = origin
+	}
+	if at == len(from.Insts) {
+		copies[0].Notes, from.Notes = from.Notes, nil
+	} else {
+		copies[0].Notes, from.Insts[at].Notes = from.Insts[at].Notes, nil
+	}
+	from.Insert(at, copies...)
 }
 
 // lowerInst emits an instruction with the copies that its constraints need, and
 // reports whether it has any encoding.
-func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst)) bool {
-	if !slices.ContainsFunc(in.Args, func(arg mir.Operand) bool { return arg.IsVirtual() }) || isCopy(in) || in.Op == mir.Undef {
+func (a *allocator) lowerInst(in *mir.Inst, heat int, live mir.RegSet, emit func(*mir.Inst)) bool {
+	if isCopy(in) || in.Op == mir.Undef {
 		emit(in)
 		return true
 	}
+	var encoded, constrained bool
+	for i := range in.Args {
+		if arg := &in.Args[i]; arg.IsVirtual() {
+			_, fixed := arg.Fixed()
+			encoded, constrained = encoded || !arg.Implicit, constrained || fixed || arg.Implicit
+		}
+	}
+	var space [8]*mir.Inst
+	results := space[:0]
+	if constrained {
+		results = a.lowerFixed(in, results, emit)
+	}
+	if encoded && in.Op != mir.Entry {
+		set := a.shapesOf(in, live)
+		if set.base == nil {
+			return false
+		}
+		a.tie(in, set.base, heat, emit)
+	}
+	emit(in)
+	for _, made := range results {
+		emit(made)
+	}
+	return true
+}
+
+// lowerFixed gives each fixed operand a value of its own. It emits the copies that
+// go before the instruction, and appends those that go after it.
+func (a *allocator) lowerFixed(in *mir.Inst, after []*mir.Inst, emit func(*mir.Inst)) []*mir.Inst {
 	in.Args = slices.DeleteFunc(in.Args, func(arg mir.Operand) bool {
 		return arg.Implicit && arg.Def && arg.IsVirtual() && a.uses[arg.Reg.Index()] == 0
 	})
-	before, after := make([]*mir.Inst, 0, 16), make([]*mir.Inst, 0, 8)
 	var standIns [mir.FirstState]mir.Reg
 	for i := range in.Args {
 		arg := &in.Args[i]
@@ -151,13 +193,13 @@ func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst
 		case arg.Def:
 			made := a.newValue(value{seed: place(r), stage: tiny, fixed: true})
 			if a.uses[arg.Reg.Index()] > 0 {
-				after = append(after, copyOf(in, arg.Reg, made))
+				after = append(after, a.copyOf(in, arg.Reg, made))
 			}
 			arg.Reg = made
 		default:
 			if standIns[r] == 0 {
 				standIns[r] = a.newValue(value{seed: place(r), stage: tiny, fixed: true})
-				before = append(before, copyOf(in, standIns[r], arg.Reg))
+				emit(a.copyOf(in, standIns[r], arg.Reg))
 			}
 			arg.Reg = standIns[r]
 		}
@@ -167,17 +209,7 @@ func (a *allocator) lowerInst(in *mir.Inst, live mir.RegSet, emit func(*mir.Inst
 			a.values[arg.Reg.Index()].member, a.hasTuples = true, true
 		}
 	}
-	if in.Op != mir.Entry && slices.ContainsFunc(in.Explicit(), func(arg mir.Operand) bool { return arg.IsVirtual() }) {
-		set := a.shapesOf(in, live)
-		if set.base == nil {
-			return false
-		}
-		before = a.tie(in, set.base, before)
-	}
-	for _, made := range append(append(before, in), after...) {
-		emit(made)
-	}
-	return true
+	return after
 }
 
 // isCopy reports whether an instruction copies one virtual register to another.
@@ -186,32 +218,31 @@ func isCopy(in *mir.Inst) bool {
 }
 
 // tie makes the operands that a shape wants in one register one value.
-func (a *allocator) tie(in *mir.Inst, shape *mir.Shape, before []*mir.Inst) []*mir.Inst {
+func (a *allocator) tie(in *mir.Inst, shape *mir.Shape, heat int, emit func(*mir.Inst)) {
 	for _, pair := range shape.Same {
 		def, use := &in.Args[pair[0]], &in.Args[pair[1]]
 		if use.Def {
 			def, use = use, def
 		}
 		if def.Def && def.IsVirtual() && use.IsVirtual() && !a.values[def.Reg.Index()].fixed {
-			made := copyOf(in, def.Reg, use.Reg)
+			made := a.copyOf(in, def.Reg, use.Reg)
 			a.values[def.Reg.Index()].original = 0
-			before, a.tight, use.Reg = append(before, made), append(a.tight, made), def.Reg
+			a.tight, use.Reg = append(a.tight, tightCopy{made, heat}), def.Reg
+			emit(made)
 		}
 	}
-	return before
 }
 
 func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) shapeSet {
-	set, known := a.shapes[in]
-	if !known {
+	set := a.shapes.At(in)
+	if set.base == nil {
 		if set.all = a.listShapes(in, live); len(set.all) == 1 {
 			set.base = &set.all[0]
 		} else {
 			set.base = a.chooseBase(in, set.all)
 		}
-		a.shapes[in] = set
 	}
-	return set
+	return *set
 }
 
 // chooseBase prefers a shape that the input's registers fit, if there are such; then
@@ -219,9 +250,10 @@ func (a *allocator) shapesOf(in *mir.Inst, live mir.RegSet) shapeSet {
 // that leaves its worst-off operand the most choice.
 func (a *allocator) chooseBase(in *mir.Inst, shapes []mir.Shape) (base *mir.Shape) {
 	var seeds, homes [mir.MaxShapeOperands]mir.Reg
+	explicit, accessible := len(in.Explicit()), a.accessible()
 	for i := range seeds {
 		seeds[i], homes[i] = mir.FirstFloat, mir.FirstFloat
-		if i >= len(in.Explicit()) || in.Args[i].Kind != mir.KindReg {
+		if i >= explicit || in.Args[i].Kind != mir.KindReg {
 			continue
 		}
 		if seeds[i] = in.Args[i].Reg; in.Args[i].IsVirtual() && a.values[seeds[i].Index()].seed >= 0 {
@@ -234,7 +266,7 @@ func (a *allocator) chooseBase(in *mir.Inst, shapes []mir.Shape) (base *mir.Shap
 		shape, total, least := &shapes[i], 1, int(mir.FirstState)
 		for j, allowed := range shape.Allowed {
 			if j < len(in.Args) && in.Args[j].IsVirtual() {
-				total, least = total+(allowed&a.Registers).Len(), min(least, (allowed&a.accessible()).Len())
+				total, least = total+(allowed&a.Registers).Len(), min(least, (allowed&accessible).Len())
 			}
 		}
 		score := least<<8 + total

@@ -87,12 +87,18 @@ type value struct {
 	fixed       bool
 	// member says that it is fixed only as part of a tuple, which may move.
 	member bool
-	// tight says that a tight copy names it.
-	tight bool
 	// split says that it has stand-ins, and so may be anywhere.
 	split bool
 	// mustAccess says that it must be in a register that can be loaded and stored.
 	mustAccess bool
+}
+
+// stays has a bit for the value's register, if it can never have another.
+func (v *value) stays() uint32 {
+	if v.fixed && !v.member {
+		return 1 << uint8(v.seed)
+	}
+	return 0
 }
 
 type allocator struct {
@@ -103,13 +109,10 @@ type allocator struct {
 	// uses counts the uses of each value of the input.
 	uses []int32
 	// shapes caches each instruction's shapes, and base the one that it is sure to fit.
-	shapes map[*mir.Inst]shapeSet
+	shapes mir.InstTable[shapeSet]
 	// shapeSpace holds the shapes themselves.
 	shapeSpace []mir.Shape
-	// tight is the copies that phis and ties made, which are best merged outright.
-	tight []*mir.Inst
-	// coalescing says that the graph need only show which of those can be.
-	coalescing bool
+	tight      []tightCopy
 	// saved is what the frame saves whatever the allocation, and savable what it
 	// saves if that is used.
 	saved, savable mir.RegSet
@@ -126,16 +129,18 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 	defer allocators.Put(a)
 	*a = allocator{
 		Machine: m, Options: options, fn: fn, savable: m.ABI().Preserved | m.ABI().Link.Set(),
-		shapes: make(map[*mir.Inst]shapeSet, fn.Virtuals), shapeSpace: a.shapeSpace[:0], values: a.values, tight: a.tight[:0],
-		graph: graph{nodes: a.nodes, sites: a.sites, edges: a.edges, lists: a.lists},
+		shapes: a.shapes, shapeSpace: a.shapeSpace[:0], values: a.values, tight: a.tight[:0],
+		graph: graph{nodes: a.nodes, at: a.at, sites: a.sites, edges: a.edges, neighborLists: a.neighborLists, siteLists: a.siteLists},
 	}
+	a.shapes.Reset()
 	fn.FindLoops()
 	a.priceCopies()
 	if err := a.lower(); err != nil {
 		return err
 	}
+	a.scan()
 	a.coalesce()
-	a.build()
+	a.completeGraph()
 	const mostRounds = 12
 	searches := 0
 	for round := range mostRounds {
@@ -159,7 +164,8 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 			return a.finish()
 		}
 		a.spill()
-		a.build()
+		a.scan()
+		a.completeGraph()
 	}
 	return ErrNoRegister
 }

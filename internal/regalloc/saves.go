@@ -9,21 +9,22 @@ import (
 // These trials change what a whole register is used for.
 
 // occupants lists the nodes in a register.
-func (s *search) occupants(r mir.Reg) (nodes []int32) {
-	for i := range s.nodes {
-		if s.nodes[i].at == place(r) {
-			nodes = append(nodes, int32(i))
+func (s *search) occupants(r mir.Reg) []int32 {
+	start := len(s.groups)
+	for i, at := range s.at {
+		if at == place(r) {
+			s.groups = append(s.groups, int32(i))
 		}
 	}
-	return nodes
+	return slices.Clip(s.groups[start:])
 }
 
 // swapRegisters tries exchanging two callee-saved registers throughout, which no
 // call or return can object to.
-func (s *search) swapRegisters() (better bool) {
+func (s *search) swapRegisters() {
 	candidates := s.ABI().Preserved & s.Registers
 	if candidates&s.used&^s.loads[0].Allowed[0] == 0 {
-		return false // those in use are all alike
+		return // those in use are all alike
 	}
 	var in [mir.FirstState][]int32
 	for r := range candidates.All() {
@@ -32,61 +33,65 @@ func (s *search) swapRegisters() (better bool) {
 	for x := range (candidates & s.loads[0].Allowed[0]).All() {
 		for y := range (candidates &^ s.loads[0].Allowed[0]).All() {
 			if len(in[y]) > 0 && s.legalFor(in[x]).Has(y) && s.legalFor(in[y]).Has(x) && s.attempt(func() bool {
-				for _, n := range slices.Concat(in[x], in[y]) {
-					s.move(n, place(x+y)-s.nodes[n].at)
+				for _, nodes := range [][]int32{in[x], in[y]} {
+					for _, n := range nodes {
+						s.move(n, place(x+y)-s.at[n])
+					}
 				}
 				return true
 			}) {
-				in[x], in[y], better = in[y], in[x], true
+				in[x], in[y] = in[y], in[x]
 			}
 		}
 	}
-	return better
 }
 
 // vacateRegisters tries to empty each callee-saved register, to spare its save.
-func (s *search) vacateRegisters(maySpill bool) (better bool) {
+func (s *search) vacateRegisters(maySpill bool) {
 	const mostOccupants = 12
 	if s.fn.Frame == nil {
-		return false
+		return
 	}
-	for _, r := range slices.Backward(slices.Collect((s.savable & s.used &^ s.saved).All())) {
-		if s.users[r] == 0 || s.users[r] > mostOccupants {
+	for r, saved := mir.FirstState-1, s.savable&s.used&^s.saved; r < mir.FirstState; r-- {
+		if !saved.Has(r) || s.users[r] == 0 || s.users[r] > mostOccupants {
 			continue
 		}
+		s.groups = s.groups[:0]
 		occupants := s.occupants(r)
-		better = s.attempt(func() bool {
+		s.attempt(func() bool {
 			for _, n := range occupants {
-				if s.nodes[n].at == place(r) && (!s.movable(n) || !s.relocate(n, maySpill)) {
+				if s.at[n] == place(r) && (!s.movable(n) || !s.relocate(n, maySpill)) {
 					return false
 				}
 			}
 			return true
-		}) || better
+		})
 	}
-	return better
 }
 
 // unspill tries a value that is in memory in a register, together with the values that
 // were loaded from it or stored to it. One that is used often may push others out.
-func (s *search) unspill(n int32, maySpill bool) bool {
+func (s *search) unspill(n int32, maySpill bool) {
 	const often = 8
 	nd := &s.nodes[n]
 	to, _ := s.cheapest(n, nd.legal&^s.taken(n))
 	if to == nowhere && len(nd.sites) >= often {
 		to = s.leastUsed(n)
 	}
-	return to != nowhere && s.attempt(func() bool {
+	if to == nowhere {
+		return
+	}
+	s.attempt(func() bool {
 		s.move(n, to)
 		s.stamp[n] = s.trial
 		for _, other := range nd.neighbors {
-			if s.nodes[other].at == to && !s.relocate(other, maySpill) {
+			if s.at[other] == to && !s.relocate(other, maySpill) {
 				return false
 			}
 		}
 		for _, index := range nd.sites {
 			for _, partner := range s.sites[index].nodes[:2] {
-				if partner >= 0 && s.nodes[partner].at >= 0 && s.nodes[partner].at != to && s.movable(partner) {
+				if partner >= 0 && s.at[partner] >= 0 && s.at[partner] != to && s.movable(partner) {
 					s.follow(s.group(partner), to)
 				}
 			}
@@ -101,7 +106,7 @@ func (s *search) leastUsed(n int32) place {
 	nd := &s.nodes[n]
 	var uses prices
 	for _, other := range nd.neighbors {
-		if at := s.nodes[other].at; at >= 0 {
+		if at := s.at[other]; at >= 0 {
 			uses[at] += len(s.nodes[other].sites)
 		}
 	}
@@ -119,11 +124,11 @@ func (s *search) follow(group []int32, to place) {
 	if s.work <= 0 || !s.freeFor(group).Has(mir.Reg(to)) {
 		return
 	}
-	length, delta := len(s.log), s.delta
+	before := s.mark()
 	for _, n := range group {
 		s.move(n, to)
 	}
-	if s.delta > delta {
-		s.rollBack(length, delta)
+	if s.delta > before.delta {
+		s.rollBack(before)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // inMemory reports whether an operand is a value that the colouring left in memory.
 func (a *allocator) inMemory(arg *mir.Operand) bool {
-	return arg.IsVirtual() && arg.Reg.Index() < len(a.nodes) && a.nodes[arg.Reg.Index()].at == memory
+	return arg.IsVirtual() && arg.Reg.Index() < len(a.nodes) && a.at[arg.Reg.Index()] == memory
 }
 
 // direct reports whether a copy can be one load or one store, or has no side in memory.
@@ -17,29 +17,31 @@ func (a *allocator) direct(in *mir.Inst) bool {
 	if dst.Reg.Index() >= len(a.nodes) || src.Reg.Index() >= len(a.nodes) {
 		return !a.inMemory(dst) || !a.inMemory(src)
 	}
-	to, from := a.nodes[dst.Reg.Index()].at, a.nodes[src.Reg.Index()].at
+	to, from := a.at[dst.Reg.Index()], a.at[src.Reg.Index()]
 	if (to == memory) == (from == memory) {
 		return to != memory
 	}
-	return a.detour(a.loads, &[mir.MaxShapeOperands]place{max(to, from), nowhere, nowhere, nowhere, nowhere, nowhere}) == 0
+	_, detour := a.access(a.loads, max(to, from))
+	return detour == 0
 }
 
 // needsStandIns reports whether some instruction cannot use a value where it is.
 func (a *allocator) needsStandIns() bool {
-	for i := range a.nodes {
-		if nd := &a.nodes[i]; nd.at == memory && (!nd.onlyCopied || nd.remat != nil) {
+	for i, at := range a.at {
+		if nd := &a.nodes[i]; at == memory && (!nd.onlyCopied || nd.remat != nil ||
+			slices.ContainsFunc(nd.sites, func(s int32) bool { return !a.direct(a.sites[s].inst) })) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(a.sites, func(s site) bool { return s.copy && !a.direct(s.inst) })
+	return false
 }
 
 // spill rewrites the instructions that need a register for a value in memory. Every
 // other value's place becomes its seed.
 func (a *allocator) spill() {
-	merged := newPartition(len(a.nodes))
+	merged := a.newPartition()
 	for _, s := range a.sites {
-		if x, y := s.nodes[0], s.nodes[1]; s.copy && a.nodes[x].at == memory && a.nodes[y].at == memory && a.nodes[y].remat == nil {
+		if x, y := s.nodes[0], s.nodes[1]; s.copy && a.at[x] == memory && a.at[y] == memory && a.nodes[y].remat == nil {
 			if x, y = merged.find(x), merged.find(y); x != y && a.merge(merged, x, y) {
 				onlyCopied := a.nodes[x].onlyCopied && a.nodes[y].onlyCopied
 				stage := max(a.stageAfter(x), a.stageAfter(y))
@@ -49,21 +51,22 @@ func (a *allocator) spill() {
 		}
 	}
 	a.rename(merged)
-	for i := range a.nodes {
+	for i, at := range a.at {
 		if v, nd := &a.values[i], &a.nodes[i]; !v.fixed {
 			// With stand-ins it may fit a register that its instructions could not use.
-			if v.seed = nd.at; nd.at == memory && !nd.onlyCopied && !v.split && !a.SpillAll {
+			if v.seed = at; at == memory && !nd.onlyCopied && !v.split && !a.SpillAll {
 				v.seed = nowhere
 			}
-			v.split = v.split || nd.at == memory
+			v.split = v.split || at == memory
 		}
 	}
+	w := &standIns{allocator: a, current: map[mir.Reg]standIn{}}
 	for _, b := range a.fn.Blocks {
-		w := &standIns{allocator: a, current: map[mir.Reg]standIn{}}
+		clear(w.current)
 		b.Rewrite(w.rewrite)
 	}
 	for i := range a.nodes {
-		if a.nodes[i].at == memory {
+		if a.at[i] == memory {
 			a.values[i].next = tiny
 		}
 	}
@@ -112,7 +115,7 @@ func (w *standIns) reusable(r mir.Reg) mir.Reg {
 func (w *standIns) fetch(at *mir.Inst, dst mir.Operand, r mir.Reg) *mir.Inst {
 	remat := w.nodes[r.Index()].remat
 	if remat == nil {
-		return at.Derive(mir.Copy, dst, mir.Use(r))
+		return w.fn.NewInst(mir.Copy, at.Origin, dst, mir.Use(r))
 	}
 	in := remat.Clone()
 	in.Args[0], in.Origin, in.Notes = dst, at.Origin, nil
@@ -148,7 +151,7 @@ func (w *standIns) rewriteCopy(in *mir.Inst, emit func(*mir.Inst)) {
 		if w.inMemory(src) {
 			emit(w.fetch(in, mir.Def(between), src.Reg))
 		} else {
-			emit(copyOf(in, between, src.Reg))
+			emit(w.copyOf(in, between, src.Reg))
 		}
 		w.values[between.Index()].mustAccess = true
 		src.Reg = between
@@ -183,7 +186,7 @@ func (w *standIns) rewriteOperands(in *mir.Inst, emit func(*mir.Inst)) {
 			} else {
 				arg.Reg = w.fresh(r)
 			}
-			after = append(after, copyOf(in, r, arg.Reg))
+			after = append(after, w.copyOf(in, r, arg.Reg))
 		}
 	}
 	emit(in)
@@ -207,6 +210,6 @@ func (w *standIns) foldAddress(in *mir.Inst, index int) bool {
 		return false
 	}
 	copy(in.Args, next.Args)
-	delete(w.shapes, in)
+	*w.shapes.At(in) = shapeSet{}
 	return true
 }

@@ -11,13 +11,12 @@ import (
 // and the search moves them all at once.
 
 // moveTuples tries to put each tuple in the registers that suit its members best.
-func (s *search) moveTuples() (better bool) {
+func (s *search) moveTuples() {
 	for i := range s.sites {
-		if st := &s.sites[i]; !st.copy && s.hasTuple(st.inst) {
-			better = s.moveTuple(st) || better
+		if st := &s.sites[i]; !st.copy && !st.uniform && s.hasTuple(st.inst) {
+			s.moveTuple(int32(i))
 		}
 	}
-	return better
 }
 
 // hasTuple reports whether an instruction has a tuple that may move. In a frame that is
@@ -30,11 +29,12 @@ func (a *allocator) hasTuple(in *mir.Inst) bool {
 	})
 }
 
-func (s *search) moveTuple(st *site) bool {
+func (s *search) moveTuple(index int32) {
+	st := &s.sites[index]
 	t := s.Tuple(st.inst)
 	operands := st.inst.Args[t.First:][:t.Count]
 	// Each member takes along the values that share its register.
-	s.trial++
+	s.trial, s.groups = s.trial+1, s.groups[:0]
 	groups, costs := make([][]int32, t.Count), make([]prices, t.Count)
 	for i := range operands {
 		groups[i] = s.group(int32(operands[i].Reg.Index()))
@@ -46,16 +46,16 @@ func (s *search) moveTuple(st *site) bool {
 		s.priceMember(&costs[i], group)
 	}
 	regs := cheapestAscending(costs, t.Pair)
-	if regs == nil || slices.EqualFunc(regs, groups, func(r mir.Reg, group []int32) bool { return place(r) == s.nodes[group[0]].at }) {
-		return false
+	if regs == nil || slices.EqualFunc(regs, groups, func(r mir.Reg, group []int32) bool { return place(r) == s.at[group[0]] }) {
+		return
 	}
 	was, shapes := slices.Clone(operands), st.shapes
-	if !s.attempt(func() bool { return s.tryTuple(st, operands, groups, regs) }) {
+	if !s.attempt(func() bool { return s.tryTuple(index, operands, groups, regs) }) {
 		st.shapes = shapes
 		copy(operands, was)
-		return false
+		return
 	}
-	s.shapes[st.inst] = shapeSet{st.shapes, s.fittedShape(st)}
+	*s.shapes.At(st.inst) = shapeSet{st.shapes, s.fittedShape(st)}
 	for i, r := range regs {
 		nd := &s.nodes[groups[i][0]]
 		s.values[groups[i][0]].seed, nd.allowed, nd.legal = place(r), r.Set(), r.Set()
@@ -65,7 +65,6 @@ func (s *search) moveTuple(st *site) bool {
 			s.findFixedNear(other)
 		}
 	}
-	return true
 }
 
 // priceMember prices a member's group in each register, as if the rest of its tuple, which
@@ -78,7 +77,7 @@ func (s *search) priceMember(costs *prices, group []int32) {
 	for _, n := range group {
 		usable &^= s.nodes[n].blocked
 		for _, other := range s.nodes[n].neighbors {
-			switch at := s.nodes[other].at; {
+			switch at := s.at[other]; {
 			case at < 0 || s.stamp[other] == s.trial:
 			case s.values[other].fixed:
 				usable &^= mir.Reg(at).Set()
@@ -126,7 +125,8 @@ func cheapestAscending(costs []prices, pair bool) []mir.Reg {
 }
 
 // tryTuple moves a tuple's groups, and what is in their way.
-func (s *search) tryTuple(st *site, operands []mir.Operand, groups [][]int32, regs []mir.Reg) bool {
+func (s *search) tryTuple(index int32, operands []mir.Operand, groups [][]int32, regs []mir.Reg) bool {
+	st := &s.sites[index]
 	for i, group := range groups {
 		for _, n := range group {
 			s.stamp[n] = s.trial
@@ -135,12 +135,11 @@ func (s *search) tryTuple(st *site, operands []mir.Operand, groups [][]int32, re
 		operands[i] = operands[i].In(regs[i])
 	}
 	// Which registers the base may be depends on the list.
-	s.delta -= s.siteCost(st)
 	st.shapes = s.listShapes(st.inst, 0)
-	s.delta += s.siteCost(st)
+	s.reprice(index)
 	for _, n := range slices.Concat(groups...) {
 		for _, other := range s.nodes[n].neighbors {
-			if s.nodes[other].at == s.nodes[n].at && (s.stamp[other] == s.trial || !s.movable(other) || !s.relocate(other, false)) {
+			if s.at[other] == s.at[n] && (s.stamp[other] == s.trial || !s.movable(other) || !s.relocate(other, false)) {
 				return false
 			}
 		}
@@ -150,9 +149,9 @@ func (s *search) tryTuple(st *site, operands []mir.Operand, groups [][]int32, re
 
 // fittedShape is the last shape that a site's registers fit, which asks least of them.
 func (s *search) fittedShape(st *site) *mir.Shape {
-	at := s.placesAt(st)
+	at, _ := s.placesAt(st)
 	for i := range slices.Backward(st.shapes) {
-		if smallest(st.shapes[i:i+1], &at) < impossible/byteCost {
+		if smallest(st.shapes[i:i+1], &at, st.count) < impossible/byteCost {
 			return &st.shapes[i]
 		}
 	}
