@@ -4,14 +4,14 @@ import (
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
+func needsStandIn(in *mir.Inst) bool {
+	return in.Op == mir.Copy || in.Op == opCallByBX || in.AccessesSlot()
+}
+
 // standIn returns the machine instruction that stands behind a copy or a frame
 // operand, with the frame offset taken to be small. Its operands may be in args.
 func standIn(in *mir.Inst, args *[mir.MaxShapeOperands]mir.Operand) mir.Inst {
-	slot := in.Find(mir.KindSlot)
-	if in.Op != mir.Copy && in.Op != opCallByBX && slot == nil {
-		return *in
-	}
-	out := *in
+	out, slot := *in, in.Find(mir.KindSlot)
 	count := copy(args[:], in.Explicit())
 	switch {
 	case in.Op == opCallByBX:
@@ -35,9 +35,11 @@ func standIn(in *mir.Inst, args *[mir.MaxShapeOperands]mir.Operand) mir.Inst {
 
 // AppendShapes appends the ways to encode an instruction, given what is live after it.
 func (m *Machine) AppendShapes(shapes []mir.Shape, in *mir.Inst, live mir.RegSet) []mir.Shape {
-	var args [mir.MaxShapeOperands]mir.Operand
-	plain, first := standIn(in, &args), len(shapes)
-	shapes = m.codec.appendShapes(shapes, &plain, context{liveFlags: live & mir.Flags})
+	plain, first := in, len(shapes)
+	if needsStandIn(in) {
+		plain = new(standIn(in, new([mir.MaxShapeOperands]mir.Operand)))
+	}
+	shapes = m.codec.appendShapes(shapes, plain, context{liveFlags: live & mir.Flags})
 	anyReg := mir.GeneralRegs & (1<<pc - 1) &^ sp.Set()
 	switch {
 	case in.Op == opCallByBX:
@@ -58,17 +60,23 @@ func (m *Machine) AppendShapes(shapes []mir.Shape, in *mir.Inst, live mir.RegSet
 // with the best ones in place of any that are virtual. It is 0 if there is no
 // encoding. Places count as near, and a constant counts apart from its load.
 func (m *Machine) Size(in *mir.Inst, live mir.RegSet) int {
-	var args [mir.MaxShapeOperands]mir.Operand
-	plain := standIn(in, &args)
-	at := mir.Site{Live: live, Guarded: m.needsGuard(&plain, false)}
-	for i := range plain.Explicit() {
-		if arg := &plain.Args[i]; arg.IsVirtual() || arg.Kind > mir.KindRef {
+	if needsStandIn(in) {
+		var args [mir.MaxShapeOperands]mir.Operand
+		return m.machineSize(new(standIn(in, &args)), live)
+	}
+	return m.machineSize(in, live)
+}
+
+func (m *Machine) machineSize(in *mir.Inst, live mir.RegSet) int {
+	at := mir.Site{Live: live, Guarded: m.needsGuard(in, false)}
+	for i := range in.Explicit() {
+		if arg := &in.Args[i]; arg.IsVirtual() || arg.Kind > mir.KindRef {
 			ctx := m.codec.expand(context{liveFlags: live & mir.Flags, inIT: at.Guarded})
-			return m.codec.table().LeastSize(&plain, &ctx)
+			return m.codec.table().LeastSize(in, &ctx)
 		}
 	}
 	var buf [4]byte
-	return m.Encode(buf[:], &plain, at)
+	return m.Encode(buf[:], in, at)
 }
 
 // Tuple describes the operands of a list or of an A32 pair, whose registers must ascend.

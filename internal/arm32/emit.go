@@ -39,17 +39,16 @@ func (*Machine) Delayed(*mir.Inst) bool { return false }
 func (m *Machine) Finish(fn *mir.Func, _ mir.Slots) error {
 	fn.MakeJumps(m.Jump)
 	for _, b := range fn.Blocks {
-		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
-			switch in.Op {
+		for i := 0; i < len(b.Insts); i++ {
+			switch in := b.Insts[i]; in.Op {
 			case mir.Copy:
 				in.Op = opMOV
 			case opCallByBX:
 				link := in.Derive(opMOV, mir.Def(lr), mir.Use(pc))
-				link.Cond, in.Op, in.Glued = in.Cond, opBX, true
-				emit(link)
+				link.Cond, link.Notes, in.Op, in.Glued, in.Notes = in.Cond, in.Notes, opBX, true, nil
+				b.Insert(i, link)
 			}
-			emit(in)
-		})
+		}
 	}
 	return nil
 }

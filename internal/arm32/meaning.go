@@ -18,7 +18,8 @@ var binaryOps = []struct {
 // Expr is what an instruction computes.
 func (m *Machine) Expr(in *mir.Inst) mir.Expr {
 	args := in.Args
-	if in.Cond != mir.Always || in.Flow != mir.Onward || len(args) < 2 || len(args) > 4 || !args[0].Def {
+	if in.Cond != mir.Always || in.Flow != mir.Onward || len(args) < 2 || len(args) > 4 || !args[0].Def ||
+		in.Op == mir.Phi || in.Op.Is(mir.Loads|mir.Stores|mir.Effect) && args[1].Kind != mir.KindConst {
 		return mir.Expr{}
 	}
 	for i := range args {

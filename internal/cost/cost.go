@@ -27,6 +27,11 @@ func Of(m Sizer, in *mir.Inst, live mir.RegSet) int {
 	return size
 }
 
+// Least is the size of a copy, which no instruction is below.
+func Least(m Sizer) int {
+	return m.Size(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{mir.Def(2), mir.Use(3)}}, 0)
+}
+
 // Cheapest returns the smallest instruction that computes an expression without
 // overwriting live state, and its cost. It is nil if there is none.
 func Cheapest(m Speller, dst mir.Operand, e mir.Expr, live mir.RegSet) (best *mir.Inst, least int) {

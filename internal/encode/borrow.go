@@ -12,16 +12,19 @@ type Pooled struct {
 	Offset uint32
 }
 
-// lend points an item at its constant, if that is borrowed and its place is known.
-func (a *assembler) lend(it *item) {
-	if c := it.reads(); c != nil && len(a.Borrowed) > 0 && a.Borrowed[c.Key()] != 0 {
-		it.entry = &item{offset: a.Borrowed[c.Key()]}
+// lend points an item at its constant, and reports true, if that is borrowed and its place
+// is known.
+func (a *assembler) lend(it *item) bool {
+	if it.loads == nil || len(a.Borrowed) == 0 || a.Borrowed[it.loads.Key()] == 0 {
+		return false
 	}
+	it.entry = &item{offset: a.Borrowed[it.loads.Key()]}
+	return true
 }
 
 // needs is the constant that an item needs a pool for, or nil.
 func (a *assembler) needs(it *item) *mir.Const {
-	c := it.reads()
+	c := it.loads
 	if c != nil && len(a.Borrowed) > 0 {
 		if _, borrowed := a.Borrowed[c.Key()]; borrowed {
 			return nil

@@ -9,14 +9,14 @@ import (
 
 // emit writes the placed items.
 func (a *assembler) emit() (*Code, error) {
-	code := &Code{Bytes: make([]byte, a.end-a.Start), Spans: make([]Span, 0, len(a.items)), Labels: map[uint32]uint32{}}
+	code := &Code{Bytes: make([]byte, a.end-a.Start), Spans: make([]Span, 0, len(a.items)-len(a.labels))}
 	anchors := map[*mir.Anchor]uint32{}
 	refs := 0
 	for _, it := range a.items {
 		switch {
 		case it.constant != nil:
 			refs += len(it.constant.Refs)
-		case it.inst == nil:
+		case !it.relocated:
 		case it.inst.Find(mir.KindAnchor) != nil:
 			anchor := it.inst.Find(mir.KindAnchor).Anchor()
 			anchors[anchor] = it.offset + anchor.Bias
@@ -30,14 +30,17 @@ func (a *assembler) emit() (*Code, error) {
 		code.Align = max(code.Align, it.align)
 		switch {
 		case it.label != nil && it.label.Named:
+			if code.Labels == nil {
+				code.Labels = map[uint32]uint32{}
+			}
 			code.Labels[it.label.Origin] = it.offset
 		case it.inst != nil:
-			a.lend(it)
-			if size := a.encodeHere(a.buf[:], it); size != len(dst) {
+			if a.lend(it) && a.encodeHere(it) != len(dst) {
 				return nil, fmt.Errorf("%s at %#x changed its size", it.inst.Op.Name, it.inst.Origin)
 			}
-			copy(dst, a.buf[:])
-			a.instructionFixups(code, it)
+			if copy(dst, it.bytes[:]); it.relocated || it.placeful {
+				a.instructionFixups(code, it)
+			}
 		case it.table != nil:
 			a.emitTable(code, it, dst)
 		case it.constant != nil:
@@ -93,10 +96,10 @@ func (a *assembler) instructionFixups(code *Code, it *item) {
 		switch arg := &it.inst.Args[i]; {
 		case arg.Kind == mir.KindRef:
 			if ref = *arg.Ref(); !arg.Implicit {
-				ref.Type = a.Relocation(it.inst, &ref, it.site)
+				ref.Type = a.Relocation(it.inst, arg.Ref(), it.site)
 			}
 		case arg.Kind == mir.KindBlock && a.Relocation(it.inst, nil, it.site) != 0:
-			ref = mir.Ref{Type: a.Relocation(it.inst, nil, it.site), Addend: int32(a.labels[arg.Block()].offset)}
+			ref = mir.Ref{Type: a.Relocation(it.inst, nil, it.site), Addend: int32(a.labels[arg.Block().ID].offset)}
 		default:
 			continue
 		}

@@ -7,6 +7,7 @@
 package encode
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -102,9 +103,13 @@ func Encode(m Machine, fn *mir.Func, options Options) (*Code, error) {
 		for _, near := range []bool{true, false} {
 			a := newAssembler(m, fn, options)
 			if err = a.assemble(fn, poolPolicy{near, slack}); err == nil && (best == nil || a.end < best.end) {
-				best = a
+				a, best = best, a
 			}
-			if !a.hasChoice {
+			hasChoice := cmp.Or(a, best).hasChoice
+			if a != nil {
+				assemblers.Put(a)
+			}
+			if !hasChoice {
 				break
 			}
 		}

@@ -15,19 +15,25 @@ type item struct {
 	// align is what the item's offset must be a multiple of, if not 0.
 	align uint32
 
+	// bytes is the instruction as it was last encoded.
+	bytes        [4]byte
 	inst, serves *mir.Inst
 	site         mir.Site
 	// placeful says that the instruction's encoding depends on where things are.
 	placeful bool
+	// relocated says that it has a reference or an anchor.
+	relocated bool
 	// skips says that it only branches past its longer half, so distance is not its trouble.
 	skips bool
-	// entry is the copy of its constant that the instruction reads.
+	// loads is the constant that the instruction refers to, and entry its copy of that.
+	loads *mir.Const
 	entry *item
 	// glued says that nothing may come between this and the item before, and
 	// barrier that control does not pass from this to the next.
 	glued, barrier bool
 
-	label *mir.Block
+	// label is the block that starts here, and ends the one that this is the last of.
+	label, ends *mir.Block
 	// table marks the first entry of the table of Switch item owner.
 	table    *mir.Table
 	owner    *item
@@ -38,17 +44,21 @@ type item struct {
 type assembler struct {
 	Machine
 	Options
-	items  []*item
-	space  scratch.Slab[item]
-	labels map[*mir.Block]*item
+	items []*item
+	space scratch.Slab[item]
+	// labels is indexed by block ID.
+	labels []*item
 	tables map[*mir.Table]*item
-	end    uint32
+	// liveOut is what is live after each block, with the general registers. An item's site
+	// has only the flags.
+	liveOut func() []mir.RegSet
+	end     uint32
 	// hasChoice says that the policy for pools made a difference.
 	hasChoice    bool
 	hasConstants bool
 	placed       mir.Inst
 	operands     []mir.Operand
-	buf          [4]byte
+	after        []mir.RegSet
 }
 
 var assemblers = sync.Pool{New: func() any { return new(assembler) }}
@@ -58,8 +68,8 @@ func newAssembler(m Machine, fn *mir.Func, options Options) *assembler {
 	a := assemblers.Get().(*assembler)
 	a.space.Reset()
 	*a = assembler{
-		Machine: m, Options: options, items: a.items[:0], space: a.space, operands: a.operands,
-		labels: make(map[*mir.Block]*item, len(fn.Blocks)), tables: map[*mir.Table]*item{},
+		Machine: m, Options: options, items: a.items[:0], space: a.space, operands: a.operands, after: a.after,
+		labels: scratch.Zeroed(a.labels, len(fn.Blocks)),
 	}
 	return a
 }
@@ -78,21 +88,30 @@ func (a *assembler) assemble(fn *mir.Func, policy poolPolicy) error {
 }
 
 func (a *assembler) labelItem(b *mir.Block) *item {
-	it := a.space.New(item{label: b})
-	a.labels[b] = it
+	it := &a.space.Take(1)[0]
+	it.label, a.labels[b.ID] = b, it
 	return it
+}
+
+// newBlock makes a place to branch to.
+func (a *assembler) newBlock() *mir.Block {
+	a.labels = append(a.labels, nil)
+	return &mir.Block{ID: len(a.labels) - 1}
 }
 
 // collect lists the function's items in order, and sizes those that it can.
 func (a *assembler) collect(fn *mir.Func) error {
-	live, entries := fn.Liveness(), map[*mir.Const]*item{}
-	var after []mir.RegSet
+	live, entries := fn.StateLiveness(), map[*mir.Const]*item{}
+	a.liveOut = sync.OnceValue(func() []mir.RegSet { return fn.Liveness().Out })
 	pools := fn.Pools
 	for _, b := range fn.Blocks {
 		a.items = append(a.items, a.labelItem(b))
-		after = live.After(b, after)
-		if err := a.collectBlock(b, after); err != nil {
+		a.after = live.After(b, slices.Grow(a.after[:0], len(b.Insts)))
+		if err := a.collectBlock(b, a.after); err != nil {
 			return err
+		}
+		if last := a.items[len(a.items)-1]; last.placeful {
+			last.ends = b
 		}
 		falls := b.Next != nil || len(b.Insts) == 0
 		if last := b.Terminator(); last != nil && last.Flow == mir.Switch {
@@ -106,19 +125,9 @@ func (a *assembler) collect(fn *mir.Func) error {
 			}
 		}
 	}
-	for _, it := range a.items {
-		if c := it.reads(); c != nil {
-			it.entry, a.hasConstants = entries[c], true
-		}
-	}
-	return nil
-}
-
-// reads is the constant that an item's instruction refers to, or nil.
-func (it *item) reads() *mir.Const {
-	if it.placeful {
-		if arg := it.inst.Find(mir.KindConst); arg != nil {
-			return arg.Const()
+	for i := 0; len(entries) > 0 && i < len(a.items); i++ {
+		if c := a.items[i].loads; c != nil {
+			a.items[i].entry = entries[c]
 		}
 	}
 	return nil
@@ -162,19 +171,28 @@ func (a *assembler) add(in, serves *mir.Inst, live mir.RegSet, guarded, glued bo
 }
 
 func (a *assembler) instItem(in, serves *mir.Inst, live mir.RegSet) *item {
-	it := a.space.New(item{inst: in, serves: serves, site: mir.Site{Live: live, Hinted: a.Hinted}})
-	it.placeful = slices.ContainsFunc(in.Explicit(), func(arg mir.Operand) bool {
-		return arg.Kind == mir.KindBlock || arg.Kind == mir.KindConst || arg.Kind == mir.KindTable
-	})
-	if arg := in.Find(mir.KindRef); a.FarCalls && arg != nil && arg.Ref().Resolved {
-		it.site.MinSize = 4
+	it := &a.space.Take(1)[0]
+	it.inst, it.serves, it.site.Live, it.site.Hinted = in, serves, live, a.Hinted
+	for i := range in.Args {
+		switch arg := &in.Args[i]; arg.Kind {
+		case mir.KindBlock, mir.KindTable:
+			it.placeful = it.placeful || !arg.Implicit
+		case mir.KindConst:
+			it.placeful, it.loads, a.hasConstants = true, arg.Const(), true
+		case mir.KindRef:
+			if it.relocated = true; a.FarCalls && arg.Ref().Resolved {
+				it.site.MinSize = 4
+			}
+		case mir.KindAnchor:
+			it.relocated = true
+		}
 	}
 	return it
 }
 
 // firstSize sizes an instruction as if all that it refers to were close by.
 func (a *assembler) firstSize(it *item) bool {
-	it.size = uint32(a.encodeAt(a.buf[:], it, func(*mir.Operand) uint32 { return 8 }))
+	it.size = uint32(a.encodeAt(it, func(*mir.Operand) uint32 { return 8 }))
 	if it.size == 0 && it.placeful {
 		it.size = 2 // relaxation will deal with it
 	}
@@ -211,6 +229,9 @@ func (a *assembler) collectTable(b, following *mir.Block) bool {
 		}
 		return false
 	}
+	if a.tables == nil {
+		a.tables = map[*mir.Table]*item{}
+	}
 	a.tables[table] = &item{table: own, owner: owner, glued: true}
 	a.items = append(a.items, a.tables[table])
 	if layout.Signed || layout.Relocation != 0 {
@@ -222,7 +243,7 @@ func (a *assembler) collectTable(b, following *mir.Block) bool {
 			continue
 		}
 		if stubs[to] == nil {
-			stubs[to] = &mir.Block{}
+			stubs[to] = a.newBlock()
 			a.items = append(a.items, a.labelItem(stubs[to]))
 			jump(to, false)
 		}
@@ -232,7 +253,7 @@ func (a *assembler) collectTable(b, following *mir.Block) bool {
 }
 
 // encodeAt encodes an item's instruction, with the given offset for each place.
-func (a *assembler) encodeAt(dst []byte, it *item, place func(*mir.Operand) uint32) int {
+func (a *assembler) encodeAt(it *item, place func(*mir.Operand) uint32) int {
 	in := it.inst
 	if it.placeful {
 		a.placed, a.operands = *in, append(a.operands[:0], in.Explicit()...)
@@ -243,16 +264,16 @@ func (a *assembler) encodeAt(dst []byte, it *item, place func(*mir.Operand) uint
 			}
 		}
 	}
-	return a.Encode(dst, in, it.site)
+	return a.Encode(it.bytes[:], in, it.site)
 }
 
 // encodeHere encodes an item's instruction as things are now placed.
-func (a *assembler) encodeHere(dst []byte, it *item) int {
+func (a *assembler) encodeHere(it *item) int {
 	it.site.Offset = it.offset
-	return a.encodeAt(dst, it, func(arg *mir.Operand) uint32 {
+	return a.encodeAt(it, func(arg *mir.Operand) uint32 {
 		switch {
 		case arg.Kind == mir.KindBlock:
-			return a.labels[arg.Block()].offset
+			return a.labels[arg.Block().ID].offset
 		case arg.Kind == mir.KindTable:
 			return a.tables[arg.Table()].offset
 		case it.entry == nil: // the pools are yet to be placed

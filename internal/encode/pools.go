@@ -124,7 +124,7 @@ func (p *poolPlacer) drop(run []*item, atEnd bool) {
 	p.grown += int32(offset - start)
 	pool = append(pool, &item{align: 2})
 	if !last.barrier && !atEnd {
-		past := &mir.Block{}
+		past := p.newBlock()
 		serves := run[len(run)-1-slices.IndexFunc(reversed(run), func(it *item) bool { return it.inst != nil })].serves
 		jump := p.instItem(p.Jump(past), serves, ^mir.RegSet(0))
 		jump.inst.Origin = serves.Origin

@@ -39,7 +39,7 @@ func (a *assembler) relax() error {
 				}
 			case it.placeful:
 				it.site.MinSize = int(it.size)
-				if size := uint32(a.encodeHere(a.buf[:], it)); size != 0 {
+				if size := uint32(a.encodeHere(it)); size != 0 {
 					changed, it.size = changed || size != it.size, size
 				} else if longer := a.lengthen(it); longer == nil {
 					stuck = it.inst
@@ -81,16 +81,19 @@ func (a *assembler) lengthen(it *item) []*item {
 	if it.site.Guarded || it.skips || it.inst.Find(mir.KindBlock) == nil {
 		return nil
 	}
-	past := &mir.Block{}
+	past, after := a.newBlock(), it.site.Live|mir.GeneralRegs
+	if it.ends != nil {
+		after = it.site.Live | a.liveOut()[it.ends.ID]
+	}
 	var run []*item
-	for _, in := range a.Relax(it.inst, it.site.Live, past) {
+	for _, in := range a.Relax(it.inst, after, past) {
 		in.Origin = it.inst.Origin
 		live := it.site.Live
 		if !in.EndsBlock() {
 			live |= in.Defs()
 		}
 		made := a.instItem(in, it.serves, live)
-		made.glued = it.glued || run != nil
+		made.ends, made.glued = it.ends, it.glued || run != nil
 		made.skips = in.Find(mir.KindBlock) != nil && in.Find(mir.KindBlock).Block() == past
 		a.firstSize(made)
 		run = append(run, made)
@@ -105,7 +108,7 @@ func (a *assembler) lengthen(it *item) []*item {
 
 // tableEntry is what a table holds for one of its targets.
 func (a *assembler) tableEntry(table *item, to *mir.Block, layout *mir.TableLayout) int32 {
-	return (int32(a.labels[to].offset-table.offset) + layout.Bias) >> layout.Shift
+	return (int32(a.labels[to.ID].offset-table.offset) + layout.Bias) >> layout.Shift
 }
 
 func (a *assembler) entriesFit(it *item) bool {

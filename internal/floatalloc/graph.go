@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // cluster is nodes that move together. All are in one word, or if it is wide in the two
@@ -42,10 +43,11 @@ func (a *allocator) constrain() {
 			singles |= word.Set()
 		}
 	}
+	clusters := scratch.SlabOf[cluster](a.fn.Temp())
 	for o := range a.operands {
-		for _, n := range o.nodes {
+		for i, n := range o.nodes {
 			if nd := &a.nodes[n]; nd.cluster == nil {
-				if nd.cluster = (&cluster{nodes: []int32{n}, wide: a.abi.Paired && nd.home == inFloat}); nd.cluster.wide {
+				if nd.cluster = clusters.New(cluster{nodes: o.nodes[i : i+1 : i+1], wide: a.abi.Paired && nd.home == inFloat}); nd.cluster.wide {
 					nd.half = nd.at % 2
 				}
 			}
@@ -143,7 +145,7 @@ func (a *allocator) interfere() {
 			nd.pinned = true
 		}
 	}
-	holds := make([]int32, len(a.nodes))
+	holds := scratch.Take[int32](a.fn.Temp(), len(a.nodes))
 	for _, b := range a.fn.Blocks {
 		a.scan(a.steps[b.ID], live.In[b.ID], live.Out[b.ID], holds)
 	}
@@ -169,8 +171,8 @@ func (a *allocator) isFollowed(n int32) bool { return a.nodes[n].home == inFloat
 
 // eachNode visits those of some operands that are followed.
 func (a *allocator) eachNode(operands []operand, visit func(int32)) {
-	for _, o := range operands {
-		for _, n := range o.nodes {
+	for i := range operands {
+		for _, n := range operands[i].nodes {
 			if a.isFollowed(n) {
 				visit(n)
 			}
@@ -194,7 +196,10 @@ func (a *allocator) summarize(c *cluster) {
 
 // scan goes through a block's steps. It numbers the values in holds, never by 0.
 func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
-	var live []int32
+	if len(steps) == 0 {
+		return
+	}
+	live := make([]int32, 0, 64)
 	reset := func(regs []mir.Reg) {
 		live = live[:0]
 		for _, r := range regs {
@@ -202,10 +207,10 @@ func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
 		}
 	}
 	// ending holds, for each step, the nodes that it names and that are dead after it.
-	ending := make([][]int32, len(steps))
+	ending, space := scratch.Take[[]int32](a.fn.Temp(), len(steps)), scratch.SlabOf[int32](a.fn.Temp())
 	reset(out)
 	for i, s := range slices.Backward(steps) {
-		s.dead = s.move
+		s.dead, ending[i] = s.move, space.Take(2 * (len(s.uses) + len(s.defs)))[:0]
 		a.eachNode(s.defs, func(n int32) {
 			if at := slices.Index(live, n); at >= 0 {
 				live, s.dead = slices.Delete(live, at, at+1), false

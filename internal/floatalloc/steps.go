@@ -15,20 +15,27 @@ type finder struct {
 	current [64]int32
 	cells   map[cell]int32
 	// unmoved counts, by node, the operands that name a virtual register and are no move's.
-	unmoved []int32
-	after   []mir.FloatSet
+	unmoved      []int32
+	after        []mir.FloatSet
+	stepSpace    *scratch.Slab[step]
+	operandSpace *scratch.Slab[operand]
+	wordSpace    *scratch.Slab[int32]
 }
 
 func (a *allocator) findSteps() {
-	f := &finder{allocator: a, cells: map[cell]int32{}}
+	temp := a.fn.Temp()
+	f := &finder{
+		allocator: a, cells: map[cell]int32{},
+		stepSpace: scratch.SlabOf[step](temp), operandSpace: scratch.SlabOf[operand](temp), wordSpace: scratch.SlabOf[int32](temp),
+	}
 	live, count := a.facts.Liveness(a, a.fn), a.fn.Virtuals
 	for _, b := range a.fn.Blocks {
 		count += live.In[b.ID].Len() + len(b.Insts)/2
 	}
-	a.nodes, a.webs = make([]node, 0, count), make([]int32, 0, count)
+	a.nodes, a.webs = scratch.Empty[node](temp, count), scratch.Empty[int32](temp, count)
 	f.addVirtuals()
 	// The words that are live into a block have consecutive nodes.
-	entries := make([]int32, len(a.fn.Blocks))
+	entries := scratch.Take[int32](temp, len(a.fn.Blocks))
 	for _, b := range a.fn.Blocks {
 		entries[b.ID] = int32(len(a.nodes))
 		for word := range live.In[b.ID].All() {
@@ -38,7 +45,7 @@ func (a *allocator) findSteps() {
 	entering := func(b *mir.Block, word mir.Reg) int32 {
 		return entries[b.ID] + int32((live.In[b.ID] & (word.Set() - 1)).Len())
 	}
-	a.steps = make([][]*step, len(a.fn.Blocks))
+	a.steps = scratch.Take[[]*step](temp, len(a.fn.Blocks))
 	for _, b := range a.fn.Blocks {
 		for word := range live.In[b.ID].All() {
 			f.current[word] = entering(b, word)
@@ -64,7 +71,7 @@ func (a *allocator) findSteps() {
 // addVirtuals makes node n of virtual register n, and joins those that phis do. They were
 // one register in the input, so they can be one again.
 func (f *finder) addVirtuals() {
-	f.unmoved = make([]int32, f.fn.Virtuals)
+	f.unmoved = scratch.Take[int32](f.fn.Temp(), f.fn.Virtuals)
 	for range f.fn.Virtuals {
 		f.add(node{home: inGeneral, at: atHome})
 	}
@@ -107,7 +114,7 @@ func (f *finder) block(b *mir.Block, live mir.FloatSet) {
 		f.named(&s)
 		f.implicit(&s, f.after[i])
 		if len(s.uses)+len(s.defs) > 0 || in.RunsOtherCode() {
-			f.steps[b.ID] = append(f.steps[b.ID], new(s))
+			f.steps[b.ID] = append(f.steps[b.ID], f.stepSpace.New(s))
 		}
 	}
 }
@@ -159,6 +166,7 @@ func (o *operand) reverse() {
 }
 
 func (f *finder) floatOperand(words mir.FloatSet, def, pinned bool) (o operand) {
+	o.nodes = f.wordSpace.Take(2)[:0]
 	for word := range words.All() {
 		if def {
 			f.current[word] = f.add(node{at: word})
@@ -182,7 +190,7 @@ func (f *finder) generalNode(arg *mir.Operand) int32 {
 // frameOperand returns the words that an access to the frame moves, if they are private
 // and whole. Otherwise it pins all that the access touches.
 func (f *finder) frameOperand(in *mir.Inst) (o operand, private bool) {
-	if in.Op.Width == 0 || in.Args[in.Op.Base].Kind != mir.KindSlot {
+	if !in.AccessesSlot() {
 		return o, false
 	}
 	address, size := &in.Args[in.Op.Base], int32(in.Op.Width)
@@ -212,10 +220,15 @@ func (f *finder) implicit(s *step, after mir.FloatSet) {
 	if writes != 0 || s.inst.RunsOtherCode() {
 		s.kept = after & f.abi.Clobbered
 	}
-	for word := range (reads | s.kept&^writes).All() {
+	reads, writes = reads|s.kept&^writes, s.kept&writes
+	if reads|writes != 0 {
+		s.uses = append(f.operandSpace.Take(len(s.uses) + reads.Len())[:0], s.uses...)
+		s.defs = append(f.operandSpace.Take(len(s.defs) + writes.Len())[:0], s.defs...)
+	}
+	for word := range reads.All() {
 		s.uses = append(s.uses, f.floatOperand(word.Set(), false, true))
 	}
-	for word := range (s.kept & writes).All() {
+	for word := range writes.All() {
 		s.defs = append(s.defs, f.floatOperand(word.Set(), true, true))
 	}
 }

@@ -132,6 +132,9 @@ func (f *form) settleFlags(word uint32, in *mir.Inst, ctx *Context) (uint32, boo
 		return word, true
 	}
 	agrees := func(word uint32) bool {
+		if ctx.LiveFlags&mir.Flags == 0 {
+			return true
+		}
 		writes, _ := f.flags(word, ctx.InIT)
 		return (writes^in.Writes)&ctx.LiveFlags&mir.Flags == 0
 	}

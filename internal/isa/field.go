@@ -60,7 +60,7 @@ func (f *field) holds(value uint32) bool { return value&^f.variable == f.constan
 func (f *field) scatter(value uint32) uint32 {
 	var word uint32
 	for _, r := range f.runs {
-		word |= value >> r.inField & r.mask << r.inWord
+		word |= value >> (r.inField % 32) & r.mask << (r.inWord % 32)
 	}
 	return word
 }

@@ -11,38 +11,31 @@ import (
 // that are not yet numbers fit every field that could hold them. The shapes'
 // Same and Differ are shared and must not be changed.
 func (t *Table) AppendShapes(dst []mir.Shape, in *mir.Inst, ctx *Context) []mir.Shape {
-	var space [8]mir.Shape
-	shapes := space[:0]
-	t.eachShape(in, ctx, func(shape mir.Shape) bool {
-		shapes = addShape(shapes, &shape)
-		return true
-	})
-	return append(dst, shapes...)
-}
-
-// LeastSize is the size of an instruction's smallest shape, or 0 if it has none.
-func (t *Table) LeastSize(in *mir.Inst, ctx *Context) (size int) {
-	t.eachShape(in, ctx, func(shape mir.Shape) bool {
-		size = shape.Size
-		return false
-	})
-	return size
-}
-
-func (t *Table) eachShape(in *mir.Inst, ctx *Context, yield func(mir.Shape) bool) {
-	args := in.Explicit()
+	first, args := len(dst), in.Explicit()
 	outline, orders := outlineOf(args), orders(in.Op, args)
 	for _, f := range t.byOp[in.Op.ID] {
-		if !f.mayTake(outline, len(args)) || !f.suits(in, ctx) {
-			continue
-		}
-		for swapped := range orders {
+		for swapped := 0; swapped < orders && f.mayTake(outline, len(args)) && f.suits(in, ctx); swapped++ {
 			var shape mir.Shape
-			if t.shapeAs(&shape, f, in, args, swapped, ctx) && !yield(shape) {
-				return
+			if t.shapeAs(&shape, f, in, args, swapped, ctx) {
+				dst = addShape(dst, first, &shape)
 			}
 		}
 	}
+	return dst
+}
+
+// LeastSize is the size of an instruction's smallest shape, or 0 if it has none.
+func (t *Table) LeastSize(in *mir.Inst, ctx *Context) int {
+	args := in.Explicit()
+	outline, orders := outlineOf(args), orders(in.Op, args)
+	for _, f := range t.byOp[in.Op.ID] {
+		for swapped := 0; swapped < orders && f.mayTake(outline, len(args)) && f.suits(in, ctx); swapped++ {
+			if t.shapeAs(new(mir.Shape), f, in, args, swapped, ctx) {
+				return f.size
+			}
+		}
+	}
+	return 0
 }
 
 func (t *Table) shapeAs(shape *mir.Shape, f *form, in *mir.Inst, args []mir.Operand, swapped int, ctx *Context) bool {
@@ -165,30 +158,32 @@ func tighten(shape *mir.Shape) bool {
 	return true
 }
 
-// addShape adds a shape that is no smaller than any so far.
-func addShape(shapes []mir.Shape, shape *mir.Shape) []mir.Shape {
-	for i := range shapes {
+// addShape adds a shape that is no smaller than any of those from first on.
+func addShape(shapes []mir.Shape, first int, shape *mir.Shape) []mir.Shape {
+	for i := first; i < len(shapes); i++ {
 		if dominates(&shapes[i], shape) {
 			return shapes
 		}
 	}
-	kept := shapes[:0]
-	for i := range shapes {
-		if !dominates(shape, &shapes[i]) {
-			kept = append(kept, shapes[i])
+	for i := len(shapes) - 1; i >= first; i-- {
+		if dominates(shape, &shapes[i]) {
+			shapes = slices.Delete(shapes, i, i+1)
 		}
 	}
-	return append(kept, *shape)
+	return append(shapes, *shape)
 }
 
 // dominates reports whether a is no larger than b and asks no more.
 func dominates(a, b *mir.Shape) bool {
+	if a.Size > b.Size {
+		return false
+	}
 	for i := range a.Allowed {
 		if b.Allowed[i]&^a.Allowed[i] != 0 {
 			return false
 		}
 	}
-	return a.Size <= b.Size && subset(a.Same, b.Same) && subset(a.Differ, b.Differ)
+	return subset(a.Same, b.Same) && subset(a.Differ, b.Differ)
 }
 
 func subset(pairs, of [][2]uint8) bool {

@@ -116,7 +116,8 @@ func (f *Func) solveLiveness(summarize func(*Block) (uses, passes RegSet)) Liven
 	return live
 }
 
-// After returns what is live just after each instruction of a block, reusing buf.
+// After returns what is live just after each instruction of a block, reusing buf. The
+// result lasts no longer than the pass.
 func (l Liveness) After(b *Block, buf []RegSet) []RegSet {
 	if cap(buf) < len(b.Insts) {
 		buf = scratch.Take[RegSet](l.temp, max(2*cap(buf), len(b.Insts)))

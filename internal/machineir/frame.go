@@ -115,6 +115,11 @@ func (o *Operand) IsPrivate(size int32) bool {
 	}))
 }
 
+// AccessesSlot reports whether an instruction is a load or a store whose base is a slot.
+func (in *Inst) AccessesSlot() bool {
+	return in.Op.Width > 0 && in.Args[in.Op.Base].Kind == KindSlot
+}
+
 // Publish makes size bytes at a slot operand no longer private.
 func (o *Operand) Publish(size int32) {
 	s := o.Slot()

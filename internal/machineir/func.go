@@ -77,6 +77,14 @@ func (f *Func) Insts() iter.Seq2[*Block, *Inst] {
 	}
 }
 
+// InstCount counts the instructions.
+func (f *Func) InstCount() (count int) {
+	for _, b := range f.Blocks {
+		count += len(b.Insts)
+	}
+	return count
+}
+
 // Last is the block's last instruction, or nil.
 func (b *Block) Last() *Inst {
 	if len(b.Insts) == 0 {

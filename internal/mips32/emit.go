@@ -46,7 +46,7 @@ func (m *Machine) Finish(fn *mir.Func, slots mir.Slots) error {
 	fn.MakeJumps(m.Jump)
 	for _, in := range fn.Insts() {
 		if in.Op == mir.Copy {
-			in.Op, in.Args = opOR, append(in.Args[:2:2], mir.Use(zero))
+			in.Op, in.Args = opOR, append(fn.Operands(3)[:0], in.Args[0], in.Args[1], mir.Use(zero))
 		}
 		if slots != mir.SlotsAsHinted {
 			in.Hint.InSlot, in.Hint.Likely = false, false
@@ -61,7 +61,7 @@ func (m *Machine) Finish(fn *mir.Func, slots mir.Slots) error {
 	for _, b := range fn.Blocks {
 		for i := 0; i < len(b.Insts); i++ {
 			if in := b.Insts[i]; m.Delayed(in) && !hasSlot(b, i) {
-				nop := in.Derive(opNOP)
+				nop := fn.NewInst(opNOP, in.Origin)
 				nop.Hint.InSlot, nop.Framing, nop.Notes, in.Notes = true, in.Framing, in.Notes, nil
 				b.Insert(i, nop)
 				i++
@@ -78,9 +78,12 @@ func splitGPDisp(fn *mir.Func) error {
 	for _, b := range fn.Blocks {
 		straight = straight && len(b.Preds) == min(b.ID, 1)
 		for i, in := range b.Insts {
+			if in.Op != opGPDisp && !straight {
+				continue
+			}
 			if in.Op != opGPDisp {
 				before |= in.Defs() | in.Uses()
-				straight = straight && in.Flow == mir.Onward
+				straight = in.Flow == mir.Onward
 				continue
 			}
 			dst := in.Args[0]

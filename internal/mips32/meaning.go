@@ -37,7 +37,7 @@ func operandOf(value mir.Operand) mir.Operand {
 // Expr is what an instruction computes.
 func (*Machine) Expr(in *mir.Inst) mir.Expr {
 	args := in.Args
-	if len(args) < 2 || !args[0].Def || args[0].Is(zero) || args[len(args)-1].Kind == mir.KindRef {
+	if in.Op.Is(mir.Loads|mir.Stores|mir.Effect) || len(args) < 2 || !args[0].Def || args[0].Is(zero) || args[len(args)-1].Kind == mir.KindRef {
 		return mir.Expr{}
 	}
 	a := valueOf(args[1])
@@ -52,7 +52,7 @@ func (*Machine) Expr(in *mir.Inst) mir.Expr {
 		return mir.Expr{Kind: mir.SignExtend, A: a, B: mir.Imm(16)}
 	case op == opEXT && args[2].Imm == 0:
 		return mir.Expr{Kind: mir.And, A: a, B: mir.Imm(1<<args[3].Imm - 1)}
-	case len(args) != 3:
+	case len(args) != 3 || op == mir.Phi:
 		return mir.Expr{}
 	}
 	b := valueOf(args[2])

@@ -47,11 +47,7 @@ func (m *Machine) fillSlots(fn *mir.Func) {
 			}
 		}
 	}
-	live := fn.Liveness()
-	f := &slotFiller{Machine: m, fn: fn, liveIn: map[*mir.Block]mir.RegSet{}, tails: map[*mir.Block]*mir.Block{}}
-	for _, b := range fn.Blocks {
-		f.liveIn[b] = live.In[b.ID]
-	}
+	f := &slotFiller{Machine: m, fn: fn, liveIn: fn.Liveness().In, tails: map[*mir.Block]*mir.Block{}}
 	for _, fill := range []func(*mir.Block) bool{f.moveFromSuccessor, f.copyFromTarget} {
 		for _, b := range fn.Blocks {
 			if last := b.Terminator(); last != nil && last.Find(mir.KindBlock) != nil && !hasSlot(b, len(b.Insts)-1) {
@@ -65,8 +61,8 @@ func (m *Machine) fillSlots(fn *mir.Func) {
 // fitsSlot reports whether an instruction may be in any delay slot. Those that deal
 // with the system have hazards, and a trap there would be reported at the branch.
 func fitsSlot(in *mir.Inst) bool {
-	floating := slices.ContainsFunc(in.Args, func(arg mir.Operand) bool { return arg.Kind == mir.KindReg && arg.Reg >= mir.FirstFloat })
-	return in.Flow == mir.Onward && !in.Hint.InSlot && !in.Glued && (floating || !in.Op.Is(mir.Effect))
+	return in.Flow == mir.Onward && !in.Hint.InSlot && !in.Glued &&
+		(!in.Op.Is(mir.Effect) || slices.ContainsFunc(in.Args, func(arg mir.Operand) bool { return arg.IsFloat() }))
 }
 
 // independent reports whether two neighbours may change places.
@@ -132,7 +128,7 @@ func (m *Machine) fillFromAbove(b *mir.Block, branch int) {
 type slotFiller struct {
 	*Machine
 	fn     *mir.Func
-	liveIn map[*mir.Block]mir.RegSet
+	liveIn []mir.RegSet
 	// tails holds, for a block whose first instruction was copied, the rest of it.
 	tails map[*mir.Block]*mir.Block
 }
@@ -159,8 +155,8 @@ func (f *slotFiller) harmless(in *mir.Inst, other *mir.Block) bool {
 	}
 	reload := in.Op == opLW && in.Args[1].Is(sp) && (in.Framing != nil || in.Args[0].Is(gp))
 	// A register that is dead only because nothing returns may still be the caller's.
-	callers := in.Defs()&(f.abi.Preserved|linkage) != 0 && f.fn.Frame == nil && f.liveIn[other]&(f.abi.Preserved|linkage) == 0
-	return (f.Pure(in) || reload) && in.Defs()&(f.liveIn[other]|f.fn.Reserved) == 0 && !callers
+	callers := in.Defs()&(f.abi.Preserved|linkage) != 0 && f.fn.Frame == nil && f.liveIn[other.ID]&(f.abi.Preserved|linkage) == 0
+	return (f.Pure(in) || reload) && in.Defs()&(f.liveIn[other.ID]|f.fn.Reserved) == 0 && !callers
 }
 
 func (f *slotFiller) edges(b *mir.Block) (taken, next *mir.Block) {
@@ -222,7 +218,7 @@ func (f *slotFiller) fill(b *mir.Block, in *mir.Inst) bool {
 // splitTargets gives the copied instructions blocks of their own, and drops those
 // that nothing leads to any more.
 func (f *slotFiller) splitTargets() {
-	var blocks []*mir.Block
+	blocks := f.fn.BlockList(len(f.fn.Blocks) + len(f.tails))
 	for _, b := range f.fn.Blocks {
 		blocks = append(blocks, b)
 		if tail := f.tails[b]; tail != nil {

@@ -15,8 +15,7 @@ type reuser struct {
 	// exits is what each block that has been visited ends with.
 	exits []*contents
 	// loadsOf counts the loads of each constant.
-	loadsOf scratch.Map[mir.ConstKey, int]
-	// shortest is the size of a copy, which no instruction is below.
+	loadsOf  scratch.Map[mir.ConstKey, int]
 	shortest int
 	// regs is how many general registers the machine has.
 	regs uint8
@@ -30,8 +29,7 @@ type shortcut struct{ from, through, to *mir.Block }
 // threads edges past branches that they decide.
 func Reuse(m Machine, fn *mir.Func) {
 	r := &reuser{numbering: newNumbering(m, fn), exits: scratch.Take[*contents](fn.Temp(), len(fn.Blocks))}
-	arg := m.ABI().Args[0]
-	r.shortest = m.Size(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{mir.Def(arg), mir.Use(arg + 1)}}, 0)
+	r.shortest = cost.Least(m)
 	r.regs = uint8(bits.Len32(uint32(m.ABI().Clobbered | m.ABI().Preserved | m.ABI().Untouchable | m.ABI().SP.Set())))
 	r.countConstants()
 	dom, loopWrites := fn.Dominators(), scratch.Take[mir.RegSet](fn.Temp(), len(fn.Blocks))
@@ -182,6 +180,9 @@ func (r *reuser) derive(c *contents, in *mir.Inst, result number, live mir.RegSe
 	least := 2 * cost.Of(r.Machine, in, live)
 	if word, _ := privateWord(in); word != nil {
 		least++ // a move is quicker than a load, and may leave the store unneeded
+	}
+	if least <= 2*r.shortest {
+		return
 	}
 	dst := in.Args[0].Anywhere()
 	try := func(e mir.Expr) {

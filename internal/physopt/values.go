@@ -194,7 +194,7 @@ func (n *numbering) result(c *contents, in *mir.Inst) number {
 		}
 		return 0
 	}
-	if in.Reads != 0 || in.Partial != 0 || in.Op.Width > 0 && in.Args[in.Op.Base].Kind == mir.KindSlot || !n.Pure(in) {
+	if in.Reads != 0 || in.Partial != 0 || in.AccessesSlot() || !n.Pure(in) {
 		return 0
 	}
 	e := n.Expr(in)

@@ -149,21 +149,23 @@ func (a *attempt) run() (c *candidate, err error) {
 		return a.finish(a.fn)
 	}
 	a.pass = orderPass
-	var reordered *mir.Func
-	if a.unit.Irregular == nil && !a.Disabled[orderPass] {
-		reordered = blockorder.Reordered(a.fn)
-		reordered = cmp.Or(blockorder.Shortened(a.machine, cmp.Or(reordered, a.fn)), reordered)
+	if a.unit.Irregular != nil || a.Disabled[orderPass] {
+		return a.finish(a.fn)
 	}
-	c, err = a.finish(a.fn)
-	if reordered != nil {
-		if other, _ := a.finish(reordered); other != nil && (c == nil || other.bytes < c.bytes) {
-			if a.saved != nil && c != nil {
-				a.saved[orderPass] = c.bytes - other.bytes
-			}
-			return other, nil
+	reordered := blockorder.Reordered(a.fn)
+	if reordered = cmp.Or(blockorder.Shortened(a.machine, cmp.Or(reordered, a.fn)), reordered); reordered != nil {
+		c, _ = a.finish(reordered)
+	}
+	// The first order is still there if the new one cannot be encoded.
+	switch {
+	case c == nil:
+		return a.finish(a.fn)
+	case a.saved != nil:
+		if plain, _ := a.finish(a.fn); plain != nil {
+			a.saved[orderPass] = plain.bytes - c.bytes
 		}
 	}
-	return c, err
+	return c, nil
 }
 
 func (a *attempt) lift() error {

@@ -123,13 +123,9 @@ func (a *attempt) numberValues() {
 }
 
 func (a *attempt) allocate() error {
-	count := 0
-	for _, b := range a.fn.Blocks {
-		count += len(b.Insts)
-	}
 	registers, room := a.allocatable&^a.reserved, math.MaxInt32
 	if a.has(newFrame) {
-		registers &= a.machine.Allocatable(count)
+		registers &= a.machine.Allocatable(a.fn.InstCount())
 	}
 	if a.has(newFrame) && !a.waived {
 		room = min(frame.Room(a.machine, a.fn), a.mostSaved)

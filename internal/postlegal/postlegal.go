@@ -61,6 +61,9 @@ func Legalize(m Machine, fn *mir.Func, usable mir.RegSet) error {
 	var after []mir.RegSet
 	var err error
 	for _, b := range fn.Blocks {
+		if !slices.ContainsFunc(b.Insts, func(in *mir.Inst) bool { return in.Op == mir.Copy || in.AccessesSlot() }) {
+			continue
+		}
 		l.known, after = l.known[:0], live.After(b, after)
 		index := -1
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
@@ -112,7 +115,7 @@ func (l *legalizer) legalize(in *mir.Inst, after mir.RegSet, emit func(*mir.Inst
 			return l.move(in, after)
 		}
 	}
-	if in.Op.Width > 0 && in.Args[in.Op.Base].Kind == mir.KindSlot {
+	if in.AccessesSlot() {
 		return l.access(in, after)
 	}
 	l.put(in)

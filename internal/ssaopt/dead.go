@@ -2,7 +2,6 @@ package ssaopt
 
 import (
 	"slices"
-	"sync"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/scratch"
@@ -10,12 +9,14 @@ import (
 
 // RemoveDead drops the pure instructions whose results nothing needs.
 func RemoveDead(m Machine, fn *mir.Func) {
-	w := sweeps.Get().(*sweep)
-	defer sweeps.Put(w)
-	w.insts, w.needed, w.defs = w.insts[:0], w.needed[:0], scratch.Zeroed(w.defs, fn.Virtuals)
-	live := fn.StateLiveness()
+	temp, count, live := fn.Temp(), fn.InstCount(), fn.StateLiveness()
+	w := &sweep{
+		insts: scratch.Empty[*mir.Inst](temp, count), needed: scratch.Empty[bool](temp, count),
+		defs: scratch.Take[int32](temp, fn.Virtuals), work: scratch.Empty[int32](temp, count),
+	}
+	var after []mir.RegSet
 	for _, b := range fn.Blocks {
-		w.after = live.After(b, w.after)
+		after = live.After(b, after)
 		for i, in := range b.Insts {
 			index, physical := int32(len(w.insts)), in.Writes
 			for j := range in.Args {
@@ -28,7 +29,7 @@ func RemoveDead(m Machine, fn *mir.Func) {
 				}
 			}
 			w.insts, w.needed = append(w.insts, in), append(w.needed, false)
-			if physical&(w.after[i]|mir.GeneralRegs) != 0 || !m.Pure(in) {
+			if physical&(after[i]|mir.GeneralRegs) != 0 || !m.Pure(in) {
 				w.need(index)
 			}
 		}
@@ -60,10 +61,7 @@ type sweep struct {
 	needed []bool
 	// defs is the instruction that defines each register.
 	defs, work []int32
-	after      []mir.RegSet
 }
-
-var sweeps = sync.Pool{New: func() any { return new(sweep) }}
 
 func (w *sweep) need(index int32) {
 	if !w.needed[index] {

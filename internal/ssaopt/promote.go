@@ -56,7 +56,7 @@ func Promote(m Machine, fn *mir.Func, splitPairs bool) {
 		return
 	}
 	liveAfterEach(fn, fn.Blocks, func(b *mir.Block, after []mir.RegSet) {
-		if !slices.ContainsFunc(b.Insts, accessesFrame) {
+		if !slices.ContainsFunc(b.Insts, (*mir.Inst).AccessesSlot) {
 			return
 		}
 		index := -1
@@ -68,13 +68,9 @@ func Promote(m Machine, fn *mir.Func, splitPairs bool) {
 	fn.ToSSA(homes)
 }
 
-func accessesFrame(in *mir.Inst) bool {
-	return in.Op.Width > 0 && in.Args[in.Op.Base].Kind == mir.KindSlot
-}
-
 // cellsOf returns the cell of each data operand of a frame access, and their size.
 func (p *promoter) cellsOf(in *mir.Inst) ([]cell, int32) {
-	if !accessesFrame(in) {
+	if !in.AccessesSlot() {
 		return nil, 0
 	}
 	address, each := &in.Args[in.Op.Base], int32(in.Op.Width/in.Op.Base)

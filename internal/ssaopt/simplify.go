@@ -12,7 +12,8 @@ import (
 type simplifier struct {
 	bitAnalysis
 	mir.Facts
-	fn *mir.Func
+	fn       *mir.Func
+	shortest int
 }
 
 // Simplify folds constants, drops operations that known bits make needless, merges
@@ -20,7 +21,11 @@ type simplifier struct {
 // propagate it also removes copies, which frees values from the input's registers
 // and slots; without, the input's allocation still fits afterwards, or nearly.
 func Simplify(m Machine, fn *mir.Func, propagate bool) {
-	const rounds = 4
+	// One round sees through a chain of definitions. Only what it makes copies of can lead further.
+	rounds := 1
+	if propagate {
+		rounds = 3
+	}
 	for round := 0; ; round++ {
 		if propagate {
 			PropagateCopies(fn)
@@ -33,7 +38,7 @@ func Simplify(m Machine, fn *mir.Func, propagate bool) {
 
 func simplifyOnce(m Machine, fn *mir.Func) (changed bool) {
 	order := fn.ReversePostorder()
-	s := &simplifier{bitAnalysis: analyzeBits(m, fn, order), fn: fn}
+	s := &simplifier{bitAnalysis: analyzeBits(m, fn, order), fn: fn, shortest: cost.Least(m)}
 	s.Facts = mir.Facts{
 		Values:     fn.Values(),
 		Constant:   func(arg *mir.Operand) (int32, bool) { return s.of(arg).constant() },
@@ -72,7 +77,7 @@ func (s *simplifier) expression(in *mir.Inst) bool {
 	}
 	if value, ok := s.Constant(&in.Args[0]); ok {
 		if e.Kind == mir.Move && e.A.Kind == mir.KindImm || in.Op == mir.Copy {
-			return in.Op != mir.Copy && s.try(in, mir.Expr{Kind: mir.Move, A: mir.Imm(value)}, 1)
+			return in.Op != mir.Copy && cost.Of(s.Machine, in, s.Live) > s.shortest && s.try(in, mir.Expr{Kind: mir.Move, A: mir.Imm(value)}, 1)
 		}
 		if s.try(in, mir.Expr{Kind: mir.Move, A: mir.Imm(value)}, 0) {
 			return true
@@ -271,10 +276,10 @@ func (s *simplifier) storedValue(in *mir.Inst) bool {
 
 // useZeroRegister reads the register that is always 0 in place of one that is 0.
 func (s *simplifier) useZeroRegister(in *mir.Inst) (changed bool) {
-	zero, ok := s.Zero()
-	for i := 0; ok && i < len(in.Args) && in.Op != mir.Copy; i++ {
+	zero := s.zero
+	for i := 0; s.hasZero && i < len(in.Args) && in.Op != mir.Copy; i++ {
 		arg := &in.Args[i]
-		if _, fixed := arg.Fixed(); fixed || arg.Def || !arg.IsVirtual() || s.of(arg) != exactly(0) {
+		if _, fixed := arg.Fixed(); fixed || arg.Def || !arg.IsVirtual() || s.of(arg) != (knownBits{zeros: ^uint32(0), signs: 32}) {
 			continue
 		}
 		was := arg.Reg

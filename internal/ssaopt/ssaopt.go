@@ -45,7 +45,7 @@ func liveAfterEach(fn *mir.Func, blocks []*mir.Block, visit func(b *mir.Block, a
 // access reaches is no longer private, as later passes cannot see where it goes.
 func Rebase(m Machine, fn *mir.Func) {
 	needs := func(in *mir.Inst) bool {
-		return accessesFrame(in) && m.Size(in, 0) == 0
+		return in.AccessesSlot() && m.Size(in, 0) == 0
 	}
 	for _, b := range fn.Blocks {
 		if !slices.ContainsFunc(b.Insts, needs) {
