@@ -35,19 +35,43 @@ const (
 const globalPointerName = "_gp"
 
 func (p *proof) atom(a atom) term.Term {
-	x := p.atoms[a]
-	if x == 0 {
-		var traits term.Trait
-		if a.section != nil && a.section.isCode && !a.atEnd {
-			traits = term.OneSided
+	var key uint64
+	switch {
+	case a.function != nil:
+		key = uint64(a.function.id)
+	case a.section == nil:
+		if p.named[a.name] == 0 {
+			p.named[a.name] = p.newAtom(a)
 		}
-		x = p.Var(term.Known{}, traits)
-		p.atoms[a], p.meanings[x] = x, a
+		return p.named[a.name]
+	case a.atEnd:
+		key = uint64(a.section.id) << 32
+	default:
+		key = uint64(a.section.id)
 	}
-	return x
+	x, ok := p.placed.get(key)
+	if !ok {
+		x = p.placed.put(key, p.given(p.newAtom(a)))
+	}
+	return p.values[x].term
 }
 
-func (p *proof) globalPointer() term.Term { return p.atom(atom{name: globalPointerName}) }
+func (p *proof) newAtom(a atom) term.Term {
+	var traits term.Trait
+	if a.section != nil && a.section.isCode && !a.atEnd {
+		traits = term.OneSided
+	}
+	p.atoms = append(p.atoms, a)
+	return p.Labelled(uint32(len(p.atoms)-1), traits)
+}
+
+// meaning is what a term stands for. It has no field set if the term is no atom.
+func (p *proof) meaning(x term.Term) *atom {
+	if p.isDynamic(x) {
+		return &p.atoms[0]
+	}
+	return &p.atoms[p.Label(x)]
+}
 
 func (p *proof) apply(function uint32, x term.Term) term.Term {
 	return p.Do(term.Apply, p.Const(function), x)
@@ -83,7 +107,7 @@ func (p *proof) addressOf(at place) term.Term {
 // recognise is addressOf for a term that may be a place in code.
 func (p *proof) recognise(x term.Term) term.Term {
 	base, offset := p.Split(x)
-	if a, ok := p.meanings[base]; ok && a.section != nil && a.section.isCode && !a.atEnd {
+	if a := p.meaning(base); a.section != nil && a.section.isCode && !a.atEnd {
 		return p.addressOf(place{a.section, offset})
 	}
 	return x
@@ -95,8 +119,8 @@ func (p *proof) ownPlace(x term.Term) (place, bool) {
 		return place{}, false
 	}
 	base, offset := p.Split(x)
-	a, ok := p.meanings[base]
-	return place{a.section, offset}, ok
+	s := p.meaning(base).section
+	return place{s, offset}, s != nil
 }
 
 // ownBase returns the place in code that a one-sided term adds something to, and that something.
@@ -108,7 +132,7 @@ func (p *proof) ownBase(x term.Term) (at place, rest term.Term, ok bool) {
 	if factor != 1 {
 		return place{}, 0, false
 	}
-	return place{p.meanings[base].section, offset}, p.Do(term.Sub, x, p.Offset(base, offset)), true
+	return place{p.meaning(base).section, offset}, p.Do(term.Sub, x, p.Offset(base, offset)), true
 }
 
 func (p *proof) isOwnSection(x term.Term) bool { return p.Traits(x) == term.OneSided && p.IsVar(x) }
@@ -124,7 +148,7 @@ func (p *proof) symbol(from *section, sym *object.Symbol, addend uint32) term.Te
 	case sym.Bind == elf.STB_LOCAL && sym.Special == elf.SHN_ABS:
 		return p.Const(sym.Value + addend)
 	case sym.Name == "__gnu_local_gp":
-		return p.Offset(p.globalPointer(), addend)
+		return p.Offset(p.globalPointer, addend)
 	}
 	return p.Offset(p.atom(atom{name: sym.Name}), addend)
 }
@@ -139,16 +163,27 @@ func (p *proof) distant(from *section, ref *cpu.Ref) term.Term {
 	return p.Offset(p.symbol(from, ref.Symbol, 0), ref.Addend)
 }
 
+// linkedAt is linked for a relocation of a point's instruction, which remembers the answer.
+func (p *proof) linkedAt(pt *point, which int, find func() *cpu.Ref) value {
+	if pt.linkedAs != p.linkage {
+		pt.linked, pt.linkedAs = [len(pt.linked)]value{}, p.linkage
+	}
+	if pt.linked[which] == junk {
+		pt.linked[which] = p.given(p.linked(pt.section, find()))
+	}
+	return pt.linked[which]
+}
+
 // linked is what the linker makes of a relocation.
 func (p *proof) linked(s *section, ref *cpu.Ref) term.Term {
 	fromHere := func(x term.Term) term.Term { return p.Do(term.Sub, x, p.inSection(place{s, ref.Offset})) }
-	fromGP := func(x term.Term) term.Term { return p.Do(term.Sub, x, p.globalPointer()) }
+	fromGP := func(x term.Term) term.Term { return p.Do(term.Sub, x, p.globalPointer) }
 	bare := func() term.Term { return p.symbol(s, ref.Symbol, 0) }
 	switch ref.Form {
 	case cpu.Relative:
 		return fromHere(p.distant(s, ref))
 	case cpu.BaseRelative:
-		return fromHere(p.Offset(p.globalPointer(), ref.Addend))
+		return fromHere(p.Offset(p.globalPointer, ref.Addend))
 	case cpu.Slot:
 		return fromGP(p.Offset(p.apply(slotOf, bare()), ref.Addend))
 	case cpu.SlotRelative:
@@ -193,12 +228,12 @@ func (p *proof) target(s *section, ref *cpu.Ref) term.Term {
 	if ref.Form == cpu.Low {
 		upper -= 4
 	}
-	return p.Do(term.Sub, p.Offset(p.globalPointer(), ref.Addend), p.addressOf(place{s, upper}))
+	return p.Do(term.Sub, p.Offset(p.globalPointer, ref.Addend), p.addressOf(place{s, upper}))
 }
 
 // lowHalf is the low 16 bits of an address, with their sign.
 func (p *proof) lowHalf(x term.Term) term.Term {
-	if base, offset := p.Split(x); offset != 0 && p.meanings[base].function == nil {
+	if base, offset := p.Split(x); offset != 0 && p.meaning(base).function == nil {
 		x = p.Offset(base, cpu.Signed(offset, 16))
 	}
 	return p.apply(lowOf, x)
@@ -212,7 +247,7 @@ func (p *proof) matchHalves(s *section, ref *cpu.Ref, upper, lower value) value 
 	}
 	half, factor, _ := p.Find(p.force(upper), func(x term.Term) bool {
 		function, of, ok := p.Parts(x, term.Apply)
-		if f := p.meanings[of].function; ok && f != nil && function == p.Const(lowOf) {
+		if f := p.meaning(of).function; ok && f != nil && function == p.Const(lowOf) {
 			return f.at[s.side].section == p.sections[ref.Symbol.Section] && uint16(f.at[s.side].offset) == uint16(ref.Addend)
 		}
 		return false
@@ -243,7 +278,7 @@ func (p *proof) constantAt(at place, size uint32) (term.Term, bool) {
 // inGOT restates a slot's offset from the GOT plus a value that has been lost track of. The
 // old code has nothing but the GOT's address to add to that, and the new may add the same.
 func (p *proof) inGOT(s *state, side Side, address term.Term) term.Term {
-	if !p.process && p.unit.GP == cpu.Nowhere {
+	if !p.process && p.unit.GP == cpu.Nowhere || !p.isDynamic(address) {
 		return address
 	}
 	slot, factor, _ := p.Find(address, func(x term.Term) bool {
@@ -253,11 +288,21 @@ func (p *proof) inGOT(s *state, side Side, address term.Term) term.Term {
 	if factor != 1 || slot == address {
 		return address
 	}
-	base := p.Do(term.Sub, address, p.Do(term.Sub, slot, p.globalPointer()))
+	base := p.Do(term.Sub, address, p.Do(term.Sub, slot, p.globalPointer))
 	if side == Old && p.IsVar(base) && !slices.Contains(p.gotBases, base) {
 		p.gotBases = append(p.gotBases, base)
 	}
-	if slices.Contains(p.gotBases, base) || p.unit.GP != cpu.Nowhere && p.values[s.halves[Old].regs[p.unit.GP]].term == base {
+	isBase := func(old term.Term) bool {
+		return old == base || side == New && slices.Contains(p.candidatesFor(old), base)
+	}
+	if slices.ContainsFunc(p.gotBases, isBase) {
+		return slot
+	}
+	if p.unit.GP == cpu.Nowhere {
+		return address
+	}
+	// The old code uses a base that is undefined only after a call that does not return.
+	if gp := s.halves[Old].regs[p.unit.GP]; isBase(p.values[gp].term) || p.isUndefined(gp) && slices.Contains(p.gotBases, p.values[gp].term) {
 		return slot
 	}
 	return address

@@ -11,8 +11,11 @@ import (
 // read is only there because of how the frame was made, or is a distance from the pc. The
 // return address is neither: C can ask for it.
 func (p *proof) isLeftOver(r cpu.Loc, v value, leaving bool) bool {
-	if p.exact || v <= undefined || v == p.returnAddress || p.fixed.Has(r) {
+	switch {
+	case v <= undefined || v == p.returnAddress || p.fixed.Has(r):
 		return false
+	case p.exact:
+		return p.function.Fate != Kept && p.isAnchored(p.force(v))
 	}
 	offset, inFrame := p.frameOffset(Old, p.force(v))
 	return p.isCallers(v) || p.isAnchored(p.force(v)) || inFrame && (leaving && offset <= 0 || p.unit.Preserved.Has(r))
@@ -21,7 +24,7 @@ func (p *proof) isLeftOver(r cpu.Loc, v value, leaving bool) bool {
 // isSetUp reports whether a register of the new code is the global pointer and has its value,
 // which will do for whatever the old code had there.
 func (p *proof) isSetUp(r cpu.Loc, v value) bool {
-	return r == p.unit.GP && !p.exact && v != junk && p.force(v) == p.globalPointer()
+	return r == p.unit.GP && !p.exact && v != junk && p.force(v) == p.globalPointer
 }
 
 func (p *proof) passArguments(s *state, e *effect) {
@@ -29,10 +32,11 @@ func (p *proof) passArguments(s *state, e *effect) {
 	tail := before.regs[p.unit.Link] == p.returnAddress && before.current().Kind == cpu.Jump
 	for r := range e.reads.All() {
 		if old := before.regs[r]; (old != after.regs[r] || old == junk) && !p.isLeftOver(r, old, tail) && !p.isSetUp(r, after.regs[r]) {
-			p.compare(s, "the argument in "+p.unit.Name(r), old, after.regs[r])
+			p.compareIn(s, "the argument in %s", r, old, after.regs[r])
 		}
 	}
 	p.checkPointers(before, e)
+	p.checkOwed(s)
 	s.exclusive = false
 	stack := [2]value{p.read(before, cpu.In(p.unit.SP)), p.read(after, cpu.In(p.unit.SP))}
 	old, ok := p.frameOffset(Old, p.force(stack[Old]))
@@ -116,7 +120,7 @@ func (p *proof) passOnStack(s *state, old, sp, size int32) {
 			p.compare(s, "an argument on the stack", p.peek(before, Old, word, 4), p.peek(after, New, word-old+sp, 4))
 		}
 	}
-	var passed []cell
+	passed := make([]cell, 0, 8)
 	for i := before.cellsFrom(start); i < len(before.cells) && before.cells[i].offset < old+size; i++ {
 		c := &before.cells[i]
 		if c.own || c.value == undefined || p.isLocal(c.offset, old) {
@@ -124,7 +128,9 @@ func (p *proof) passOnStack(s *state, old, sp, size int32) {
 		}
 		copied := cell{offset: c.offset - old + sp, size: c.size}
 		copied.value = p.peek(after, New, copied.offset, c.size)
-		p.compare(s, "an argument on the stack", p.truncate(c.value, c.size), p.truncate(copied.value, c.size))
+		if !p.areDistances(c.value, copied.value) {
+			p.compare(s, "an argument on the stack", p.truncate(c.value, c.size), p.truncate(copied.value, c.size))
+		}
 		if c.value == junk || p.isDynamic(p.force(c.value)) || p.Known(p.force(c.value)) != (term.Known{}) {
 			c.value = p.unknown()
 			copied.value = c.value

@@ -1,23 +1,66 @@
 package verify
 
 import (
+	"slices"
+
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
 
-func (p *proof) reset(a attempt) {
-	p.trial = trial{attempt: a, entered: p.entered[:0]}
-	p.Reset()
+// reset forgets the last function, and makes room for one of some size.
+func (p *proof) reset(size int) {
+	p.groundwork, p.trial = groundwork{entered: p.entered[:0]}, trial{saves: p.saves[:0]}
+	p.Reset(size)
 	p.builder.Reset()
+	p.placed.clear()
 	p.merger.losses.clear()
-	p.values = append(p.values[:0], making{op: given}, making{op: given})
-	p.ready, p.queue = p.ready[:0], p.queue[:0]
-	p.atoms, p.meanings, p.loaded = emptied(p.atoms), emptied(p.meanings), emptied(p.loaded)
-	p.candidates, p.incoming, p.nodes = emptied(p.candidates), emptied(p.incoming), emptied(p.nodes)
+	p.values, p.operands = append(p.values[:0], making{op: given}, making{op: given}), [len(p.operands)]value{}
+	p.atoms, p.candidates = append(p.atoms[:0], atom{}), append(p.candidates[:0], nil)
+	p.named, p.loaded, p.incoming = emptied(p.named), emptied(p.loaded), emptied(p.incoming)
+	p.ready, p.factRoom, p.pointRoom.count, p.flowRoom.count = p.ready[:0], p.factRoom[:0], 0, 0
 	for side := range p.known {
 		p.known[side].Clear()
 		p.known[side].facts = nil
 	}
+	p.globalPointer = p.atom(atom{name: globalPointerName})
+}
+
+// prepare does the groundwork.
+func (p *proof) prepare() {
+	f, u := p.function, p.unit
+	p.reset(int(f.End - f.Start))
+	for side := range p.points {
+		all, size := &p.points[side], int(f.end[side]-f.at[side].offset)/2
+		all.own, all.other = slices.Grow(all.own[:0], size)[:size], emptied(all.other)
+		clear(all.own)
+		p.stack[side] = p.Var(term.Known{}, term.Dynamic)
+	}
+	p.enter(f, Old)
+	p.enter(f.final, New)
+	p.sp, p.keepsFrame, p.general = u.SP, f.Frame == nil, cpu.Span(0, u.Link)
+	p.tracked = p.general.Or(u.Scratch).Or(u.Preserved).Or(u.Shared)
+	p.scratch, p.fixed = u.Scratch, p.general.Less(u.Scratch).Less(u.Preserved).Less(cpu.Of(u.SP))
+	p.survey()
+	if p.surveyed = len(p.entered); !p.usesFloats {
+		p.tracked = p.tracked.Less(cpu.Set{Floats: ^uint64(0)}).Less(u.Shared)
+	}
+}
+
+// restart forgets the last attempt.
+func (p *proof) restart(a attempt) {
+	p.trial = trial{attempt: a, saves: p.saves[:0], deepest: [2]int32{Old: p.deepest[Old]}}
+	if len(p.entered) > p.surveyed {
+		p.entered, p.linkage = p.entered[:p.surveyed], p.linkage+1
+	}
+	for _, pt := range p.graph {
+		pt.nodes = nil
+	}
+	for i := range p.nodeRoom.count {
+		if n := p.nodeRoom.at(i); n.state != nil {
+			p.release(n.state)
+		}
+	}
+	p.ready, p.queue, p.nodeRoom.count = p.ready[:0], p.queue[:0], 0
 }
 
 // emptied clears a map, or replaces one that has grown too large to be cleared often.
@@ -59,14 +102,18 @@ func (p *proof) begin() *state {
 		}
 		return p.given(p.Var(known, term.Dynamic))
 	}
+	tracked := p.tracked
+	if p.surveying {
+		tracked = p.general
+	}
 	p.callers[0] = value(len(p.values))
-	for r := range u.Preserved.Or(cpu.Of(u.Link)).And(p.tracked).All() {
+	for r := range u.Preserved.Or(cpu.Of(u.Link)).And(tracked).All() {
 		before.regs[r] = variable(r)
 		after.regs[r] = before.regs[r]
 	}
 	p.callers[1], p.returnAddress = value(len(p.values)), before.regs[u.Link]
 	p.filler = p.settle(undefined)
-	for r := range p.tracked.Less(u.Preserved).Less(cpu.Of(u.Link)).All() {
+	for r := range tracked.Less(u.Preserved).Less(cpu.Of(u.Link)).All() {
 		before.regs[r] = variable(r)
 		if k, ok := p.contract.Constants[r]; ok {
 			before.regs[r] = p.number(k)
@@ -76,7 +123,7 @@ func (p *proof) begin() *state {
 		}
 		switch {
 		case r == u.GP && p.contract.NeedsGP:
-			after.regs[r] = p.given(p.globalPointer())
+			after.regs[r] = p.given(p.globalPointer)
 		case !p.contract.Reads.Or(cpu.Set{Floats: p.contract.Passes}).Has(r) && p.scratch.Has(r):
 			after.regs[r] = variable(r)
 		case r == u.Callee && f.final != f:
@@ -84,6 +131,9 @@ func (p *proof) begin() *state {
 		default:
 			after.regs[r] = before.regs[r]
 		}
+	}
+	for r := range p.unpassed().All() {
+		before.regs[r] = undefined
 	}
 	for side := range s.halves {
 		h, at := &s.halves[side], f.at[side]
@@ -100,6 +150,15 @@ func (p *proof) begin() *state {
 		s.head = nil
 	}
 	return s
+}
+
+// unpassed is the registers for arguments in which neither the prototype nor the contract has anything.
+func (p *proof) unpassed() cpu.Set {
+	prototype, c := p.function.prototype, &p.contract
+	if prototype == nil || !prototype.ArgsKnown || len(c.Constants) > 0 {
+		return cpu.Set{}
+	}
+	return cpu.Of(p.unit.Args...).Less(first(p.unit.Args, prototype.ArgRegs)).Less(c.Reads).Less(c.Results)
 }
 
 func (f *function) newOffset(old uint32) uint32 {

@@ -22,6 +22,9 @@ type effect struct {
 	// may not rely on.
 	keeps     [2]cpu.Set
 	undefined cpu.Set
+	// spoils is undefined too, as far as the old code of callee is seen to overwrite it.
+	spoils cpu.Set
+	callee *function
 	// stackBytes is how much above sp belongs to the callee, or -1 if that is not known.
 	stackBytes int32
 	stops      bool
@@ -109,7 +112,7 @@ func (p *proof) hint(pt *point) *cpu.Ref {
 func (p *proof) calleeOf(h *half) term.Term {
 	target := p.jumpTarget(h)
 	if ref := p.hint(h.at); ref != nil {
-		named := p.linked(h.at.section, ref)
+		named := p.force(p.linkedAt(h.at, 2, func() *cpu.Ref { return ref }))
 		if !p.surveying && h.at.section.side == New && !p.isDynamic(target) && target != named {
 			p.differ("a call names one function and goes to another")
 		}
@@ -120,12 +123,15 @@ func (p *proof) calleeOf(h *half) term.Term {
 
 // effectOf is what a call from a point of the old code does. The callee may be none.
 func (p *proof) effectOf(pt *point, callee term.Term) effect {
-	u, meaning := pt.section.unit, p.meanings[callee]
+	u, meaning := pt.section.unit, p.meaning(callee)
 	f, name, sure := meaning.function, meaning.name, meaning.function != nil
 	if sym := u.globals[Old][name]; sym != nil && sym.Section != nil && isFunction(sym) {
 		f = p.sections[sym.Section].entryAt(sym.Value &^ 1)
 	}
-	prototype := u.declared(name)
+	var prototype *debuginfo.Signature
+	if name != "" {
+		prototype = u.declared(name)
+	}
 	// An image is one object, but its assembly came from others.
 	foreign := f == nil || f.unit != u || p.view != nil && p.view.Assembly[f.at[Old].Section]
 	if f != nil {
@@ -133,8 +139,8 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 			prototype = f.declaredIn(u)
 		}
 	}
-	e := effect{stackBytes: -1, stops: slices.Contains(neverReturn, name) && foreign || prototype != nil && prototype.NoReturn}
-	if returnsTwice(name) && !p.surveying && !p.exact && (!p.keepsFrame || len(p.areas) == 0) {
+	e := effect{stackBytes: -1, stops: foreign && slices.Contains(neverReturn, name) || prototype != nil && prototype.NoReturn}
+	if !p.surveying && !p.exact && (!p.keepsFrame || len(p.areas) == 0) && returnsTwice(name) {
 		p.differ("it calls %s, which may return with the frame changed", name)
 	}
 	args := cpu.Of(u.Args...).Or(u.FloatArgs)
@@ -142,7 +148,7 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 		args, e.stackBytes = first(u.Args, prototype.ArgRegs).Or(firstWords(u.FloatArgs, prototype.FloatArgs)), max(prototype.StackArgs, u.Home)
 	}
 	if sure && f.Contract != nil && f.Contract.NeverReturns && f.Contract.Exact {
-		e.stops = e.stops || !f.mayLeave()
+		e.stops = e.stops || !f.scan().mayLeave
 	}
 	if sure && f.Contract != nil && !f.Contract.Exact {
 		if p.applyContract(&e, f, args, prototype); f.unit != u || isIndirect(pt) && p.hint(pt) == nil {
@@ -171,34 +177,6 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 
 func isIndirect(call *point) bool { return call.Steps[len(call.Steps)-1].A.Loc < cpu.Locs }
 
-// scanForExits reports whether the old code has an instruction that could leave it for good.
-func (f *function) scanForExits() bool {
-	var b cpu.Builder
-	s := f.at[Old].section
-	for at := (cpu.Position{Offset: f.Start, Mode: f.mode}); at.Offset < f.End; {
-		if end := s.dataEnd(at.Offset); end > at.Offset {
-			at.Offset = end
-			continue
-		}
-		b.Reset()
-		inst, known := f.unit.Decode(&b, &s.Code, at)
-		if !known || slices.ContainsFunc(inst.Steps, func(step cpu.Step) bool {
-			if step.Kind != cpu.Jump || step.Attr&cpu.Links != 0 {
-				return step.Attr&cpu.Final != 0
-			}
-			if step.A.Loc == cpu.Here {
-				return step.A.K < f.Start || step.A.K >= f.End
-			}
-			readsTable := len(f.entries) > 0 || s.kindAt(inst.Next.Offset+2) == 'd'
-			return step.Attr&cpu.Leaves != 0 || step.A.Loc == cpu.Linked || step.A.Loc == f.unit.Link || !readsTable
-		}) {
-			return true
-		}
-		at = inst.Next
-	}
-	return false
-}
-
 // declaredIn is the prototype that another object has for the function, or nil.
 func (f *function) declaredIn(u *unit) *debuginfo.Signature {
 	for _, sym := range f.symbols {
@@ -222,6 +200,8 @@ func (p *proof) applyContract(e *effect, f *function, args cpu.Set, prototype *d
 	e.passes = changed.And(c.Reads).And(unpassed).Less(u.resultsOf(prototype))
 	if e.results = changed.Less(e.passes); prototype != nil {
 		e.undefined = cpu.Of(u.Args...).Or(cpu.Of(u.Results...)).Or(u.Veneer).Or(u.Linkage).Less(u.resultsOf(prototype)).Less(c.Results)
+	} else {
+		e.spoils, e.callee = cpu.Of(u.Args...).Less(u.resultsOf(nil)).Less(c.Results), f
 	}
 	e.passes.Floats |= c.Passes
 	e.undefined.Floats = ^uint64(0)

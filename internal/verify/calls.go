@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/verify/cpu"
@@ -13,7 +14,7 @@ import (
 // enter is the place where a function that is followed in place starts.
 func (p *proof) enter(f *function, side Side) place {
 	if !slices.Contains(p.entered, f) {
-		p.entered, p.hasTables = append(p.entered, f), p.hasTables || len(f.entries) > 0
+		p.entered, p.hasTables, p.linkage = append(p.entered, f), p.hasTables || len(f.entries) > 0, p.linkage+1
 	}
 	return place{f.at[side].section, f.at[side].offset | uint32(f.mode)}
 }
@@ -23,7 +24,7 @@ func (p *proof) sameCallee(s *state) bool {
 	before, after := &s.halves[Old], &s.halves[New]
 	old, next := p.calleeOf(before), p.calleeOf(after)
 	if p.isDynamic(p.jumpTarget(after)) {
-		return p.refines(p.known[0].of(s.facts), p.read(before, before.current().A), p.read(after, after.current().A)) &&
+		return p.refines(p.knowing(s), p.read(before, before.current().A), p.read(after, after.current().A)) &&
 			(p.hint(after.at) == nil || old == next)
 	}
 	return p.sameAddress(old, next)
@@ -36,7 +37,7 @@ func (p *proof) expand(s *state, old stop) bool {
 		return false
 	}
 	after := &s.halves[New]
-	step, f := after.current(), p.meanings[p.jumpTarget(after)].function
+	step, f := after.current(), p.meaning(p.jumpTarget(after)).function
 	if f == nil || step.Attr&cpu.Links != 0 || f != after.at.owner && (!p.tryTwin || after.at.owner != p.function) {
 		return false
 	}
@@ -104,7 +105,7 @@ func (p *proof) crossVeneer(s *state, e *effect) {
 	}
 	for r := range p.unit.Veneer.All() {
 		switch matters := e.reads.Has(r) || before.at.out.Has(r) && (e.passes.Has(r) || e.keeps[Old].Has(r)); {
-		case matters && before.current().A.Loc == cpu.Linked && p.refines(p.known[0].of(s.facts), before.regs[r], after.regs[r]):
+		case matters && before.current().A.Loc == cpu.Linked && p.refines(p.knowing(s), before.regs[r], after.regs[r]):
 			before.regs[r] = p.unknown()
 			after.regs[r] = before.regs[r]
 		default:
@@ -116,20 +117,20 @@ func (p *proof) crossVeneer(s *state, e *effect) {
 func (p *proof) checkPreconditions(s *state, e *effect, callee term.Term) {
 	before, after, u := &s.halves[Old], &s.halves[New], p.unit
 	// A function that is told its own address may have been merged with another.
-	if f := p.meanings[callee].function; f != nil && f.final != f && e.reads.Has(u.Callee) {
-		p.compare(s, u.Name(u.Callee), p.given(p.atom(atom{function: f.final})), after.regs[u.Callee])
+	if f := p.meaning(callee).function; f != nil && f.final != f && e.reads.Has(u.Callee) {
+		p.compareIn(s, "%s", u.Callee, p.given(p.atom(atom{function: f.final})), after.regs[u.Callee])
 		e.reads = e.reads.Less(cpu.Of(u.Callee))
 	}
 	if e.contract == nil {
 		return
 	}
-	for r := range p.general.All() {
-		if k, ok := e.contract.Constants[r]; ok {
-			p.compare(s, "the constant argument in "+u.Name(r), before.regs[r], p.number(k))
+	if constants := e.contract.Constants; len(constants) > 0 {
+		for _, r := range slices.Sorted(maps.Keys(constants)) {
+			p.compareIn(s, "the constant argument in %s", r, before.regs[r], p.number(constants[r]))
 		}
 	}
 	if e.contract.NeedsGP {
-		p.compare(s, u.Name(u.GP), p.given(p.globalPointer()), after.regs[u.GP])
+		p.compareIn(s, "%s", u.GP, p.given(p.globalPointer), after.regs[u.GP])
 	}
 }
 
@@ -139,12 +140,12 @@ func (p *proof) receiveResults(s *state, e *effect) {
 	for r := range p.scratch.Or(e.results).And(p.tracked).All() {
 		old, next := &before.regs[r], &after.regs[r]
 		switch {
-		case e.results.Has(r), e.passes.Has(r) && live.Has(r) && (p.isLeftOver(r, *old, false) || p.refines(p.known[0].of(s.facts), *old, *next)):
+		case e.results.Has(r), e.passes.Has(r) && live.Has(r) && (p.isLeftOver(r, *old, false) || p.refines(p.knowing(s), *old, *next)):
 			*old = p.unknown()
 			*next = *old
 			continue
 		case e.keeps[Old].Has(r):
-		case e.undefined.Has(r):
+		case e.undefined.Has(r), e.spoils.Has(r) && live.Has(r) && e.callee.scan().writes.Has(r):
 			*old = undefined
 		default:
 			*old = junk
@@ -223,12 +224,21 @@ func (p *proof) liveAtExit() cpu.Set {
 	return p.contract.Results.Or(cpu.Set{Floats: p.contract.Passes}).Or(p.unit.Preserved).Or(p.fixed).Or(p.unit.Shared).And(p.tracked)
 }
 
+// isSpent reports whether the old code has used a scratch register for its own ends. If the
+// prototype has no result there, no caller can count on what is left in it.
+func (p *proof) isSpent(r cpu.Loc, old value) bool {
+	prototype, u, entry := p.function.prototype, p.unit, p.entry[Old][r]
+	return prototype != nil && !p.exact && r != u.GP && p.general.And(p.scratch).And(p.written).Less(u.resultsOf(prototype)).Has(r) &&
+		(old <= undefined || entry <= undefined || p.force(old) != p.force(entry))
+}
+
 // exit checks the function's contract as both sides return.
 func (p *proof) exit(s *state) {
 	before, after, u := &s.halves[Old], &s.halves[New], p.unit
 	if p.contract.NeverReturns {
 		p.differ("it is said never to return")
 	}
+	p.checkOwed(s)
 	if u.Modes && before.current().Attr&^after.current().Attr&cpu.Exchange != 0 && u.Interworks {
 		p.differ("the return can no longer change the instruction set")
 	}
@@ -243,11 +253,11 @@ func (p *proof) exit(s *state) {
 			p.differ("the result in %s is a pushed scratch register", u.Name(r))
 		}
 		leftOver := p.scratch.Has(r) && (p.isLeftOver(r, old, true) || !p.exact && before.current().A.Loc == r) // as in pop {r1}; bx r1
-		if (old != after.regs[r] || old == junk) && !leftOver && !p.isSetUp(r, after.regs[r]) {
-			p.compare(s, u.Name(r)+" on return", old, after.regs[r])
+		if (old != after.regs[r] || old == junk) && !leftOver && !p.isSpent(r, old) && !p.isSetUp(r, after.regs[r]) {
+			p.compareIn(s, "%s on return", r, old, after.regs[r])
 		}
 	}
-	k := p.known[0].of(s.facts)
+	k := p.knowing(s)
 	for r := range kept.All() {
 		if !p.refines(k, p.entry[New][r], after.regs[r]) {
 			p.differ("it overwrites %s, which its callers may keep values in", u.Name(r))

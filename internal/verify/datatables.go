@@ -30,8 +30,8 @@ func (p *proof) tableOf(pt *point, target term.Term) (table, bool) {
 	}
 	start := p.fixedPart(address)
 	base, offset := p.Split(start)
-	t := table{place{p.meanings[base].section, offset}, p.Do(term.Sub, p.force(address), start)}
-	if t.section == nil && !p.surveying && p.isSpilled(p.force(address)) {
+	t := table{place{p.meaning(base).section, offset}, p.Do(term.Sub, p.force(address), start)}
+	if t.section == nil && !p.surveying && pt.flow != nil && p.isSpilled(p.force(address)) {
 		t.place = pt.table
 	} else if p.surveying {
 		pt.table = t.place
@@ -60,7 +60,7 @@ func (p *proof) dataCases(s *state, target term.Term) []place {
 	if !ok {
 		return all
 	}
-	count, bounded := p.bound(s.facts, p.simplify(p.known[0].of(s.facts), t.index), 2)
+	count, bounded := p.bound(s.facts, p.simplify(p.knowing(s), t.index), 2)
 	if k, fixed := p.Value(t.index); fixed && !p.surveying && slices.Contains(all, place{t.section, t.offset + k}) {
 		return []place{{t.section, t.offset + k}}
 	}
@@ -106,9 +106,9 @@ func (p *proof) startsTable(pt *point, at place) bool {
 }
 
 // caseInData is where a side's jump goes if it has read a word of data.
-func (p *proof) caseInData(h *half, word place) *point {
-	target := p.loadedTarget(h)
-	if h.at.section.side == New {
+func (p *proof) caseInData(s *state, side Side, word place) *point {
+	h, target := &s.halves[side], p.loadedTarget(s, side)
+	if side == New {
 		word.section = word.other
 	}
 	entry, factor, _ := p.Find(target, p.isDynamic)
@@ -128,10 +128,19 @@ func (p *proof) setsModeBit(v value) bool {
 }
 
 // loadedTarget is the target of the jump that a side is at, but for a Thumb bit that it sets.
-func (p *proof) loadedTarget(h *half) term.Term {
+// What is added to an entry, and is the old code's base for the GOT, is the global pointer.
+func (p *proof) loadedTarget(s *state, side Side) term.Term {
+	h := &s.halves[side]
 	v := p.read(h, h.current().A)
 	if p.setsModeBit(v) {
 		v = p.values[v].a
 	}
-	return p.force(v)
+	target := p.force(v)
+	if p.unit.GP != cpu.Nowhere && s.halves[Old].regs[p.unit.GP] > undefined {
+		base := p.force(s.halves[Old].regs[p.unit.GP])
+		if entry := p.Do(term.Sub, target, base); p.IsVar(entry) && p.isDynamic(entry) {
+			return p.Do(term.Add, entry, p.globalPointer)
+		}
+	}
+	return target
 }

@@ -40,12 +40,12 @@ func (p *proof) describe(v value) string {
 func (p *proof) spell(x term.Term) string {
 	const depth = 3
 	return p.Format(x, depth, func(x term.Term) string {
-		switch a, ok := p.meanings[x]; {
+		switch a := p.meaning(x); {
 		case a.function != nil:
 			return a.function.Name
 		case a.section != nil:
 			return a.section.Name
-		case ok:
+		case a.name != "":
 			return a.name
 		case x == p.stack[Old] || x == p.stack[New]:
 			return [...]string{"oldsp", "sp"}[x-p.stack[Old]]

@@ -24,7 +24,7 @@ func (p *Program) Compare(pair int) (found []Difference) {
 	work, u := p.borrow(), p.units[pair]
 	defer proofs.Put(work)
 	work.subject = subject{unit: u}
-	work.reset(attempt{})
+	work.reset(0)
 	report := func(about *function, at [2]Location, format string, args ...any) {
 		d := Difference{Failure{Reason: fmt.Sprintf(format, args...), Differs: true, At: at}, -1}
 		if about != nil && about.unit == u {
@@ -122,7 +122,7 @@ func (p *Program) compareKept(f *function) *Failure {
 	work := p.borrow()
 	defer proofs.Put(work)
 	work.subject = subject{unit: f.unit, function: f}
-	work.reset(attempt{})
+	work.reset(0)
 	from, to, size := f.at[Old], f.at[New], f.End-f.Start
 	alone := len(from.functions) == 1 && len(from.Bytes) == len(to.Bytes)
 	if alone && work.sameBytes(from, to, size) == size {

@@ -59,6 +59,9 @@ func (p *proof) isShared(side Side, start, size int32) bool {
 		if !area.overlaps(start, start+size) {
 			continue
 		}
+		if len(area.Private) == 0 && area.holds(start, start+size) {
+			return true
+		}
 		private := 0
 		for at := start; at < start+size; at++ {
 			if !area.holds(at, at+1) || slices.ContainsFunc(area.Private, func(e Extent) bool { return e.holds(at, at+1) }) {
@@ -176,7 +179,7 @@ func (p *proof) poke(h *half, c cell) {
 
 // moveStack follows a change to sp. What it rises above is lost.
 func (p *proof) moveStack(h *half, side Side) {
-	if offset, ok := p.frameOffset(side, p.force(h.regs[p.unit.SP])); ok {
+	if offset, ok := p.frameOffset(side, p.force(p.read(h, cpu.In(p.sp)))); ok {
 		p.deepest[side] = min(p.deepest[side], offset)
 		h.cells = slices.Delete(h.cells, 0, h.cellsFrom(offset))
 	}
@@ -266,34 +269,15 @@ func (p *proof) storeFrame(s *state, side Side, step *cpu.Step, offset int32) bo
 	}
 	if shared && !c.own {
 		p.vacate(h, offset, c.end())
+		p.noteStore(s, side, c)
 		return false
 	}
-	if c.own && p.keepsFrame && !p.surveying && !slices.Contains(p.saves[side], offset) {
-		p.saves[side] = append(p.saves[side], offset)
+	if c.own && !p.surveying {
+		p.noteSave(s, side, offset)
 	}
 	p.checkPrivate(s, side, step, offset)
 	p.poke(h, c)
 	return true
-}
-
-// checkSaves requires that a frame that is kept has its own cells where it had them. Only the
-// old code's use of a word shows that no pointer and no callee reaches it.
-func (p *proof) checkSaves() {
-	if slices.ContainsFunc(p.saves[New], func(offset int32) bool { return !slices.Contains(p.saves[Old], offset) }) {
-		p.last = [2]*point{}
-		p.differ("a register is saved where something else may be")
-	}
-}
-
-// savesGP reports whether a store is of the global pointer. In a static process, new code may
-// use that register for anything.
-func (p *proof) savesGP(side Side, store *cpu.Step, v value) bool {
-	return store.B.Loc == p.unit.GP && (side == Old || !p.process || p.function.Fate == Kept || p.force(v) == p.globalPointer())
-}
-
-// isFirstSave reports whether a value is one of the caller's that no cell has yet.
-func (p *proof) isFirstSave(h *half, v value) bool {
-	return p.isCallers(v) && !slices.ContainsFunc(h.cells, func(c cell) bool { return c.own && c.value == v })
 }
 
 // isAnchored reports whether a term awaits the addition of the pc.

@@ -186,7 +186,7 @@ func (m *merger) withoutVariable(a, b value, x, y term.Term) (value, bool) {
 // but that each knows to be a number of its own. The old code may have those numbers.
 func (m *merger) noteTested(into, from *state) {
 	isNew := func(f fact) bool { return !f.test && !slices.Contains(into.facts, f) }
-	if !slices.ContainsFunc(from.facts, isNew) && !slices.ContainsFunc(into.facts, func(f fact) bool { return !f.test && !slices.Contains(from.facts, f) }) {
+	if areSame(into.facts, from.facts) || !slices.ContainsFunc(from.facts, isNew) && !slices.ContainsFunc(into.facts, func(f fact) bool { return !f.test && !slices.Contains(from.facts, f) }) {
 		return
 	}
 	note := func(a, b value) {

@@ -82,7 +82,9 @@ func liveBefore(pt *point, first int, out cpu.Set) (live cpu.Set, temps uint32) 
 		case cpu.Guard:
 			live = live.Or(out)
 		case cpu.Jump, cpu.Effect:
-			live = live.Less(pt.kills).Or(pt.reads)
+			if pt.flow != nil {
+				live = live.Less(pt.kills).Or(pt.reads)
+			}
 		}
 		if needed {
 			use(step.A)

@@ -21,7 +21,7 @@ func (m *merger) isLoose(v value) bool {
 
 // loosen merges values of the old code of which one is loose. The result is the value of
 // the new code that will do for both, or a variable that stands for any of several.
-func (m *merger) loosen(a, b value) value {
+func (m *merger) loosen(a, b value, isFlag bool) value {
 	switch {
 	case m.isUndefined(a) && m.isUndefined(b):
 		return undefined
@@ -33,14 +33,15 @@ func (m *merger) loosen(a, b value) value {
 	if v, ok := m.byValues.get(pairOf(a, b)); ok {
 		return v
 	}
-	var found []term.Term
+	found := make([]term.Term, 0, 16)
+	wants := [2]wanted{m.want(0, a), m.want(1, b)}
 	result, lost := junk, false
 	for i := range m.slots[New] {
 		s := &m.slots[New][i]
-		if !m.refines(m.facts[0], a, s.a) {
+		if s.isFlag && !isFlag || !m.offers(s, &wants[0]) {
 			continue
 		}
-		if !m.refines(m.facts[1], b, s.b) {
+		if !m.offers(s, &wants[1]) {
 			lost = true
 			continue
 		}
@@ -54,18 +55,57 @@ func (m *merger) loosen(a, b value) value {
 		}
 	}
 	m.spend(len(m.slots[New]) / 4)
-	switch wasOpen := a > undefined && m.candidates[m.force(a)] != nil; {
+	switch wasOpen := a > undefined && m.candidatesFor(m.force(a)) != nil; {
 	case len(found) == 0 && m.madeAlike(a, b):
-		result = m.remake(a, b, m.loosen)
+		result = m.remake(a, b, func(a, b value) value { return m.loosen(a, b, isFlag) })
 		m.changed = m.changed || result == junk
 	case len(found) > 1:
-		x := m.Var(term.Known{}, computed|term.Undefined)
-		m.candidates[x], result = found, m.given(x)
+		result = m.given(m.Labelled(uint32(len(m.candidates)), computed|term.Undefined))
+		m.candidates = append(m.candidates, slices.Clone(found))
 		m.changed = m.changed || lost || !wasOpen || !m.isOwn(a)
 	default:
 		m.changed = m.changed || result == junk || m.isLoose(a) || m.isAnchored(m.force(a))
 	}
 	return m.byValues.put(pairOf(a, b), result)
+}
+
+// wanted is an old value in one of the two states, made ready for a search among the new ones.
+type wanted struct {
+	state int
+	value value
+	// any says that every value will do. Otherwise it is those with one of terms, unless that is nil.
+	any   bool
+	terms []term.Term
+}
+
+func (m *merger) want(state int, v value) wanted {
+	w := wanted{state: state, value: v, any: m.isUndefined(v)}
+	if w.any || v == junk {
+		return w
+	}
+	x := m.force(v)
+	if candidates := m.candidatesFor(x); candidates != nil || m.Traits(x)&loose == 0 {
+		w.terms = append(m.wantedRoom[state][:0], m.simplify(m.facts[state], x))
+		for _, candidate := range candidates {
+			w.terms = append(w.terms, m.simplify(m.facts[state], candidate))
+		}
+		m.wantedRoom[state] = w.terms
+	}
+	return w
+}
+
+// offers reports whether a slot of the new code has what will do for an old value.
+func (m *merger) offers(s *slot, w *wanted) bool {
+	v := [...]value{s.a, s.b}[w.state]
+	switch {
+	case w.any || v == junk:
+		return w.any
+	case w.terms == nil:
+		return m.refines(m.facts[w.state], w.value, v) || m.areDistances(w.value, v)
+	case s.terms[w.state] == 0:
+		s.terms[w.state] = m.simplify(m.facts[w.state], m.force(v))
+	}
+	return slices.Contains(w.terms, s.terms[w.state])
 }
 
 // reanchor merges two distances from the pc as the addresses that they lead to, which the

@@ -21,7 +21,10 @@ type slot struct {
 	a, b value
 	to   *value
 	key  uint64
-	done bool
+	// terms is what the facts make of a and b, once that has been asked for.
+	terms [2]term.Term
+	// isFlag says that the place is one for status bits.
+	done, isFlag bool
 }
 
 type merger struct {
@@ -47,7 +50,10 @@ type mergeRoom struct {
 	derived []fact
 	renewed []term.Term
 	// arriving holds the other state's value for each of cells.
-	arriving []value
+	arriving   []value
+	wantedRoom [2][]term.Term
+	// before is the state of a retained node as it was.
+	before state
 }
 
 // merge makes a node's state cover another, and reports whether it did not already.
@@ -57,15 +63,15 @@ func (p *proof) merge(n *node, from *state) bool {
 	if n.retained && n.firstOwn != 0 {
 		m.firstOwn = n.firstOwn
 	}
-	m.facts = [2]*knowledge{p.known[1].of(into.facts), p.known[0].of(from.facts)}
+	m.facts = [2]*knowledge{p.teach(&p.known[1], into.facts), p.knowing(from)}
 	m.byTerms.clear()
 	m.byValues.clear()
 	m.renamed.clear()
 	m.byFacts.clear()
 	first := term.Term(p.Len())
-	var before state
+	before := &m.before
 	if n.retained {
-		before = *into
+		*before = *into
 	}
 
 	m.loose, m.merged, m.derived, m.renewed = m.loose[:0], m.merged[:0], m.derived[:0], m.renewed[:0]
@@ -84,7 +90,7 @@ func (p *proof) merge(n *node, from *state) bool {
 		for side := range into.halves {
 			m.cells[side], before.halves[side].cells = into.halves[side].cells, m.cells[side]
 		}
-		*into = before
+		*into = *before
 		return false
 	}
 	n.firstOwn = first
@@ -94,10 +100,14 @@ func (p *proof) merge(n *node, from *state) bool {
 func (m *merger) mergeRest(into, from *state) {
 	// A fact about the node's own variables lasts only if it has been derived again for their heirs.
 	isOwn := func(f fact) bool { return m.Newest(f.of) >= m.firstOwn }
-	ends := func(f fact) bool { return isOwn(f) || !slices.Contains(from.facts, f) }
+	same := areSame(into.facts, from.facts)
+	ends := func(f fact) bool { return isOwn(f) || !same && !slices.Contains(from.facts, f) }
 	if len(m.derived) > 0 || slices.ContainsFunc(into.facts, ends) {
 		m.changed = m.changed || slices.ContainsFunc(into.facts, func(f fact) bool { return ends(f) && (!isOwn(f) || !slices.Contains(m.renewed, f.of)) })
-		into.facts = append(slices.DeleteFunc(slices.Clone(into.facts), ends), m.derived...)
+		into.facts = append(slices.DeleteFunc(append(m.roomForFacts(len(into.facts)+len(m.derived)), into.facts...), ends), m.derived...)
+	}
+	if into.saved&^from.saved != 0 || from.owed&^into.owed != 0 {
+		into.saved, into.owed, m.changed = into.saved&from.saved, into.owed|from.owed, true
 	}
 	if from.stalled < into.stalled {
 		into.stalled, m.changed = from.stalled, true
@@ -115,26 +125,30 @@ func (m *merger) isOwn(v value) bool {
 func (m *merger) gather(side Side, into, from *state) {
 	h, other := &into.halves[side], &from.halves[side]
 	m.slots[side] = m.slots[side][:0]
-	live, temps := h.at.in, uint32(0)
-	if side == Old && h.step > 0 {
+	live, temps := m.tracked, uint32(0)
+	switch {
+	case side == Old && h.step > 0:
 		live, temps = liveBefore(h.at, h.step, h.at.out)
-	} else if h.step > 0 {
+	case side == Old:
+		live = h.at.in
+	case h.step > 0:
 		_, temps = liveBefore(h.at, h.step, m.tracked)
 	}
-	for l := range m.tracked.All() {
-		if side == Old && !live.Has(l) {
-			m.forget(&h.regs[l])
-		} else {
-			m.add(side, &h.regs[l], other.regs[l])
-		}
+	for l := range m.tracked.Less(live).All() {
+		m.forget(&h.regs[l])
 	}
-	for l := cpu.FirstTemp; l < cpu.Locs; l, temps = l+1, temps>>1 {
+	for l := range m.tracked.And(live).All() {
+		m.add(side, &h.regs[l], other.regs[l], l >= cpu.FirstStatus && l < cpu.FloatMode && m.unit.Modes)
+	}
+	l := cpu.FirstTemp
+	for ; temps != 0; l, temps = l+1, temps>>1 {
 		if temps&1 == 0 {
 			h.regs[l] = junk
 		} else {
-			m.add(side, &h.regs[l], other.regs[l])
+			m.add(side, &h.regs[l], other.regs[l], false)
 		}
 	}
+	clear(h.regs[l:])
 	m.alignCells(side, h, other)
 	for i := range h.cells {
 		c := &h.cells[i]
@@ -144,9 +158,9 @@ func (m *merger) gather(side Side, into, from *state) {
 		}
 		if arriving := m.arriving[i]; c.size < 4 && (c.value != arriving || m.isOwn(c.value)) {
 			c.value = m.truncate(c.value, c.size)
-			m.add(side, &c.value, m.truncate(arriving, c.size))
+			m.add(side, &c.value, m.truncate(arriving, c.size), false)
 		} else {
-			m.add(side, &c.value, arriving)
+			m.add(side, &c.value, arriving, false)
 		}
 	}
 }
@@ -154,14 +168,15 @@ func (m *merger) gather(side Side, into, from *state) {
 // forget counts as a change, so that no proof rests on a place being dead.
 func (m *merger) forget(v *value) { *v, m.changed = junk, m.changed || *v != junk }
 
-func (m *merger) add(side Side, to *value, b value) {
-	s := slot{a: *to, b: b, to: to}
-	switch same := s.a == b && !m.isOwn(b); {
+func (m *merger) add(side Side, to *value, b value, isFlag bool) {
+	same := *to == b && !m.isOwn(b)
+	if same && (side == Old || len(m.loose) == 0 || b == junk) {
+		return
+	}
+	switch s := (slot{a: *to, b: b, to: to, done: same, isFlag: isFlag}); {
 	case side == New:
-		if s.done = same; !same || len(m.loose) > 0 && b != junk {
-			m.slots[New] = append(m.slots[New], s)
-		}
-	case same || s.a == junk:
+		m.slots[New] = append(m.slots[New], s)
+	case s.a == junk:
 	case b == junk:
 		*to, m.changed = junk, true
 	case m.areLoose(s.a, b):
@@ -235,7 +250,7 @@ func (m *merger) mergeSlots() {
 		}
 	}
 	for _, s := range m.loose {
-		*s.to = m.loosen(s.a, s.b)
+		*s.to = m.loosen(s.a, s.b, s.isFlag)
 	}
 	m.changed = m.changed || slices.ContainsFunc(news, func(s slot) bool { return *s.to == junk && s.a != junk })
 }

@@ -17,7 +17,14 @@ type point struct {
 	// visits counts how often the run with this stamp has come here.
 	stamp, visits  int32
 	decoded, known bool
-	flow
+	// linked holds the values of the relocations of its first word, of its second and of its
+	// hint. They stand while linkedAs is the proof's linkage.
+	linked   [3]value
+	linkedAs int32
+	// callee is the context for a call from here that is followed.
+	callee *context
+	// flow is nil in the new code.
+	*flow
 }
 
 type pointKey struct {
@@ -40,14 +47,33 @@ type points struct {
 	other map[pointKey]*point
 }
 
-func (p *proof) newPoint() *point {
-	const slab = 256
-	if int(p.pointCount) == slab*len(p.slabs) {
-		p.slabs = append(p.slabs, make([]point, slab))
+// slabs hands out values that stay in place. After a reset it hands out the same again, uncleared.
+type slabs[T any] struct {
+	all   []*[slabSize]T
+	count int32
+}
+
+const slabSize = 128
+
+func (s *slabs[T]) next() *T {
+	if int(s.count) == slabSize*len(s.all) {
+		s.all = append(s.all, new([slabSize]T))
 	}
-	pt := &p.slabs[p.pointCount/slab][p.pointCount%slab]
-	p.pointCount++
-	*pt = point{id: p.pointCount, flow: flow{successors: pt.successors[:0], accesses: pt.accesses[:0]}}
+	s.count++
+	return s.at(s.count - 1)
+}
+
+func (s *slabs[T]) at(i int32) *T { return &s.all[uint32(i)/slabSize][uint32(i)%slabSize] }
+
+func (p *proof) newPoint(key pointKey) *point {
+	pt := p.pointRoom.next()
+	*pt = point{}
+	if pt.id, pt.pointKey = p.pointRoom.count, key; key.section.side == Old {
+		pt.flow = p.flowRoom.next()
+		successors, accesses := pt.successors[:0], pt.accesses[:0]
+		*pt.flow = flow{}
+		pt.successors, pt.accesses = successors, accesses
+	}
 	return pt
 }
 
@@ -61,8 +87,8 @@ func (p *proof) pointAt(key pointKey) *point {
 		}
 	}
 	if own != nil && *own == nil {
-		*own = p.newPoint()
-		(*own).pointKey, (*own).owner = key, f
+		*own = p.newPoint(key)
+		(*own).owner = f
 		if side == New {
 			(*own).owner = f.final
 		}
@@ -70,8 +96,8 @@ func (p *proof) pointAt(key pointKey) *point {
 	}
 	pt := all.other[key]
 	if pt == nil {
-		pt = p.newPoint()
-		pt.pointKey, pt.owner, all.other[key] = key, key.section.functionAt(key.Offset), pt
+		pt = p.newPoint(key)
+		pt.owner, all.other[key] = key.section.functionAt(key.Offset), pt
 	}
 	return pt
 }
@@ -79,14 +105,19 @@ func (p *proof) pointAt(key pointKey) *point {
 // decode reads a point's instruction, and reports whether its meaning is known.
 func (p *proof) decode(pt *point) bool {
 	if !pt.decoded {
-		pt.Inst, pt.known = pt.section.unit.Decode(&p.builder, &pt.section.Code, pt.Position)
-		if pt.decoded = true; pt.known && pt.section.side == New {
-			p.checkInstruction(pt)
-		} else {
-			p.needed |= pt.Needs
-		}
+		p.decodeFirst(pt)
 	}
 	return pt.known
+}
+
+func (p *proof) decodeFirst(pt *point) {
+	pt.Inst, pt.known = pt.section.unit.Decode(&p.builder, &pt.section.Code, pt.Position)
+	if pt.section.side == Old {
+		p.needed |= pt.Needs
+	} else if pt.known {
+		p.checkInstruction(pt)
+	}
+	pt.decoded = true // only now, as each attempt has to meet what the check refuses
 }
 
 // checkInstruction refuses what the processor may lack.
@@ -120,8 +151,8 @@ func usesFloats(steps []cpu.Step) bool {
 
 // jumpPoint is an instruction that is not in the code, and only jumps.
 func (p *proof) jumpPoint(from *point, target cpu.Val, attr cpu.Attr) *point {
-	pt := p.newPoint()
-	pt.pointKey, pt.owner, pt.decoded, pt.known = from.pointKey, from.owner, true, true
+	pt := p.newPoint(from.pointKey)
+	pt.owner, pt.decoded, pt.known = from.owner, true, true
 	pt.Steps, pt.Next = []cpu.Step{{Kind: cpu.Jump, Dst: cpu.Nowhere, A: target, B: cpu.None, Attr: attr}}, from.Next
 	return pt
 }

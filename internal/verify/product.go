@@ -12,12 +12,15 @@ import (
 // or one is at a condition, and the state splits. A pair of stops that the old code comes
 // to by way of a join is a node, where states wait for one another and merge.
 
+// nodeKey is what tells apart the nodes at one point of the old code.
 type nodeKey struct {
-	at   [2]*point
+	at   *point
 	step [2]int
 }
 
 type node struct {
+	nodeKey
+	sibling *node
 	// state is nil if none is waiting, unless the node is retained.
 	state *state
 	// retained says that the node is in a loop, so that it keeps the state that it has explored.
@@ -82,27 +85,45 @@ func (p *proof) advance(s *state, resumed bool) {
 	}
 }
 
-// rewind takes a side back to the start of its instruction, if it has only filled temporaries.
-// They are then made from the merged registers.
+// rewind takes a side back over the steps that have only filled temporaries. They are then made
+// from the merged registers.
 func (h *half) rewind() {
-	if !slices.ContainsFunc(h.at.Steps[:h.step], func(s cpu.Step) bool { return s.Kind > cpu.Compute || s.Dst < cpu.FirstTemp }) {
-		h.step = 0
+	var needed, filled uint32
+	step := h.step
+	for ; step > 0; step-- {
+		s := &h.at.Steps[step-1]
+		if s.Kind > cpu.Compute || s.Dst < cpu.FirstTemp {
+			break
+		}
+		needed, filled = needed&^tempBit(s.Dst)|tempBit(s.A.Loc)|tempBit(s.B.Loc), filled|tempBit(s.Dst)
+	}
+	if needed&filled == 0 {
+		h.step = step
 	}
 }
 
+// tempBit is the member of a set of temporaries, or 0 for any other place.
+func tempBit(l cpu.Loc) uint32 { return 1 << (l - cpu.FirstTemp) }
+
 // isLast reports whether nothing follows a call, so that merging would only lose knowledge.
 func (p *proof) isLast(h *half) bool { return len(h.at.successors) == 0 }
+
+func (p *proof) nodeAt(old *point, key nodeKey) *node {
+	for n := old.nodes; n != nil; n = n.sibling {
+		if p.spend(1); n.nodeKey == key {
+			return n
+		}
+	}
+	n := p.nodeRoom.next()
+	*n, old.nodes = node{nodeKey: key, sibling: old.nodes, id: p.nodeRoom.count}, n
+	return n
+}
 
 func (p *proof) arrive(s *state) {
 	before, after := &s.halves[Old], &s.halves[New]
 	before.rewind()
 	after.rewind()
-	key := nodeKey{[2]*point{before.at, after.at}, [2]int{before.step, after.step}}
-	n := p.nodes[key]
-	if n == nil {
-		n = &node{id: int32(len(p.nodes))}
-		p.nodes[key] = n
-	}
+	n := p.nodeAt(before.at, nodeKey{after.at, [2]int{before.step, after.step}})
 	priority := before.at.order
 	if n.retained = n.retained || s.head != nil; s.again {
 		// The rest of the loop goes first, so that all its ways back are merged at once.
@@ -196,7 +217,7 @@ func (p *proof) relate(s *state, conditions [2]value) (flip uint32, together boo
 	if conditions[Old] == junk || conditions[New] == junk {
 		return 0, false
 	}
-	k := p.known[0].of(s.facts)
+	k := p.knowing(s)
 	old, next := p.simplify(k, p.force(conditions[Old])), p.simplify(k, p.force(conditions[New]))
 	switch {
 	case old == next:
@@ -204,7 +225,11 @@ func (p *proof) relate(s *state, conditions [2]value) (flip uint32, together boo
 	case old == p.Not(next):
 		return 1, true
 	case p.Traits(p.force(conditions[Old]))&loose == 0:
-		return 0, false
+		old, next = p.redo(k, conditions[Old], 2*redoDepth), p.redo(k, conditions[New], 2*redoDepth)
+		if old == p.Not(next) {
+			return 1, true
+		}
+		return 0, old == next
 	case p.refines(k, conditions[Old], conditions[New]):
 		return 0, true
 	case p.refines(k, conditions[Old], p.by(term.Xor, conditions[New], 1)):

@@ -54,6 +54,8 @@ type Program struct {
 	changed bool
 	// matched counts the sections that both sides have.
 	matched uint32
+	// lastID is that of the last section or function.
+	lastID uint32
 }
 
 type unit struct {
@@ -101,7 +103,8 @@ func (p *Program) read(u *unit) (err error) {
 	}
 	for side, f := range u.Files {
 		for _, s := range f.Sections {
-			read := &section{Section: s, unit: u, side: Side(side)}
+			p.lastID++
+			read := &section{Section: s, unit: u, side: Side(side), id: p.lastID}
 			if p.sections[s] = read; isCompared(s) {
 				if read.Code, err = u.ReadCode(s); err != nil {
 					return err
@@ -171,10 +174,11 @@ func (p *Program) matchSections(u *unit) {
 func (p *Program) placeFunctions(u *unit) error {
 	code := slices.DeleteFunc(slices.Clone(u.Files[Old].Sections), func(s *object.Section) bool { return s.Flags&elf.SHF_EXECINSTR == 0 })
 	for i := range u.Hints.Functions {
-		f := &function{Function: &u.Hints.Functions[i], index: i, unit: u}
+		p.lastID++
+		f := &function{Function: &u.Hints.Functions[i], index: i, unit: u, id: p.lastID}
 		pair := len(p.units)
 		f.identity = sync.OnceValue(func() Digest { return f.identify(pair) })
-		if f.mayLeave = sync.OnceValue(f.scanForExits); f.Section < 0 || f.Section >= len(code) {
+		if f.scan = sync.OnceValue(f.scanCode); f.Section < 0 || f.Section >= len(code) {
 			return errHints
 		}
 		s := p.sections[code[f.Section]]

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/verify/cpu"
@@ -66,19 +67,19 @@ func (p *proof) matchCandidates(k *knowledge, old, next term.Term) bool {
 	const mostSteps, mostTries = 64, 24
 	var open []term.Term
 	p.Variables(old, term.Undefined, mostSteps, func(x term.Term) {
-		if p.candidates[x] != nil && !slices.Contains(open, x) {
+		if p.candidatesFor(x) != nil && !slices.Contains(open, x) {
 			open = append(open, x)
 		}
 	})
 	if len(open) == 1 && open[0] == old {
-		return slices.ContainsFunc(p.candidates[old], func(x term.Term) bool { return p.simplify(k, x) == next })
+		return slices.ContainsFunc(p.candidatesFor(old), func(x term.Term) bool { return p.simplify(k, x) == next })
 	}
 	for try := 0; try < mostTries && len(open) > 0; try++ {
 		p.choice.Clear()
 		rest := try
 		for _, x := range open {
-			list := p.candidates[x]
-			p.choice.Replace(x, list[rest%len(list)])
+			list := p.candidatesFor(x)
+			p.Replace(&p.choice, x, list[rest%len(list)])
 			rest /= len(list)
 		}
 		if rest > 0 {
@@ -91,15 +92,25 @@ func (p *proof) matchCandidates(k *knowledge, old, next term.Term) bool {
 	return false
 }
 
-// matchDistances reports whether two terms are distances from some pc to the same symbol. They
-// are no use but for adding that pc, and the sums will be equal only if they are right.
+// matchDistances reports whether two terms are the distances to one address from the same place in
+// a function that has only moved.
 func (p *proof) matchDistances(old, next term.Term) bool {
-	if !p.isAnchored(old) || !p.isAnchored(next) {
+	f := p.function
+	if f.Fate != Kept || !p.isAnchored(old) || !p.isAnchored(next) {
 		return false
 	}
-	from, _, _ := p.Find(old, p.isOwnSection)
-	to, _, _ := p.Find(next, p.isOwnSection)
-	_, same := p.Value(p.Do(term.Sub, p.Do(term.Add, old, from), p.Do(term.Add, next, to)))
+	return p.Do(term.Add, old, p.inSection(f.at[Old])) == p.Do(term.Add, next, p.inSection(f.at[New]))
+}
+
+// areDistances reports whether two values are distances from some pc to about the same address. That
+// will do only where they are left over, as they are of no use but for adding that pc.
+func (p *proof) areDistances(old, next value) bool {
+	if old <= undefined || next <= undefined || p.function.Fate == Kept || !p.isAnchored(p.force(old)) || !p.isAnchored(p.force(next)) {
+		return false
+	}
+	from, _, _ := p.Find(p.force(old), p.isOwnSection)
+	to, _, _ := p.Find(p.force(next), p.isOwnSection)
+	_, same := p.Value(p.Do(term.Sub, p.Do(term.Add, p.force(old), from), p.Do(term.Add, p.force(next), to)))
 	return same
 }
 
@@ -176,8 +187,8 @@ func (p *proof) sameAddress(a, b term.Term) bool {
 	if a == b {
 		return true
 	}
-	if f := p.meanings[a].function; f != nil {
-		return f.final == p.meanings[b].function
+	if f := p.meaning(a).function; f != nil {
+		return f.final == p.meaning(b).function
 	}
 	from, ok := p.ownPlace(a)
 	to, ok2 := p.ownPlace(b)
@@ -197,8 +208,43 @@ func (p *proof) sameAddress(a, b term.Term) bool {
 
 // compare requires that a value of the new code will do for one of the old.
 func (p *proof) compare(s *state, what string, old, next value) {
-	k := p.known[0].of(s.facts)
-	if !p.refines(k, old, next) && (old <= undefined || next == junk || !p.equalTerms(p.simplify(k, p.force(old)), p.simplify(k, p.force(next)))) {
+	if !p.agree(s, old, next) {
 		p.differ("%s differs: it was %s and is %s", what, p.describe(old), p.describe(next))
 	}
+}
+
+// compareIn is compare for a register, whose name goes into what.
+func (p *proof) compareIn(s *state, what string, r cpu.Loc, old, next value) {
+	if !p.agree(s, old, next) {
+		p.compare(s, fmt.Sprintf(what, p.unit.Name(r)), old, next)
+	}
+}
+
+func (p *proof) agree(s *state, old, next value) bool {
+	if old > undefined && next > undefined && (old == next || p.force(old) == p.force(next)) {
+		return true
+	}
+	k := p.knowing(s)
+	return p.refines(k, old, next) || old > undefined && next != junk &&
+		(p.equalTerms(p.simplify(k, p.force(old)), p.simplify(k, p.force(next))) || p.redo(k, old, redoDepth) == p.redo(k, next, redoDepth))
+}
+
+const redoDepth = 6
+
+// redo is simplify for a value, but applies the facts to its operands before it works it out. That
+// gives the form that code would have which had the numbers from the start.
+func (p *proof) redo(k *knowledge, v value, depth int) term.Term {
+	x, m := p.simplify(k, p.force(v)), p.values[v]
+	if depth == 0 || m.op >= term.Apply || x == p.expose(m.term) || p.Traits(m.term)&loose != 0 {
+		return x
+	}
+	if _, isNumber := p.Value(x); isNumber {
+		return x
+	}
+	// An address in the old frame is restated as a whole, and not by its parts.
+	if _, inFrame := p.frameOffset(Old, m.term); inFrame {
+		return x
+	}
+	p.spend(1)
+	return p.simplify(k, p.Do(m.op, p.redo(k, m.a, depth-1), p.redo(k, m.b, depth-1)))
 }

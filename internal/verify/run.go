@@ -30,23 +30,27 @@ var stopNames = [...]string{"tests a condition", "loads", "stores", "has a speci
 
 // read is the value of an operand.
 func (p *proof) read(h *half, x cpu.Val) value {
+	if x.Loc < cpu.Locs && h.regs[x.Loc] > undefined {
+		return h.regs[x.Loc]
+	}
+	return p.readAnew(h, x)
+}
+
+func (p *proof) readAnew(h *half, x cpu.Val) value {
 	switch x.Loc {
 	case cpu.Number:
 		return p.number(x.K)
 	case cpu.Here:
 		return p.given(p.inSection(place{h.at.section, x.K}))
 	case cpu.Linked:
-		return p.given(p.linked(h.at.section, h.at.section.RefAt(x.K)))
+		return p.linkedAt(h.at, int(min(x.K-h.at.Offset, 1)), func() *cpu.Ref { return h.at.section.RefAt(x.K) })
 	}
-	if h.regs[x.Loc] <= undefined {
-		h.regs[x.Loc] = p.settle(h.regs[x.Loc])
-	}
+	h.regs[x.Loc] = p.settle(h.regs[x.Loc])
 	return h.regs[x.Loc]
 }
 
 func (p *proof) write(h *half, side Side, dst cpu.Loc, v value) {
-	if h.regs[dst] = v; dst == p.unit.SP {
-		h.regs[dst] = p.settle(v)
+	if h.regs[dst] = v; dst == p.sp {
 		p.moveStack(h, side)
 	}
 }
@@ -74,8 +78,10 @@ func (p *proof) execute(s *state, side Side) stop {
 		case cpu.Move:
 			p.write(h, side, step.Dst, p.read(h, step.A))
 		case cpu.Compute:
-			m := making{op: step.Op, site: pt.id<<8 | int32(h.step), a: p.read(h, step.A), b: p.read(h, step.B)}
-			if step.B.Loc == cpu.Linked {
+			m := making{op: step.Op, site: pt.id<<8 | int32(h.step), a: p.read(h, step.A)}
+			if step.B.Loc == cpu.Number {
+				m.b = p.operand(step.B.K)
+			} else if m.b = p.read(h, step.B); step.B.Loc == cpu.Linked {
 				m.b = p.matchHalves(pt.section, pt.section.RefAt(step.B.K), m.a, m.b)
 			}
 			p.write(h, side, step.Dst, p.make(m))
@@ -123,7 +129,7 @@ func (p *proof) decide(s *state, h *half) (uint32, bool) {
 	if p.surveying {
 		return 0, false
 	}
-	return p.Value(p.simplify(p.known[0].of(s.facts), p.force(p.read(h, h.current().A))))
+	return p.Value(p.simplify(p.knowing(s), p.force(p.read(h, h.current().A))))
 }
 
 // pass takes a side past a condition that has a value.
@@ -173,7 +179,7 @@ func (p *proof) loadQuietly(s *state, side Side, step *cpu.Step) bool {
 		return p.loadFrame(s, side, step, offset)
 	}
 	if p.Traits(address)&term.OneSided != 0 {
-		address = p.simplify(p.known[0].of(s.facts), address)
+		address = p.simplify(p.knowing(s), address)
 	}
 	var result value
 	if function, held, ok := p.Parts(p.inGOT(s, side, address), term.Apply); ok && function == p.Const(slotOf) && step.Size == 4 {
@@ -271,14 +277,14 @@ func (p *proof) leave(s *state, side Side, step *cpu.Step) (place, stop) {
 	h := &s.halves[side]
 	pt, target := h.at, p.jumpTarget(h)
 	if p.Traits(target)&term.OneSided != 0 {
-		target = p.simplify(p.known[0].of(s.facts), target)
+		target = p.simplify(p.knowing(s), target)
 	}
 	to, own := p.ownPlace(target)
-	switch f := p.meanings[target].function; {
+	switch f := p.meaning(target).function; {
 	case own:
 	case target == p.force(p.returnAddress):
 		return to, atReturn
-	case p.isTableJump(h, side, target):
+	case p.isTableJump(s, side, target):
 		return to, atTable
 	case side == New || f == nil:
 		return to, atCall

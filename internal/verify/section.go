@@ -23,6 +23,8 @@ type section struct {
 	isCode bool
 	// ordinal numbers the old sections of the program, and the new ones like them.
 	ordinal uint32
+	// id tells it from every other section and function.
+	id uint32
 	// routines holds the symbols of shared code by their offsets.
 	routines map[uint32]object.Symbol
 }
@@ -88,10 +90,12 @@ func (s *section) dataEnd(offset uint32) uint32 {
 type function struct {
 	*Function
 	index int
-	unit  *unit
-	at    [2]place
-	end   [2]uint32
-	mode  uint8
+	// id tells it from every other function and section.
+	id   uint32
+	unit *unit
+	at   [2]place
+	end  [2]uint32
+	mode uint8
 	// final is the function whose code it has in the end.
 	final     *function
 	symbols   []*object.Symbol
@@ -99,8 +103,9 @@ type function struct {
 	// exported says that code which is not in sight may call it.
 	exported bool
 	// entries is the words of data that name places inside it.
-	entries  []place
-	mayLeave func() bool
+	entries []place
+	// scan is what its old code shows without being run.
+	scan     func() scanned
 	identity func() Digest
 }
 

@@ -30,6 +30,9 @@ type state struct {
 	// accesses and jumps the new code has since outdone the old.
 	exclusive bool
 	excess    int8
+	// saved is those of the proof's saves that the old code has made on every path here, and
+	// owed those that on some path only the new has.
+	saved, owed uint64
 
 	// The rest is about the old code's way since the last node: whether it has passed a
 	// join, the head of the outermost loop that it has passed and is still in, and whether
@@ -49,10 +52,11 @@ type fact struct {
 }
 
 func (p *proof) clone(s *state) *state {
-	next := &state{}
-	if n := len(p.spare); n > 0 {
-		next, p.spare = p.spare[n-1], p.spare[:n-1]
+	if len(p.spare) == 0 {
+		p.release(&state{})
 	}
+	next := p.spare[len(p.spare)-1]
+	p.spare = p.spare[:len(p.spare)-1]
 	before, after := next.halves[Old].cells[:0], next.halves[New].cells[:0]
 	*next = *s
 	next.halves[Old].cells, next.halves[New].cells = append(before, s.halves[Old].cells...), append(after, s.halves[New].cells...)
@@ -68,15 +72,32 @@ type knowledge struct {
 	facts []fact
 }
 
-func (k *knowledge) of(facts []fact) *knowledge {
-	if len(facts) != len(k.facts) || len(facts) > 0 && &facts[0] != &k.facts[0] {
+func (p *proof) teach(k *knowledge, facts []fact) *knowledge {
+	if !areSame(facts, k.facts) {
 		k.Clear()
 		for _, f := range facts {
-			k.Replace(f.of, f.is)
+			p.Replace(&k.Substitution, f.of, f.is)
 		}
 		k.facts = facts
 	}
 	return k
+}
+
+// knowing is the knowledge of a state.
+func (p *proof) knowing(s *state) *knowledge { return p.teach(&p.known[0], s.facts) }
+
+// areSame reports whether two lists of facts are one.
+func areSame(a, b []fact) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// roomForFacts returns an empty list that can hold so many.
+func (p *proof) roomForFacts(count int) []fact {
+	const slab = 2048
+	if cap(p.factRoom)-len(p.factRoom) < count {
+		p.factRoom = make([]fact, 0, max(slab, count))
+	}
+	start := len(p.factRoom)
+	p.factRoom = p.factRoom[:start+count]
+	return p.factRoom[start : start : start+count]
 }
 
 // simplify is what a term is, given some facts, as the new side would have it.
@@ -87,8 +108,8 @@ func (p *proof) simplify(k *knowledge, x term.Term) term.Term {
 // learn records which way a condition went.
 func (p *proof) learn(s *state, condition value, holds uint32) {
 	const mostTests, mostFacts = 10, 28
-	k := p.known[0].of(s.facts)
-	var learned []fact
+	k := p.knowing(s)
+	learned := make([]fact, 0, 2)
 	add := func(f fact) {
 		if _, decided := p.Value(f.of); !decided && !slices.Contains(learned, f) {
 			learned = append(learned, f)
@@ -111,7 +132,7 @@ func (p *proof) learn(s *state, condition value, holds uint32) {
 	} else {
 		add(fact{of: test, is: p.Const(holds), test: true})
 	}
-	facts, tests := make([]fact, 0, len(s.facts)+len(learned)), 0
+	facts, tests := p.roomForFacts(len(s.facts)+len(learned)), 0
 	for _, f := range s.facts {
 		if f.test {
 			tests++

@@ -26,7 +26,8 @@ type flow struct {
 	// stops says that a call here does not return.
 	stops    bool
 	accesses []access
-	callee   *context
+	// nodes starts the list of those at which the old code is here.
+	nodes *node
 	// table is the one in data that a jump here reads, if that is known.
 	table place
 	// in and out are the registers that are live, and words the frame's words that are.
@@ -42,8 +43,9 @@ type access struct {
 	store, byCallee bool
 }
 
-func (p *proof) survey(start *state) {
+func (p *proof) survey() {
 	p.surveying = true
+	start := p.begin()
 	entry := start.halves[Old].at
 	entry.predecessors, entry.surveyed, p.graph = 1, true, append(p.graph[:0], entry)
 	for p.ready = append(p.ready, start); len(p.ready) > 0; p.resumeCalls() {
@@ -54,7 +56,7 @@ func (p *proof) survey(start *state) {
 	}
 	p.surveying = false
 	for _, pt := range p.graph {
-		p.usesFloats = p.usesFloats || usesFloats(pt.Steps)
+		p.usesFloats, p.written = p.usesFloats || usesFloats(pt.Steps), p.written.Or(writes(pt.Steps))
 	}
 	p.sortGraph(entry)
 	p.findLiveness()
@@ -113,8 +115,8 @@ func (p *proof) surveyStep(s *state) bool {
 		if target := p.jumpTarget(h); p.Traits(target)&term.OneSided != 0 {
 			p.codeCases(s, func(_ uint32, to *point) { p.branch(s, pt, to) })
 		} else {
-			for _, word := range p.dataCases(s, p.loadedTarget(h)) {
-				if to := p.caseInData(h, word); to != nil {
+			for _, word := range p.dataCases(s, p.loadedTarget(s, Old)) {
+				if to := p.caseInData(s, Old, word); to != nil {
 					p.branch(s, pt, to)
 				}
 			}
@@ -148,7 +150,7 @@ func (p *proof) surveyTest(s *state) {
 	note := func(s *state, holds uint32) {
 		test, negated := p.Plain(p.force(condition))
 		if _, _, bounds := p.Parts(test, term.Below); bounds && negated == (holds == 0) {
-			s.facts = []fact{{of: test, is: p.Const(1), test: true}}
+			s.facts = append(p.roomForFacts(1), fact{of: test, is: p.Const(1), test: true})
 		}
 	}
 	count := len(p.ready)

@@ -12,7 +12,8 @@ import (
 // for an entry's old target on one and its new target on the other.
 
 // isTableJump reports whether a jump to a computed address stays in its function.
-func (p *proof) isTableJump(h *half, side Side, target term.Term) bool {
+func (p *proof) isTableJump(s *state, side Side, target term.Term) bool {
+	h := &s.halves[side]
 	step := h.current()
 	switch traits := p.Traits(target); {
 	case step.Attr&cpu.Links != 0 || traits == 0:
@@ -22,7 +23,7 @@ func (p *proof) isTableJump(h *half, side Side, target term.Term) bool {
 	case len(p.entriesOf(h.at)) == 0:
 		return false
 	}
-	if _, ok := p.tableOf(h.at, p.loadedTarget(h)); ok {
+	if _, ok := p.tableOf(h.at, p.loadedTarget(s, side)); ok {
 		return true
 	}
 	sp, known := p.frameOffset(side, p.force(p.read(h, cpu.In(p.unit.SP))))
@@ -47,7 +48,7 @@ func (p *proof) fixedPart(v value) term.Term {
 func (p *proof) caseAt(h *half, target term.Term) *point {
 	to, ok := p.ownPlace(target)
 	side := h.at.section.side
-	if f := p.meanings[target].function; f != nil && f == h.at.owner {
+	if f := p.meaning(target).function; f != nil && f == h.at.owner {
 		to, ok = p.enter(f, side), true
 	}
 	if !ok || side == Old && (to.section != h.at.section || to.functionAt(to.offset) != h.at.owner || to.kindAt(to.offset) == 'd') {
@@ -113,7 +114,7 @@ func (p *proof) codeCases(s *state, visit func(i uint32, to *point)) {
 	if index == junk {
 		p.giveUp("a jump's targets are not known")
 	}
-	scaled := p.simplify(p.known[0].of(s.facts), p.force(index))
+	scaled := p.simplify(p.knowing(s), p.force(index))
 	count, bounded := p.bound(s.facts, scaled, 0)
 	if !bounded && size == 0 {
 		count = p.countBranches(h.at, start)
@@ -175,10 +176,10 @@ func (p *proof) branchByTable(s *state) {
 	old, target := p.read(before, before.current().A), p.read(after, after.current().A)
 	if p.Traits(p.force(old))&term.OneSided == 0 {
 		p.compare(s, "the target of a jump", old, target)
-		for _, word := range p.dataCases(s, p.loadedTarget(before)) {
+		for _, word := range p.dataCases(s, p.loadedTarget(s, Old)) {
 			// An entry that would take the old code out of its function is one for another jump.
-			if to := p.caseInData(before, word); to != nil {
-				follow(to, p.caseInData(after, word))
+			if to := p.caseInData(s, Old, word); to != nil {
+				follow(to, p.caseInData(s, New, word))
 			}
 		}
 		if len(seen) == 0 {

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
 
@@ -48,7 +49,16 @@ func (p *proof) unknown() value          { return p.make(making{op: unknown}) }
 
 // by is an operation with a number that belongs to no instruction.
 func (p *proof) by(op term.Op, x value, k uint32) value {
-	return p.make(making{op: op, a: x, b: p.number(k)})
+	return p.make(making{op: op, a: x, b: p.operand(k)})
+}
+
+// operand is number for one that no place will hold, so that the same value may serve again.
+func (p *proof) operand(k uint32) value {
+	recent := &p.operands[k%uint32(len(p.operands))]
+	if *recent == junk || p.values[*recent].a != value(k) {
+		*recent = p.number(k)
+	}
+	return *recent
 }
 
 // truncate keeps the low bytes of a value.
@@ -76,12 +86,15 @@ func (p *proof) settle(v value) value {
 
 // force returns the term of a value that has an identity.
 func (p *proof) force(v value) term.Term {
-	if x := p.values[v].term; x != 0 {
-		return x
+	if p.values[v].term == 0 {
+		p.workOut(v)
 	}
+	return p.values[v].term
+}
+
+func (p *proof) workOut(v value) {
 	x := p.evaluate(p.values[v])
 	p.values[v].term = x
-	return x
 }
 
 func (p *proof) evaluate(m making) term.Term {
@@ -102,11 +115,43 @@ func (p *proof) evaluate(m making) term.Term {
 	if steps := m.op == term.Add && (first || second) || m.op == term.Sub && second; !steps {
 		a, b = p.expose(a), p.expose(b)
 	}
+	if m.op == term.Apply {
+		b = p.uncovered(a, b)
+	}
 	x := p.Do(m.op, a, b)
 	if m.op == term.Add && p.Traits(x) == term.OneSided {
 		return p.recognise(x)
 	}
 	return x
+}
+
+// uncovered is as much of a register's value as matters to a load of a part of a word. After
+// the load of the other part, that is not what the register held before.
+func (p *proof) uncovered(load, register term.Term) term.Term {
+	partOf := func(load term.Term) (which uint32, word term.Term) {
+		placed, _, ok := p.Parts(load, term.Apply)
+		function, word, ok2 := p.Parts(placed, term.Apply)
+		if which, ok3 := p.Value(function); ok && ok2 && ok3 && (which == cpu.FirstBytes || which == cpu.LastBytes) {
+			return which, word
+		}
+		return 0, 0
+	}
+	if earlier, _, ok := p.Parts(register, term.Apply); ok {
+		which, word := partOf(load)
+		if other, same := partOf(earlier); word != 0 && word == same && which != other {
+			return earlier
+		}
+	}
+	return register
+}
+
+// candidatesFor returns, for a variable that is undefined on some paths, the values of the new
+// code that it equals on the others.
+func (p *proof) candidatesFor(x term.Term) []term.Term {
+	if p.Traits(x)&term.Undefined == 0 {
+		return nil
+	}
+	return p.candidates[p.Label(x)]
 }
 
 // isUndefined reports whether a value of the old code is undefined on every path.
@@ -115,7 +160,7 @@ func (p *proof) isUndefined(v value) bool {
 		return v == undefined
 	}
 	x := p.force(v)
-	return p.Traits(x)&term.Undefined != 0 && p.IsVar(x) && p.candidates[x] == nil
+	return p.Traits(x)&term.Undefined != 0 && p.IsVar(x) && p.Label(x) == 0
 }
 
 // pairMap maps pairs of small integers to values, and is cleared in no time.

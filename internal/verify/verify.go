@@ -64,25 +64,32 @@ type proof struct {
 	*Program
 	term.Table
 	subject
+	groundwork
 	trial
 
-	builder cpu.Builder
-	values  []making
-	atoms   map[atom]term.Term
-	// meanings is the inverse of atoms.
-	meanings map[term.Term]atom
+	builder  cpu.Builder
+	values   []making
+	operands [64]value
+	// atoms is indexed by the labels of their variables, which placed and named find.
+	atoms  []atom
+	placed pairMap
+	named  map[string]term.Term
+	// linkage changes whenever the meaning of a relocation may.
+	linkage int32
 	// loaded holds the address of each load, in functions with jump tables in data.
 	loaded map[term.Term]value
-	// candidates holds, for each variable that is undefined on some paths, the values of the
-	// new code that it equals on the others.
-	candidates map[term.Term][]term.Term
+	// candidates is indexed by the labels of variables that are undefined on some paths.
+	candidates [][]term.Term
 	incoming   map[int32]value
 	known      [2]knowledge
 	choice     term.Substitution
 	assumed    pairMap
 
-	points [2]points
-	slabs  [][]point
+	points    [2]points
+	pointRoom slabs[point]
+	flowRoom  slabs[flow]
+	nodeRoom  slabs[node]
+	factRoom  []fact
 	// graph is the old code's points, the last first, and words the offsets of the words
 	// of the frame that they access, of which they load those in reloaded.
 	graph           []*point
@@ -91,7 +98,6 @@ type proof struct {
 	// digested is room for a digester.
 	digested []byte
 
-	nodes        map[nodeKey]*node
 	queue        queue
 	ready, spare []*state
 	merger       merger
@@ -111,50 +117,62 @@ type subject struct {
 	limit int
 }
 
-// trial is what each attempt starts afresh with.
-type trial struct {
-	attempt
-	keepsFrame bool
-	areas      []Area
-	stack      [2]term.Term
-	deepest    [2]int32
-	// saves is the offsets of the cells that have been a side's own, if the frame is kept.
-	saves [2][]int32
-	// pureLoads is the addresses of each side's loads from the GOT that name no known slot.
-	pureLoads [2]map[term.Term]bool
+// groundwork is what all attempts have in common.
+type groundwork struct {
+	keepsFrame    bool
+	sp            cpu.Loc
+	stack         [2]term.Term
+	globalPointer term.Term
 
 	// tracked is the places that matter, and the next three are parts of it. A fixed register
 	// is neither the caller's nor the callee's to change.
 	tracked, scratch, general, fixed cpu.Set
-	usesFloats, hasTables            bool
-	needed                           cpu.Features
+	// written is what the old code's instructions overwrite, and needed what they need.
+	written               cpu.Set
+	needed                cpu.Features
+	usesFloats, hasTables bool
 
-	// entry is what each side's registers start with. The values in the range callers
-	// are the return address and those that have to be given back.
-	entry                 [2][cpu.FirstTemp]value
-	callers               [2]value
-	returnAddress, filler value
-	// entered is the functions whose own code is being run.
-	entered []*function
+	// entered is the functions whose own code is being run. The survey met the first few.
+	entered  []*function
+	surveyed int
 	// gotBases is the unknown values that the old code has used as the address of the GOT.
 	gotBases []term.Term
 
 	surveying   bool
 	returning   []comeback
 	liveOnEntry []uint64
-	pointCount  int32
-	exits, last [2]*point
+	exits       [2]*point
 	runs        int32
-	work        int
-	patience    int
+}
+
+// trial is what each attempt starts afresh with.
+type trial struct {
+	attempt
+	areas   []Area
+	deepest [2]int32
+	// saves is the offsets in the new frame of the cells that have been a side's own, and
+	// everSaved says by their indices which side's.
+	saves     []int32
+	everSaved [2]uint64
+	// pureLoads is the addresses of each side's loads from the GOT that name no known slot.
+	pureLoads [2]map[term.Term]bool
+
+	// entry is what each side's registers start with. The values in the range callers
+	// are the return address and those that have to be given back.
+	entry                 [2][cpu.FirstTemp]value
+	callers               [2]value
+	returnAddress, filler value
+
+	last     [2]*point
+	work     int
+	patience int
 	// leavesFunction says that the instruction last compared refers to what lies outside.
 	leavesFunction bool
 }
 
 var proofs = sync.Pool{New: func() any {
 	return &proof{
-		atoms: map[atom]term.Term{}, meanings: map[term.Term]atom{}, loaded: map[term.Term]value{},
-		candidates: map[term.Term][]term.Term{}, incoming: map[int32]value{}, nodes: map[nodeKey]*node{},
+		named: map[string]term.Term{}, loaded: map[term.Term]value{}, incoming: map[int32]value{},
 		points: [2]points{{other: map[pointKey]*point{}}, {other: map[pointKey]*point{}}},
 	}
 }}
@@ -229,6 +247,9 @@ func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failu
 	}
 	doubtful := !p.exact && (f.Frame == nil || slices.ContainsFunc(f.Frame.Areas, func(a Area) bool { return a.Doubtful }))
 	p.limit = leastWork + workPerByte*int(f.End-f.Start)
+	if failure := caught(p.prepare); failure != nil {
+		return failure
+	}
 	for _, a := range attempts {
 		if a.sharesAll && !doubtful && !a.tryTwin || a.tryTwin && (f.Fate != Rewritten || f.NewEnd-f.NewStart > 12) {
 			continue
@@ -247,7 +268,8 @@ func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failu
 	return failure
 }
 
-func (p *proof) try(a attempt) (failure *Failure) {
+// caught returns the failure that some work ends with, or nil.
+func caught(work func()) (failure *Failure) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			var ok bool
@@ -256,35 +278,20 @@ func (p *proof) try(a attempt) (failure *Failure) {
 			}
 		}
 	}()
-	p.reset(a)
-	p.prove()
+	work()
 	return nil
 }
 
-func (p *proof) prove() {
-	f, u := p.function, p.unit
-	for side := range p.points {
-		all, size := &p.points[side], int(f.end[side]-f.at[side].offset)/2
-		all.own, all.other = slices.Grow(all.own[:0], size)[:size], emptied(all.other)
-		clear(all.own)
-		p.stack[side] = p.Var(term.Known{}, term.Dynamic)
-	}
-	p.enter(f, Old)
-	p.enter(f.final, New)
-	p.general = cpu.Span(0, u.Link)
-	p.tracked = p.general.Or(u.Scratch).Or(u.Preserved).Or(u.Shared)
-	p.scratch, p.fixed = u.Scratch, p.general.Less(u.Scratch).Less(u.Preserved).Less(cpu.Of(u.SP))
-	p.keepsFrame = f.Frame == nil
-	p.survey(p.begin())
-	if !p.usesFloats {
-		p.tracked = p.tracked.Less(cpu.Set{Floats: ^uint64(0)}).Less(u.Shared)
-	}
-	p.chooseAreas()
-	p.explore(p.begin())
-	p.checkSaves()
-	p.checkPureLoads()
-	if p.deepest[New] < p.deepest[Old] && !f.MayDeepen {
-		p.last = [2]*point{}
-		p.differ("its frame is %d bytes deeper", p.deepest[Old]-p.deepest[New])
-	}
+func (p *proof) try(a attempt) *Failure {
+	return caught(func() {
+		p.restart(a)
+		p.chooseAreas()
+		p.explore(p.begin())
+		p.checkSaves()
+		p.checkPureLoads()
+		if p.deepest[New] < p.deepest[Old] && !p.function.MayDeepen {
+			p.last = [2]*point{}
+			p.differ("its frame is %d bytes deeper", p.deepest[Old]-p.deepest[New])
+		}
+	})
 }

@@ -20,11 +20,11 @@ func (b *Builder) Reset() { b.steps = b.steps[:0] }
 
 // Begin starts an instruction.
 func (b *Builder) Begin(code *Code) {
-	const room, mostSteps = 4096, 160
+	const room, mostRoom, mostSteps = 1 << 10, 1 << 15, 160
 	if cap(b.steps)-len(b.steps) < mostSteps {
-		b.steps = make([]Step, 0, max(room, 2*cap(b.steps)))
+		b.steps = make([]Step, 0, min(max(room, 2*cap(b.steps)), mostRoom))
 	}
-	*b = Builder{steps: b.steps, start: len(b.steps), temp: FirstTemp, code: code}
+	b.start, b.temp, b.code, b.refs, b.Needs, b.Unknown = len(b.steps), FirstTemp, code, 0, 0, false
 }
 
 // End finishes an instruction, which must have accounted for each of its relocations.

@@ -49,11 +49,9 @@ func Of(locs ...Loc) (s Set) {
 }
 
 // Span is the places from first to last.
-func Span(first, last Loc) (s Set) {
-	for l := first; l <= last; l++ {
-		s = s.Or(Of(l))
-	}
-	return s
+func Span(first, last Loc) Set {
+	below := func(l Loc) Set { return Set{1<<l - 1, 1<<(max(l, FirstFloat)-FirstFloat) - 1} }
+	return below(last + 1).Less(below(first))
 }
 
 // Has reports whether a place is in the set.
@@ -163,6 +161,10 @@ type Step struct {
 	Size uint8
 }
 
+// The functions of a word's address, of what is loaded and of a register, by which two loads fill
+// that register with a word that is not aligned. Once both have, nothing of it is left.
+const FirstBytes, LastBytes uint32 = 0xfffffff0, 0xfffffff1
+
 // Position is where an instruction is, and how to read it.
 type Position struct {
 	Offset uint32
@@ -189,6 +191,8 @@ type Code struct {
 	Bytes []byte
 	// Refs is in order of offset.
 	Refs []Ref
+	// index has, for each stretch of bytes, the first of Refs that is not before it. It may stop short.
+	index []int32
 }
 
 // Machine is the processor and the ABI of an object.

@@ -101,12 +101,25 @@ func (m *Machine) ReadCode(s *object.Section) (Code, error) {
 		}
 		refs[i] = ref
 	}
-	if !s.ExplicitAddends {
+	if !s.ExplicitAddends && slices.ContainsFunc(refs, func(ref Ref) bool { return ref.Form == High || ref.Form == PageSlot }) {
 		pairHalves(refs)
 	}
 	slices.SortStableFunc(refs, func(a, b Ref) int { return cmp.Compare(a.Offset, b.Offset) })
-	return Code{s.Data, refs}, nil
+	code := Code{Bytes: s.Data, Refs: refs}
+	if s.Flags&elf.SHF_EXECINSTR != 0 && len(refs) > 0 {
+		code.index = make([]int32, len(s.Data)/stretch+1)
+		for i, first := 0, 0; i < len(code.index); i++ {
+			for first < len(refs) && refs[first].Offset < uint32(i*stretch) {
+				first++
+			}
+			code.index[i] = int32(first)
+		}
+	}
+	return code, nil
 }
+
+// stretch is how many bytes of code an entry of its index is for.
+const stretch = 8
 
 // pairHalves completes the addend of each upper half as a linker does, from the next
 // lower half in the table with its symbol. A lower half needs only its own 16 bits, but
@@ -147,6 +160,9 @@ func pairHalves(refs []Ref) {
 // RefsIn returns the relocations in a range.
 func (c *Code) RefsIn(start, end uint32) []Ref {
 	first, last := 0, len(c.Refs)
+	if i := int(start / stretch); i+1 < len(c.index) {
+		first, last = int(c.index[i]), int(c.index[i+1])
+	}
 	for first < last {
 		if middle := (first + last) / 2; c.Refs[middle].Offset < start {
 			first = middle + 1

@@ -82,10 +82,10 @@ func (d *decoder) word() {
 		d.Require(d.Ref(d.offset, region) != nil)
 		d.transfer(d.linked(), op == 3, 0)
 	case 4, 5, 20, 21:
-		d.test(d.Op(term.Equal, d.reg(rs), d.reg(rt)), ^op&1, op > 16, false)
+		d.test(term.Equal, d.reg(rs), d.reg(rt), ^op&1, op > 16, false)
 	case 6, 7, 22, 23:
 		d.zero(31 << rt)
-		d.test(d.By(term.Less, d.reg(rs), 1), ^op&1, op > 16, false)
+		d.test(term.Less, d.reg(rs), cpu.Imm(1), ^op&1, op > 16, false)
 	case 8:
 		d.trapping(term.Add, term.Overflow, d.dst(rt), d.reg(rs), d.signedImmediate())
 	case 9, 10, 11:
@@ -134,7 +134,11 @@ func (d *decoder) memory(op uint32) {
 	case 40, 41, 43:
 		d.Store(address, d.reg(rt), size, cpu.Aligned)
 	case 34, 38:
-		d.Set(d.dst(rt), d.Opaque(id, d.Effect(id, 0, address), d.reg(rt)))
+		part, word := cpu.FirstBytes, address
+		if (op == 34) != d.m.BigEndian() {
+			part, word = cpu.LastBytes, d.Offset(address, ^uint32(2))
+		}
+		d.Set(d.dst(rt), d.Opaque(part, word, d.Effect(id, 0, address), d.reg(rt)))
 	case 42, 46:
 		d.Effect(id, 0, address, d.reg(rt))
 	case 48:
@@ -166,8 +170,10 @@ func (d *decoder) transfer(target cpu.Val, links bool, attr cpu.Attr) {
 	d.Jump(target, attr)
 }
 
-// test is a branch that is taken if a condition has a value.
-func (d *decoder) test(condition cpu.Val, want uint32, likely, links bool) {
+// test is a branch that is taken if a comparison has a value. That is made from copies just
+// before it counts, so that paths which meet here merge its operands and not its result.
+func (d *decoder) test(op term.Op, x, y cpu.Val, want uint32, likely, links bool) {
+	x, y = d.Keep(x), d.Keep(y)
 	target := cpu.Val{Loc: cpu.Here, K: d.offset + branch.Addend(d.w) + 4}
 	if d.Ref(d.offset, branch) != nil {
 		target = d.linked()
@@ -181,11 +187,11 @@ func (d *decoder) test(condition cpu.Val, want uint32, likely, links bool) {
 	case plain == 0x10000000 || plain == 0x04110000 || plain == 0x04010000: // b, bal, and bgez $zero
 		d.slot()
 	case likely:
-		d.Guard(condition, want)
+		d.Guard(d.Op(op, x, y), want)
 		d.slot()
 	default:
 		d.slot()
-		d.Guard(condition, want)
+		d.Guard(d.Op(op, x, y), want)
 	}
 	d.Jump(target, attr)
 }
@@ -194,7 +200,7 @@ func (d *decoder) regimm() {
 	switch op := d.bits(20, 16); {
 	case op&0xc == 0:
 		d.Require(op < 16 || d.reg(rs).Loc != ra)
-		d.test(d.By(term.Less, d.reg(rs), 0), ^op&1, op&2 != 0, op >= 16)
+		d.test(term.Less, d.reg(rs), cpu.Imm(0), ^op&1, op&2 != 0, op >= 16)
 	case op>>3 == 1:
 		d.Effect(d.w&^(31<<rs), 0, d.reg(rs))
 	default:

@@ -56,7 +56,7 @@ func (d *decoder) float(op uint32) {
 	case op != 17:
 		d.floatTransfer(op < 56, op&4 != 0, ft, d.address())
 	case format == 8:
-		d.test(d.floatCondition(), 1, d.bits(17, 17) != 0, false)
+		d.test(term.Equal, d.floatCondition(), cpu.Imm(1), 1, d.bits(17, 17) != 0, false)
 	case format < 8:
 		d.floatMove(format)
 	default:

@@ -74,7 +74,7 @@ type predictor struct {
 
 func (p *predictor) variable(x, most uint32) term.Term {
 	v := p.Var(term.Known{Zeros: ^most}, 0)
-	p.numbers.Replace(v, p.Const(x))
+	p.Replace(&p.numbers, v, p.Const(x))
 	return v
 }
 

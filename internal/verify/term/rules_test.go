@@ -112,7 +112,7 @@ func (w *world) grow() Term {
 func TestRulesKeepValuesAtTheEdges(t *testing.T) {
 	w := world{T: t, values: map[Term]uint32{}}
 	for w.seed = range uint64(20000) {
-		w.Reset()
+		w.Reset(0)
 		clear(w.values)
 		w.r, w.pool = rand.New(rand.NewPCG(w.seed, 2)), w.pool[:0]
 		for range 1 + w.r.IntN(3) {
@@ -135,7 +135,7 @@ func TestRulesKeepValuesAtTheEdges(t *testing.T) {
 		var facts Substitution
 		for range 1 + w.r.IntN(3) {
 			x := w.pick()
-			facts.Replace(x, w.Const(w.value(x)))
+			w.Replace(&facts, x, w.Const(w.value(x)))
 		}
 		for _, x := range w.pool {
 			simpler := w.Substitute(&facts, x)

@@ -8,10 +8,17 @@ import (
 // Substitution replaces some terms by others wherever they occur. The zero value
 // replaces nothing.
 type Substitution struct {
-	from, to []Term
+	rules []rule
 	// done holds the results so far, which are those stamped with the epoch.
 	done  []stamped
 	epoch int32
+}
+
+type rule struct {
+	from, to Term
+	// A term that the rule affects has all of these variables, and is younger than floor.
+	variables uint32
+	floor     Term
 }
 
 type stamped struct {
@@ -20,39 +27,54 @@ type stamped struct {
 }
 
 // Clear makes the substitution replace nothing.
-func (s *Substitution) Clear() { s.from, s.to, s.epoch = s.from[:0], s.to[:0], s.epoch+1 }
+func (s *Substitution) Clear() { s.rules, s.epoch = s.rules[:0], s.epoch+1 }
 
-// Replace adds a rule.
-func (s *Substitution) Replace(from, to Term) {
-	s.from, s.to, s.epoch = append(s.from, from), append(s.to, to), s.epoch+1
+// Replace adds a rule to a substitution.
+func (t *Table) Replace(s *Substitution, from, to Term) {
+	n := &t.nodes[from]
+	r := rule{from: from, to: to, variables: n.variables, floor: from}
+	// A rule about a sum or some bits also affects what differs in its number or its mask.
+	switch n.op {
+	case sum:
+		r.floor = n.b
+	case shuffle:
+		r.floor = n.a
+	}
+	s.rules, s.epoch = append(s.rules, r), s.epoch+1
 }
 
 // Substitute applies a substitution.
 func (t *Table) Substitute(s *Substitution, x Term) Term {
-	affected := false
-	for i, from := range s.from {
-		if x == from {
-			return s.to[i]
-		}
-		// A rule about a sum or some bits also affects what differs in its number or its mask.
-		n := &t.nodes[from]
-		affected = affected || n.variables&^t.nodes[x].variables == 0 && (x > from || n.op == sum || n.op == shuffle && x > n.a)
-	}
-	if !affected || t.nodes[x].op <= constant {
+	n := &t.nodes[x]
+	if len(s.rules) == 0 || n.op == constant {
 		return x
 	}
 	if int(x) >= len(s.done) {
 		s.done = append(s.done, make([]stamped, len(t.nodes)-len(s.done))...)
 	}
-	if s.done[x].epoch != s.epoch {
-		// Normalising may bring out more to replace. The first entry ends any cycle in that.
-		result := t.rebuild(s, x)
-		if s.done[x] = (stamped{result, s.epoch}); result != x {
-			result = t.Substitute(s, result)
-			s.done[x].result = result
-		}
+	if s.done[x].epoch == s.epoch {
+		return s.done[x].result
 	}
-	return s.done[x].result
+	affected, lacks := false, ^n.variables
+	for _, r := range s.rules {
+		if r.variables&lacks != 0 {
+			continue
+		}
+		if x == r.from {
+			return r.to
+		}
+		affected = affected || x > r.floor
+	}
+	result := x
+	if affected && n.op != variable {
+		result = t.rebuild(s, x)
+	}
+	// Normalising may bring out more to replace. The first entry ends any cycle in that.
+	if s.done[x] = (stamped{result, s.epoch}); result != x {
+		result = t.Substitute(s, result)
+		s.done[x].result = result
+	}
+	return result
 }
 
 func (t *Table) rebuild(s *Substitution, x Term) Term {
@@ -60,9 +82,12 @@ func (t *Table) rebuild(s *Substitution, x Term) Term {
 	if n.op == sum {
 		return t.rebuildSum(s, x)
 	}
-	for i, from := range s.from {
-		known := &t.nodes[from]
-		if k, ok := t.Value(s.to[i]); ok && n.op == shuffle && known.op == shuffle && known.a == n.a &&
+	for _, r := range s.rules {
+		if n.op != shuffle || r.floor != n.a {
+			continue
+		}
+		known := &t.nodes[r.from]
+		if k, ok := t.Value(r.to); ok && known.op == shuffle && known.a == n.a &&
 			rotateRight(n.k, -n.rot&31)&^rotateRight(known.k, -known.rot&31) == 0 {
 			return t.Const(rotateRight((k^known.flip)&known.k, (n.rot-known.rot)&31)&n.k ^ n.flip)
 		}
@@ -86,9 +111,9 @@ func (t *Table) rebuild(s *Substitution, x Term) Term {
 
 func (t *Table) rebuildSum(s *Substitution, x Term) Term {
 	head := t.nodes[x].shape
-	for i, from := range s.from {
-		if n := &t.nodes[from]; n.op == sum && n.a == head.a && n.b == head.b && n.k == head.k {
-			return t.Offset(s.to[i], head.flip-n.flip)
+	for _, r := range s.rules {
+		if n := &t.nodes[r.from]; r.floor == head.b && n.op == sum && n.a == head.a && n.b == head.b && n.k == head.k {
+			return t.Offset(r.to, head.flip-n.flip)
 		}
 	}
 	changed := false

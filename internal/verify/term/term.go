@@ -34,7 +34,8 @@ type shape struct {
 	op  Op
 	rot uint8
 	// A sum is a + k*b + flip, where a is a shorter list or none. Bits are a, rotated
-	// right by rot, and k, xor flip. The other forms use k for their number.
+	// right by rot, and k, xor flip. The other forms use k for their number, and
+	// a variable has its label in flip.
 	a, b    Term
 	k, flip uint32
 }
@@ -54,13 +55,15 @@ type Table struct {
 	nodes   []node
 	buckets []Term
 	addends []addend
+	// numbers holds some constants by their low bits, which is quicker than the buckets.
+	numbers [128]Term
 }
 
-// Reset forgets every term. A Table must be Reset before its first use.
-func (t *Table) Reset() {
+// Reset forgets every term, and makes room for some. A Table must be Reset before its first use.
+func (t *Table) Reset(expected int) {
 	const fewestBuckets = 256
-	t.nodes = append(t.nodes[:0], node{})
-	t.resize(fewestBuckets)
+	t.nodes, t.numbers = append(t.nodes[:0], node{}), [len(t.numbers)]Term{}
+	t.resize(max(fewestBuckets, 2<<bits.Len(uint(expected))))
 }
 
 func (t *Table) resize(size int) {
@@ -108,7 +111,13 @@ func (t *Table) intern(s shape) Term {
 }
 
 // Const is a number.
-func (t *Table) Const(k uint32) Term { return t.intern(shape{op: constant, k: k}) }
+func (t *Table) Const(k uint32) Term {
+	recent := &t.numbers[k%uint32(len(t.numbers))]
+	if *recent == 0 || t.nodes[*recent].k != k {
+		*recent = t.intern(shape{op: constant, k: k})
+	}
+	return *recent
+}
 
 // Value is the number that a term is, if it is one.
 func (t *Table) Value(x Term) (uint32, bool) { return t.nodes[x].k, t.nodes[x].op == constant }
@@ -128,15 +137,31 @@ func (k Known) Meet(other Known) Known {
 // Var makes a new variable.
 func (t *Table) Var(known Known, traits Trait) Term {
 	x := Term(len(t.nodes))
-	n := node{shape: shape{op: variable}, zeros: known.Zeros, ones: known.Ones, variables: 1 << (x & 31), traits: traits}
-	if n.setCopies(int(known.Copies)); traits&Local != 0 {
+	t.nodes = append(t.nodes, node{})
+	n := &t.nodes[x]
+	n.op, n.zeros, n.ones, n.variables, n.traits = variable, known.Zeros, known.Ones, 1<<(x&31), traits
+	if n.setCopies(int(known.Copies)); known != (Known{}) {
+		n.settle()
+	}
+	if traits&Local != 0 {
 		n.newest = x
 	}
-	n.settle()
-	if t.nodes = append(t.nodes, n); 2*len(t.nodes) > len(t.buckets) {
-		t.resize(4 * len(t.buckets))
-	}
 	return x
+}
+
+// Labelled makes a new variable that carries a number for the caller's use.
+func (t *Table) Labelled(label uint32, traits Trait) Term {
+	x := t.Var(Known{}, traits)
+	t.nodes[x].flip = label
+	return x
+}
+
+// Label is the number that a variable was made with, or 0.
+func (t *Table) Label(x Term) uint32 {
+	if n := &t.nodes[x]; n.op == variable {
+		return n.flip
+	}
+	return 0
 }
 
 // IsVar reports whether a term is a variable.
@@ -153,11 +178,6 @@ func (t *Table) Traits(x Term) Trait { return t.nodes[x].traits }
 
 // Newest is the last made of the Local variables in a term, or none.
 func (t *Table) Newest(x Term) Term { return t.nodes[x].newest }
-
-// MayHold reports false only if part is not a part of whole.
-func (t *Table) MayHold(whole, part Term) bool {
-	return whole >= part && t.nodes[part].variables&^t.nodes[whole].variables == 0
-}
 
 // Parts returns the operands of a term that is one of the public binary operations.
 func (t *Table) Parts(x Term, op Op) (a, b Term, ok bool) {

@@ -35,7 +35,7 @@ func TestNormalFormsKeepValues(t *testing.T) {
 	var table Table
 	for seed := range uint64(6000) {
 		r := rand.New(rand.NewPCG(seed, 1))
-		table.Reset()
+		table.Reset(0)
 		var given [inputs]Substitution
 		var pool []sample
 		for range 3 {
@@ -47,7 +47,7 @@ func TestNormalFormsKeepValues(t *testing.T) {
 			}
 			s.term = table.Var(known, Local)
 			for i := range given {
-				given[i].Replace(s.term, table.Const(s.values[i]))
+				table.Replace(&given[i], s.term, table.Const(s.values[i]))
 			}
 			pool = append(pool, s)
 		}
@@ -84,7 +84,7 @@ func TestNormalFormsKeepValues(t *testing.T) {
 
 func TestIdiomsNormaliseAlike(t *testing.T) {
 	var table Table
-	table.Reset()
+	table.Reset(0)
 	x, y := table.Var(Known{}, Local), table.Var(Known{}, Local)
 	small := table.Var(Known{Zeros: ^uint32(0xff)}, Local)
 	do := table.Do
