@@ -117,16 +117,10 @@ func (j *job) refresh() {
 
 // fallBack gives up the function's code, which was not proved, for a simpler version.
 func (j *job) fallBack(why string) {
-	switch j.unproved = cmp.Or(j.unproved, why); {
-	case j.loan != nil:
-		j.choice, j.loan = j.loan.without, nil
-	case j.shares:
-		j.unshare()
-	case j.refused == nil:
-		j.refused, j.stale = map[feature]bool{j.chosen.features: true}, true
-	default:
-		j.refused[j.chosen.features], j.stale = true, true
+	if j.refused == nil {
+		j.refused = map[feature]bool{}
 	}
+	j.refused[j.chosen.features], j.unproved, j.stale = true, cmp.Or(j.unproved, why), true
 }
 
 // work chooses the function's code.

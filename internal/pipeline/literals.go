@@ -27,7 +27,7 @@ const literalMargin = 32
 
 // shareLiterals reports whether any function now borrows a constant.
 func (r *run) shareLiterals() bool {
-	if !r.hasShared() || r.Disabled[literalsPass] {
+	if !r.hasShared || r.Disabled[literalsPass] {
 		return false
 	}
 	r.parallel(len(r.modules), func(i int) {
@@ -46,7 +46,7 @@ func (r *run) shareLiterals() bool {
 func (o *module) placements() map[*lift.Unit]relink.Placed {
 	placed := map[*lift.Unit]relink.Placed{}
 	for _, u := range o.program.Units {
-		placed[u] = relink.Placed{Unit: u, NewStart: u.Start}
+		placed[u] = relink.Placed{Unit: u, NewStart: u.Start, NewEnd: u.End}
 	}
 	for _, l := range o.plan.Layouts {
 		for _, p := range l.Placed {

@@ -2,119 +2,112 @@ package pipeline
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/zrelink/zrelink/internal/lift"
-	"github.com/zrelink/zrelink/internal/object"
+	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/verify"
 )
 
+// Nearly always all is proved, so the check comes once, when the files are complete. If it
+// fails, the sharing is undone, as only then can callers be fitted to simpler callees. The
+// functions that failed are settled on their own, and code is shared again.
+
 // prover is the state of the check of new code against old.
 type prover struct {
-	// checked holds, for each function, the digest of all that its last proof rested on.
+	// allowed is what each unit may overwrite once it shares code, which no caller relies on.
+	allowed map[*lift.Unit]mir.RegSet
+	// checked holds, for each function, the digest of all that an earlier proof rested on.
 	checked map[*job]verify.Digest
 	// assumed holds the unchanged functions among unchanged neighbours that were not proved.
 	assumed map[*job]bool
+	// apart holds the functions that were proved only without sharing.
+	apart map[*job]bool
 }
 
-// claim is a function that the validator is asked about.
-type claim struct {
-	*job
-	hint        *verify.Function
-	pair, index int
-	digest      verify.Digest
-	failure     *verify.Failure
-}
+// checkFailure says that the planned files fail their check, with no function to blame.
+type checkFailure struct{ error }
 
-// prove checks the planned files against the inputs, and reports whether any function
-// had to fall back.
-func (r *run) prove() (again bool) {
-	program, claims := r.claims()
-	differences := make([][]verify.Difference, len(r.modules))
-	r.parallel(len(r.modules), func(i int) { differences[i] = program.Compare(i) })
-	all := slices.Concat(claims...)
-	// The largest go first, so that none is left to run alone at the end.
-	slices.SortStableFunc(all, func(a, b *claim) int { return cmp.Compare(b.hint.End-b.hint.Start, a.hint.End-a.hint.Start) })
-	r.parallel(len(all), func(i int) {
-		c := all[i]
-		if c.digest = program.Digest(c.pair, c.index); c.digest != r.checked[c.job] || c.digest == (verify.Digest{}) {
-			c.failure = program.Check(c.pair, c.index)
-		}
-	})
-	for pair, list := range differences {
-		for _, d := range list {
-			if d.Function < 0 {
-				panic(fmt.Errorf("the output fails its check: %s", d.Reason))
-			}
-			claims[pair][d.Function].failure = &d.Failure
+// finish plans the new files until no function has to fall back. choose brings the choices up to date.
+func (r *run) finish(choose func()) error {
+	r.prover = prover{checked: map[*job]verify.Digest{}, apart: map[*job]bool{}}
+	settle := func() {
+		if choose(); r.Level.mergesCode() {
+			r.allowed = r.link.Allowances()
 		}
 	}
-
-	r.checked, r.assumed = map[*job]verify.Digest{}, map[*job]bool{}
-	blamed := map[*job]string{}
-	for _, c := range slices.Concat(claims...) {
-		switch c.proved = c.failure == nil && (c.chosen != nil || c.twin != nil) && c.hint.Fate != verify.Removed; {
-		case c.failure == nil:
-			r.checked[c.job] = c.digest
-		case c.canFallBack():
-			blamed[c.job] = c.failure.Reason
+	for {
+		settle()
+		if err := r.shareAndPlan(); err != nil || r.NoVerify {
+			return err
+		}
+		v, err := r.prove(nil)
+		switch {
+		case err != nil || len(v.blamed) == 0:
+			return err
+		case !r.hasShared:
+			v.fallBack()
 		default:
-			r.blameNeighbours(c, blamed)
-		}
-	}
-	for j, why := range blamed {
-		j.proved = false
-		j.fallBack(why)
-	}
-	return len(blamed) > 0
-}
-
-// claims reads the old and the new files, and lists the functions of each.
-func (r *run) claims() (*verify.Program, [][]*claim) {
-	pairs, claims := make([]verify.Pair, len(r.modules)), make([][]*claim, len(r.modules))
-	allowed := r.allowances()
-	r.parallel(len(pairs), func(i int) {
-		o := r.modules[i]
-		placed := o.placedUnits()
-		hints := o.hints(placed, allowed)
-		pairs[i] = verify.Pair{Files: [2]*object.File{o.file, o.plan.Preview()}, Hints: hints, Facts: o.facts, Pad: o.pads(placed)}
-		for index, p := range placed {
-			claims[i] = append(claims[i], &claim{job: r.jobs[p.Unit], hint: &hints.Functions[index], pair: i, index: index})
-		}
-	})
-	program, err := verify.NewProgram(pairs, r.view)
-	if err != nil {
-		panic(fmt.Errorf("the output cannot be checked: %w", err))
-	}
-	return program, claims
-}
-
-// canFallBack reports whether the function has a simpler version left. Once code is
-// shared, callers can no longer be fitted anew, so only the sharing can be given up.
-func (j *job) canFallBack() bool {
-	return j.loan != nil || j.shares || j.chosen != nil && !j.gone && !j.hasShared()
-}
-
-func (r *run) hasShared() bool { return r.routines != nil }
-
-// blameNeighbours deals with a function that has kept its code, and yet fails. Either it counts
-// on a callee for more than that now does, or its callers count on it for more than it ever did.
-func (r *run) blameNeighbours(c *claim, blamed map[*job]string) {
-	why := fmt.Sprintf("%s is not proved with it: %s", c.unit.Name, c.failure.Reason)
-	blame := func(units []*lift.Unit) (found bool) {
-		for _, u := range units {
-			if j := r.jobs[u]; j != nil && j.canFallBack() {
-				blamed[j], found = cmp.Or(blamed[j], why), true
+			if err := r.settleApart(v, settle); err != nil {
+				return err
 			}
 		}
-		return found
 	}
-	callers := slices.DeleteFunc(slices.Clone(r.units), func(u *lift.Unit) bool { return !slices.Contains(u.Callees, c.unit) })
-	if blame(c.unit.Callees) || blame(callers) {
-		return
+}
+
+func (r *run) shareAndPlan() error {
+	r.share()
+	r.findUsedRoutines()
+	if err := r.eachModule((*module).relink); err != nil || !r.shareLiterals() {
+		return err
 	}
-	if r.assumed[c.job] = true; c.chosen != nil || c.gone || c.failure.Moved {
-		panic(fmt.Errorf("the output fails its check: %s: %s", c.unit.Name, c.failure.Reason))
+	return r.eachModule((*module).relink)
+}
+
+// settleApart undoes the sharing, and has the functions that failed fall back until they are
+// proved. Where none has to, the sharing was at fault.
+func (r *run) settleApart(shared verdict, settle func()) error {
+	leaned := map[*job]bool{}
+	for j := range shared.blamed {
+		leaned[j] = j.leans()
 	}
+	r.undoSharing()
+	for {
+		if err := r.eachModule((*module).relink); err != nil {
+			return err
+		}
+		v, err := r.prove(shared.failed)
+		if err != nil {
+			return err
+		}
+		if len(v.blamed) == 0 {
+			break
+		}
+		for j := range v.blamed {
+			delete(shared.blamed, j)
+		}
+		v.fallBack()
+		settle()
+	}
+	for j, why := range shared.blamed {
+		if leaned[j] {
+			r.apart[j], j.unproved = true, cmp.Or(j.unproved, why)
+		} else if j.canFallBack() {
+			j.fallBack(why)
+		}
+	}
+	return nil
+}
+
+func (r *run) undoSharing() {
+	for _, j := range r.jobs {
+		if j.loan != nil {
+			j.choice, j.loan = j.loan.without, nil
+		}
+		if j.shares {
+			j.unshare()
+		}
+		j.base, j.hosted = nil, nil
+	}
+	r.sharing = sharing{}
+	r.findUsedRoutines()
 }

@@ -16,34 +16,8 @@ import (
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 )
 
-// placedUnits returns where each of the object's units goes, in order.
-func (o *module) placedUnits() []relink.Placed {
-	planned := map[*lift.Unit]relink.Placed{}
-	for _, l := range o.plan.Layouts {
-		for _, p := range l.Placed {
-			planned[p.Unit] = p
-		}
-	}
-	all := make([]relink.Placed, len(o.program.Units))
-	for i, u := range o.program.Units {
-		var moved bool
-		if all[i], moved = planned[u]; !moved {
-			all[i] = relink.Placed{Unit: u, NewStart: u.Start, NewEnd: u.End}
-		}
-	}
-	return all
-}
-
-// allowances is what each unit may overwrite once it shares code, which no caller relies on.
-func (r *run) allowances() map[*lift.Unit]mir.RegSet {
-	if !r.Level.mergesCode() {
-		return nil
-	}
-	return r.link.Allowances()
-}
-
 // hints tells the validator what has become of each unit.
-func (o *module) hints(placed []relink.Placed, allowed map[*lift.Unit]mir.RegSet) *verify.Hints {
+func (o *module) hints(placed map[*lift.Unit]relink.Placed) *verify.Hints {
 	h := &verify.Hints{Preemptible: o.target.Preemptible(), NoDebugInfo: o.IgnoreDebugInfo}
 	sections, units := map[*object.Section]int{}, map[*lift.Unit]int{}
 	for _, s := range o.file.Sections {
@@ -51,16 +25,17 @@ func (o *module) hints(placed []relink.Placed, allowed map[*lift.Unit]mir.RegSet
 			sections[s] = len(sections)
 		}
 	}
-	for i, p := range placed {
-		units[p.Unit] = i
+	for i, u := range o.program.Units {
+		units[u] = i
 	}
-	for _, p := range placed {
-		j := o.jobs[p.Unit]
+	h.Functions = make([]verify.Function, 0, len(units))
+	for _, u := range o.program.Units {
+		j, p := o.jobs[u], placed[u]
 		f := verify.Function{
 			Name: p.Name, Section: sections[p.Section.Section], Start: p.Start, End: p.End, NewStart: p.NewStart, NewEnd: p.NewEnd,
 			MayDeepen: j.waived,
 		}
-		j.hintContract(&f, allowed[p.Unit])
+		j.hintContract(&f, o.allowed[u])
 		switch {
 		case p.Gone && p.Twin != nil:
 			f.Fate, f.Twin = verify.Merged, units[p.Twin]
@@ -169,17 +144,18 @@ func hintFrame(frame *mir.Frame) *verify.Frame {
 
 // pads finds landing pads before the tables have been rewritten. A new call will have that
 // of the old one that it came from.
-func (o *module) pads(placed []relink.Placed) func(verify.Side, int, uint32) (uint32, bool) {
+func (o *module) pads(placed map[*lift.Unit]relink.Placed) func(verify.Side, int, uint32) (uint32, bool) {
 	sites := make([]func() []unwind.CallSite, len(placed))
-	for i, p := range placed {
-		sites[i] = sync.OnceValue(func() []unwind.CallSite { return o.tables.Describe(p.Section.Section, p.Start, p.Limit).CallSites })
+	for i, u := range o.program.Units {
+		sites[i] = sync.OnceValue(func() []unwind.CallSite { return o.tables.Describe(u.Section.Section, u.Start, u.Limit).CallSites })
 	}
 	return func(side verify.Side, function int, offset uint32) (uint32, bool) {
-		p, sites := &placed[function], sites[function]()
-		switch {
-		case side == verify.Old || len(sites) == 0:
+		sites := sites[function]()
+		if side == verify.Old || len(sites) == 0 {
 			return verify.FindPad(sites, offset)
-		case p.Code == nil:
+		}
+		p := placed[o.program.Units[function]]
+		if p.Code == nil {
 			pad, ok := verify.FindPad(sites, offset-p.NewStart+p.Start)
 			return pad - p.Start + p.NewStart, ok
 		}
@@ -201,7 +177,7 @@ func (j *job) originOfCall(code *encode.Code, offset uint32) uint32 {
 
 // emitProof adds what the check needs to the finished file.
 func (o *module) emitProof() {
-	hints := o.hints(o.placedUnits(), o.allowances())
+	hints := o.hints(o.placements())
 	for i, u := range o.program.Units {
 		hints.Functions[i].Assumed = o.assumed[o.jobs[u]]
 	}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -114,41 +113,7 @@ func (r *run) optimize() error {
 			})
 		}
 	}
-	if err := r.planAndProve(choose); err != nil {
-		return err
-	}
-	for _, share := range []func() bool{r.share, r.shareLiterals} {
-		if !share() {
-			continue
-		}
-		if err := r.planAndProve(r.findUsedRoutines); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkFailure says that the planned files fail their check, with no function to blame.
-type checkFailure struct{ error }
-
-// planAndProve plans the new files until no function has to fall back. settle brings the
-// choices up to date before each try.
-func (r *run) planAndProve(settle func()) (err error) {
-	prove := func() bool {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = checkFailure{fmt.Errorf("%v", cause)}
-			}
-		}()
-		return r.prove()
-	}
-	for again := true; again; again = !r.NoVerify && prove() {
-		settle()
-		if err := r.eachModule((*module).relink); err != nil {
-			return err
-		}
-	}
-	return err
+	return r.finish(choose)
 }
 
 func (r *run) advance(j *job) {

@@ -13,13 +13,14 @@ import (
 	"github.com/zrelink/zrelink/internal/unwind"
 )
 
-// Sharing comes last, once every function has code that is proved and that its callers
+// Sharing comes last, once every function has code that its callers
 // have been fitted to. It changes nothing that a caller relies on, so any one function can
 // later go back to its own code without another having to.
 
 // sharing is the state of the work on code that functions have in common.
 type sharing struct {
-	routines map[*share.Routine]*routine
+	hasShared bool
+	routines  map[*share.Routine]*routine
 	// replaced holds what each call or jump to a routine stands for, by its Callee.
 	replaced map[*mir.Callee][]*mir.Inst
 	// wrapped is the names that a link's --wrap diverts.
@@ -43,14 +44,14 @@ type pool struct {
 	jobs  map[*share.Func]*job
 }
 
-// share merges identical functions and outlines repeated code, and reports whether that
-// changed anything.
-func (r *run) share() bool {
+// share merges identical functions and outlines repeated code.
+func (r *run) share() {
 	if !r.Level.mergesCode() || r.InsertNops > 0 {
-		return false
+		return
 	}
 	r.sharing = sharing{
-		routines: map[*share.Routine]*routine{}, replaced: map[*mir.Callee][]*mir.Inst{},
+		hasShared: true,
+		routines:  map[*share.Routine]*routine{}, replaced: map[*mir.Callee][]*mir.Inst{},
 		wrapped: r.wrappedNames(), vectored: r.vectoredFunctions(),
 	}
 	pools := r.pools()
@@ -63,12 +64,11 @@ func (r *run) share() bool {
 	for i, p := range pools {
 		p.dropIfLarger(results[i].Routines)
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(r.jobs)), func(j *job) bool { return j.shares })
 }
 
 // pools sorts the functions that may share code into their classes.
 func (r *run) pools() []*pool {
-	allowed := r.link.Allowances()
+	allowed := r.allowed
 	funcs := make([]*share.Func, len(r.units))
 	r.parallel(len(r.units), func(i int) {
 		j := r.jobs[r.units[i]]
@@ -99,7 +99,7 @@ func (r *run) pools() []*pool {
 // no part. One that kept its own bytes takes part with a version that was no smaller.
 func (j *job) sharingBase(allowed mir.RegSet) *candidate {
 	u := j.unit
-	if j.gone || u.Held != nil || u.Irregular != nil || u.ReturnsTwice || !j.mergesCode() ||
+	if j.gone || j.apart[j] || u.Held != nil || u.Irregular != nil || u.ReturnsTwice || !j.mergesCode() ||
 		j.NoShare != nil && j.NoShare(j.file, u.Name, u.Section.Name) {
 		return nil
 	}

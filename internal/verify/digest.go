@@ -40,11 +40,12 @@ func (p *Program) Digest(pair, index int) Digest {
 		return Digest{}
 	}
 	d := &digester{Program: p, builder: &work.builder, data: work.digested[:0]}
-	d.function(f)
-	if f.final != f {
-		d.function(f.final)
-	}
-	if work.digested = d.data; d.failed {
+	failure := caught(func() {
+		if d.function(f); f.final != f {
+			d.function(f.final)
+		}
+	})
+	if work.digested = d.data; d.failed || failure != nil {
 		return Digest{}
 	}
 	return digestOf(d.data)
@@ -162,7 +163,9 @@ func (d *digester) references(s *section, from, to uint32, start place, end uint
 		sure := false
 		if ref.Symbol != nil {
 			def, sure = d.define(s.unit, New, ref.Symbol)
-			d.data = append(d.data, ref.Symbol.Name...)
+			if !sure || !d.sections[def.Section].isCode { // shared code is numbered anew each time
+				d.data = append(d.data, ref.Symbol.Name...)
+			}
 		}
 		switch {
 		case def == nil || !d.sections[def.Section].isCode:

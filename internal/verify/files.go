@@ -21,6 +21,13 @@ type Difference struct {
 
 // Compare checks all of a pair but the code of its functions: sections, data and symbols.
 func (p *Program) Compare(pair int) (found []Difference) {
+	if failure := caught(func() { found = p.compareRest(pair) }); failure != nil {
+		return []Difference{{*failure, -1}}
+	}
+	return found
+}
+
+func (p *Program) compareRest(pair int) (found []Difference) {
 	work, u := p.borrow(), p.units[pair]
 	defer proofs.Put(work)
 	work.subject = subject{unit: u}

@@ -192,8 +192,12 @@ func (p *Program) Check(pair, index int) *Failure {
 	case f.Fate != Kept:
 		return p.prove(f)
 	}
-	if failure := p.compareKept(f); failure != nil || f.Contract == nil || f.Contract.Exact || f.Assumed || !p.changed {
-		return failure
+	var moved *Failure
+	if failure := caught(func() { moved = p.compareKept(f) }); failure != nil {
+		moved, failure.Moved = failure, true
+	}
+	if moved != nil || f.Contract == nil || f.Contract.Exact || f.Assumed || !p.changed {
+		return moved
 	}
 	if failure := p.prove(f); failure != nil && failure.Differs && p.provesAlone(f) {
 		return failure
