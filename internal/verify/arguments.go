@@ -51,6 +51,9 @@ func (p *proof) passArguments(s *state, e *effect) {
 		p.differ("the stack is deeper at a call")
 	}
 	size := p.argumentBytes(e, old)
+	for size > 0 && p.isLocal(old+size-1, old) {
+		size--
+	}
 	for _, area := range p.areas {
 		if area.overlaps(old, old+size) && area.Shift != sp-old && (area.Start < 0 || old >= 0) {
 			p.differ("the arguments on the stack have moved")
@@ -116,14 +119,14 @@ func (p *proof) passOnStack(s *state, old, sp, size int32) {
 		word := p.words[i]
 		j := before.cellsFrom(word)
 		missing := j == len(before.cells) || before.cells[j].offset >= word+4
-		if missing && (word >= 0 || p.isDroppable(word)) && !p.isLocal(word, old) && !p.isShared(Old, word, 1) {
+		if missing && (word >= 0 || p.isDroppable(word)) && !p.isShared(Old, word, 1) {
 			p.compare(s, "an argument on the stack", p.peek(before, Old, word, 4), p.peek(after, New, word-old+sp, 4))
 		}
 	}
 	passed := make([]cell, 0, 8)
 	for i := before.cellsFrom(start); i < len(before.cells) && before.cells[i].offset < old+size; i++ {
 		c := &before.cells[i]
-		if c.own || c.value == undefined || p.isLocal(c.offset, old) {
+		if c.own || c.value == undefined {
 			continue
 		}
 		copied := cell{offset: c.offset - old + sp, size: c.size}
@@ -136,9 +139,6 @@ func (p *proof) passOnStack(s *state, old, sp, size int32) {
 			copied.value = c.value
 		}
 		passed = append(passed, copied)
-	}
-	for size > 0 && p.isLocal(old+size-1, old) {
-		size--
 	}
 	for i := after.cellsFrom(sp); i < len(after.cells) && after.cells[i].offset < sp+size; i++ {
 		if c := &after.cells[i]; !c.own {

@@ -22,9 +22,6 @@ type effect struct {
 	// may not rely on.
 	keeps     [2]cpu.Set
 	undefined cpu.Set
-	// spoils is undefined too, as far as the old code of callee is seen to overwrite it.
-	spoils cpu.Set
-	callee *function
 	// stackBytes is how much above sp belongs to the callee, or -1 if that is not known.
 	stackBytes int32
 	stops      bool
@@ -200,8 +197,10 @@ func (p *proof) applyContract(e *effect, f *function, args cpu.Set, prototype *d
 	e.passes = changed.And(c.Reads).And(unpassed).Less(u.resultsOf(prototype))
 	if e.results = changed.Less(e.passes); prototype != nil {
 		e.undefined = cpu.Of(u.Args...).Or(cpu.Of(u.Results...)).Or(u.Veneer).Or(u.Linkage).Less(u.resultsOf(prototype)).Less(c.Results)
-	} else {
-		e.spoils, e.callee = cpu.Of(u.Args...).Less(u.resultsOf(nil)).Less(c.Results), f
+	}
+	if p.careful && !p.surveying {
+		spent := f.spent().Less(u.resultsOf(prototype)).And(c.Clobbers)
+		e.results, e.passes, e.undefined = e.results.Less(spent), e.passes.Less(spent), e.undefined.Or(spent)
 	}
 	e.passes.Floats |= c.Passes
 	e.undefined.Floats = ^uint64(0)

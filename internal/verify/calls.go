@@ -145,7 +145,7 @@ func (p *proof) receiveResults(s *state, e *effect) {
 			*next = *old
 			continue
 		case e.keeps[Old].Has(r):
-		case e.undefined.Has(r), e.spoils.Has(r) && live.Has(r) && e.callee.scan().writes.Has(r):
+		case e.undefined.Has(r):
 			*old = undefined
 		default:
 			*old = junk
@@ -228,7 +228,7 @@ func (p *proof) liveAtExit() cpu.Set {
 // prototype has no result there, no caller can count on what is left in it.
 func (p *proof) isSpent(r cpu.Loc, old value) bool {
 	prototype, u, entry := p.function.prototype, p.unit, p.entry[Old][r]
-	return prototype != nil && !p.exact && r != u.GP && p.general.And(p.scratch).And(p.written).Less(u.resultsOf(prototype)).Has(r) &&
+	return prototype != nil && !p.exact && p.general.And(p.scratch).And(p.written).Less(u.Linkage).Less(u.resultsOf(prototype)).Has(r) &&
 		(old <= undefined || entry <= undefined || p.force(old) != p.force(entry))
 }
 

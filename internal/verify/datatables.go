@@ -42,12 +42,16 @@ func (p *proof) tableOf(pt *point, target term.Term) (table, bool) {
 // isSpilled reports whether an address adds something to a word that comes from a shared part
 // of the frame. That is taken to hold the table that the survey saw stored there.
 func (p *proof) isSpilled(address term.Term) bool {
-	_, factor, _ := p.Find(address, func(x term.Term) bool {
+	isReloaded := func(x term.Term) bool {
 		if p.loaded[x] == junk {
 			return false
 		}
 		_, inFrame := p.frameOffset(Old, p.force(p.loaded[x]))
-		return inFrame && p.Do(term.And, p.Do(term.Sub, address, x), p.Const(3)) == p.Const(0)
+		return inFrame
+	}
+	_, factor, _ := p.Find(address, func(x term.Term) bool {
+		index := p.Do(term.Sub, address, x)
+		return isReloaded(x) && (isReloaded(index) || p.Do(term.And, index, p.Const(3)) == p.Const(0))
 	})
 	return factor == 1
 }

@@ -24,11 +24,11 @@ func (m *merger) generaliseOld(a, b value) value {
 // generaliseNew is for values of the new code, which matter only as far as they can be made
 // from the old code's. Two conditions may be equal by chance though their operands are not.
 func (m *merger) generaliseNew(a, b value) value {
-	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && m.isDynamic(m.force(a)) && (m.literal || m.Known(m.force(a)).Zeros == ^uint32(1)) {
+	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && (m.careful || m.isDynamic(m.force(a))) && (m.literal || m.Known(m.force(a)).Zeros|1 == ^uint32(0)) {
 		x := m.force(a)
 		holds := func(v value) bool { return m.values[v].term == x || v == a || v == b }
 		old := &m.node.state.halves[Old]
-		if !slices.ContainsFunc(old.regs[:], holds) && !slices.ContainsFunc(old.cells, func(c cell) bool { return holds(c.value) }) {
+		if !m.isDynamic(x) || !slices.ContainsFunc(old.regs[:], holds) && !slices.ContainsFunc(old.cells, func(c cell) bool { return holds(c.value) }) {
 			if v := m.remake(a, b, m.generaliseNew); v != junk && m.force(v) != x {
 				m.changed = true
 				return v

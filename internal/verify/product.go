@@ -69,11 +69,12 @@ func (p *proof) explore(start *state) {
 
 // advance follows a state until it ends or comes to a node. One that is resumed is at a node.
 func (p *proof) advance(s *state, resumed bool) {
-	for ; ; resumed = false {
+	for p.joins = s.joins; ; resumed = false {
 		old, next := p.run(s, Old), p.run(s, New)
 		if next == atCall && p.expand(s, old) {
 			continue
 		}
+		s.joined = s.joined && !s.halves[Old].at.apart
 		if !resumed && old < atReturn && (s.joined || s.head != nil) && (old != atCall || !p.isLast(&s.halves[Old])) {
 			p.arrive(s)
 			return
@@ -133,6 +134,9 @@ func (p *proof) arrive(s *state) {
 		n.state, n.firstOwn = s, 0
 	} else {
 		changed := p.merge(n, s)
+		if joins := &n.state.joins; !n.retained && joins[0] != before.at {
+			*joins = trail{before.at, joins[0], joins[1]}
+		}
 		if p.release(s); !changed {
 			return
 		}
@@ -225,7 +229,7 @@ func (p *proof) relate(s *state, conditions [2]value) (flip uint32, together boo
 	case old == p.Not(next):
 		return 1, true
 	case p.Traits(p.force(conditions[Old]))&loose == 0:
-		old, next = p.redo(k, conditions[Old], 2*redoDepth), p.redo(k, conditions[New], 2*redoDepth)
+		old, next = p.redo(k, conditions[Old]), p.redo(k, conditions[New])
 		if old == p.Not(next) {
 			return 1, true
 		}

@@ -62,6 +62,8 @@ type unit struct {
 	Pair
 	*cpu.Machine
 	functions []*function
+	// sections is the program's.
+	sections map[*object.Section]*section
 	// globals holds each side's symbols that are not local.
 	globals [2]map[string]*object.Symbol
 	// helpers holds the prototypes of the run-time routines that have been asked about.
@@ -72,7 +74,7 @@ type unit struct {
 func NewProgram(pairs []Pair, view *linkage.View) (*Program, error) {
 	p := &Program{view: view, sections: map[*object.Section]*section{}, names: map[string]*object.Symbol{}}
 	for _, pair := range pairs {
-		u := &unit{Pair: pair}
+		u := &unit{Pair: pair, sections: p.sections}
 		if err := p.read(u); err != nil {
 			return nil, err
 		}
@@ -236,7 +238,8 @@ func (p *Program) describeFunctions(u *unit) {
 	for _, f := range u.functions {
 		// Run-time routines promise more than their prototypes, and an alias may have another.
 		if facts := u.Facts.Defined[debuginfo.Entry{Section: f.at[Old].Section, Offset: f.Start}]; facts != nil && len(f.symbols) == 1 && !isHelper(f.Name) {
-			f.prototype = facts.Signature
+			// A clone, such as f.isra.0, has no prototype.
+			f.prototype, f.compiled = facts.Signature, facts.Signature != nil || strings.Contains(f.Name, ".")
 		}
 	}
 }

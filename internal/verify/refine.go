@@ -226,16 +226,20 @@ func (p *proof) agree(s *state, old, next value) bool {
 	}
 	k := p.knowing(s)
 	return p.refines(k, old, next) || old > undefined && next != junk &&
-		(p.equalTerms(p.simplify(k, p.force(old)), p.simplify(k, p.force(next))) || p.redo(k, old, redoDepth) == p.redo(k, next, redoDepth))
+		(p.equalTerms(p.simplify(k, p.force(old)), p.simplify(k, p.force(next))) || p.redo(k, old) == p.redo(k, next))
 }
-
-const redoDepth = 6
 
 // redo is simplify for a value, but applies the facts to its operands before it works it out. That
 // gives the form that code would have which had the numbers from the start.
-func (p *proof) redo(k *knowledge, v value, depth int) term.Term {
+func (p *proof) redo(k *knowledge, v value) term.Term {
+	const mostSteps = 48
+	p.patience = mostSteps
+	return p.redoPart(k, v)
+}
+
+func (p *proof) redoPart(k *knowledge, v value) term.Term {
 	x, m := p.simplify(k, p.force(v)), p.values[v]
-	if depth == 0 || m.op >= term.Apply || x == p.expose(m.term) || p.Traits(m.term)&loose != 0 {
+	if p.patience--; p.patience < 0 || m.op >= term.Apply || x == p.expose(m.term) || p.Traits(m.term)&loose != 0 {
 		return x
 	}
 	if _, isNumber := p.Value(x); isNumber {
@@ -246,5 +250,5 @@ func (p *proof) redo(k *knowledge, v value, depth int) term.Term {
 		return x
 	}
 	p.spend(1)
-	return p.simplify(k, p.Do(m.op, p.redo(k, m.a, depth-1), p.redo(k, m.b, depth-1)))
+	return p.simplify(k, p.Do(m.op, p.redoPart(k, m.a), p.redoPart(k, m.b)))
 }

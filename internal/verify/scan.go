@@ -12,6 +12,8 @@ type scanned struct {
 	mayLeave bool
 	// writes is registers that it is sure to overwrite on some path.
 	writes cpu.Set
+	// callees is the functions of its own file that it names in a jump.
+	callees []*function
 }
 
 func (f *function) scanCode() (found scanned) {
@@ -30,8 +32,8 @@ func (f *function) scanCode() (found scanned) {
 		found.writes = found.writes.Or(writes(inst.Steps))
 		for _, step := range inst.Steps {
 			found.mayLeave = found.mayLeave || f.mayLeaveBy(step, inst.Next.Offset)
-			if step.Kind == cpu.Jump && step.Attr&cpu.Links != 0 && step.A.Loc != cpu.Here && !s.namesOwnCode(at.Offset) {
-				found.writes = found.writes.Or(f.unit.Scratch)
+			if step.Kind == cpu.Jump {
+				f.scanJump(&found, step, at.Offset)
 			}
 		}
 		at = inst.Next
@@ -39,9 +41,43 @@ func (f *function) scanCode() (found scanned) {
 	return found
 }
 
-// namesOwnCode reports whether a relocation of the instruction at an offset names what the file defines.
-func (s *section) namesOwnCode(offset uint32) bool {
-	return slices.ContainsFunc(s.RefsIn(offset, offset+1), func(ref cpu.Ref) bool { return ref.Symbol != nil && ref.Symbol.Section != nil })
+// scanJump takes in a jump of the instruction at an offset.
+func (f *function) scanJump(found *scanned, jump cpu.Step, offset uint32) {
+	s := f.at[Old].section
+	var callee *function
+	switch refs := s.RefsIn(offset, offset+1); {
+	case jump.A.Loc == cpu.Here:
+		callee = s.entryAt(jump.A.K &^ 1)
+	case len(refs) > 0 && refs[0].Symbol != nil && refs[0].Symbol.Section != nil:
+		callee = f.unit.sections[refs[0].Symbol.Section].entryAt((refs[0].Symbol.Value + refs[0].Addend) &^ 1)
+	case jump.Attr&cpu.Links != 0 || jump.A.Loc == cpu.Linked:
+		found.writes = found.writes.Or(f.unit.Scratch)
+	}
+	if callee != nil {
+		found.callees = append(found.callees, callee)
+	}
+}
+
+// spent is the general scratch registers that carry nothing back from the old code, unless they are
+// its results by the ABI. A compiler may count on a callee for one that it is never seen to write.
+func (f *function) spent() (set cpu.Set) {
+	const mostFunctions = 24
+	u := f.unit
+	seen := []*function{f}
+	for i := 0; i < len(seen); i++ {
+		found := seen[i].scan()
+		set = set.Or(found.writes)
+		for _, callee := range found.callees {
+			if len(seen) < mostFunctions && !slices.Contains(seen, callee) {
+				seen = append(seen, callee)
+			}
+		}
+	}
+	if set = set.And(u.Scratch).And(cpu.Span(0, u.Link)).Less(u.Linkage); !f.compiled {
+		// Assembly may return something anywhere, and its contract then says so.
+		return set.And(cpu.Of(u.Args...)).Less(f.Contract.Results)
+	}
+	return set
 }
 
 func writes(steps []cpu.Step) (set cpu.Set) {

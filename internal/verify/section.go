@@ -100,6 +100,8 @@ type function struct {
 	final     *function
 	symbols   []*object.Symbol
 	prototype *debuginfo.Signature
+	// compiled says that it is known to come from a compiler.
+	compiled bool
 	// exported says that code which is not in sight may call it.
 	exported bool
 	// entries is the words of data that name places inside it.

@@ -40,7 +40,12 @@ type state struct {
 	joined bool
 	head   *point
 	again  bool
+	joins  trail
 }
+
+// trail is the last points of the old code, the latest first, at which a state was merged with
+// another and need not have been.
+type trail [3]*point
 
 const notStalled = math.MaxInt32
 

@@ -26,6 +26,8 @@ type flow struct {
 	// stops says that a call here does not return.
 	stops    bool
 	accesses []access
+	// apart says that states are merged here only if they have to be, for a loop.
+	apart bool
 	// nodes starts the list of those at which the old code is here.
 	nodes *node
 	// table is the one in data that a jump here reads, if that is known.

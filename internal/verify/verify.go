@@ -8,7 +8,6 @@ package verify
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/zrelink/zrelink/internal/object"
@@ -25,8 +24,9 @@ type Failure struct {
 	Moved bool
 	// At is where each side was, as far as that is known.
 	At [2]Location
-	// work is how far the attempt got.
-	work int
+	// work is how far the attempt got, and joins where the path that failed was last merged.
+	work  int
+	joins trail
 }
 
 // Location is a place in a file. Its Section is nil if it is none.
@@ -36,28 +36,6 @@ type Location struct {
 }
 
 func (f *Failure) Error() string { return f.Reason }
-
-// attempt is how a proof is tried.
-type attempt struct {
-	// sharesAll takes pointers to reach the parts of the frame that they only perhaps do.
-	sharesAll bool
-	// careful forgets less, and is slower.
-	careful bool
-	// literal goes by how values were made wherever it can, and not by what they are.
-	literal bool
-	// tryTwin follows the new code into a function that it only branches to.
-	tryTwin bool
-}
-
-// attempts lists the ways to try, the cheapest first. Each is sound, and none proves all that
-// the others do.
-var attempts = []attempt{
-	{}, {sharesAll: true}, {tryTwin: true}, {tryTwin: true, sharesAll: true},
-	{careful: true}, {careful: true, sharesAll: true}, {careful: true, literal: true}, {careful: true, literal: true, sharesAll: true},
-}
-
-// The work allowed for all attempts at a function, by the size of its old code.
-const workPerByte, leastWork = 400, 200000
 
 // proof is the work on one function. It is reused for others, for the sake of its storage.
 type proof struct {
@@ -163,7 +141,9 @@ type trial struct {
 	callers               [2]value
 	returnAddress, filler value
 
+	// last is where each side is, and joins the trail of the state that is being followed.
 	last     [2]*point
+	joins    trail
 	work     int
 	patience int
 	// leavesFunction says that the instruction last compared refers to what lies outside.
@@ -236,7 +216,7 @@ func (p *Program) prove(f *function) *Failure {
 	return nil
 }
 
-func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failure) {
+func (p *proof) proveFrom(f *function, start uint32, alone bool) *Failure {
 	p.subject = subject{unit: f.unit, function: f, start: start, alone: alone}
 	if p.exact = f.Contract == nil || f.Contract.Exact || len(f.Entries) > 0; p.exact {
 		all := cpu.Span(0, cpu.FirstTemp-1)
@@ -249,27 +229,7 @@ func (p *proof) proveFrom(f *function, start uint32, alone bool) (failure *Failu
 		all := cpu.Span(0, cpu.FirstTemp-1)
 		p.contract = Contract{Reads: all, Clobbers: all, StackBytes: -1}
 	}
-	doubtful := !p.exact && (f.Frame == nil || slices.ContainsFunc(f.Frame.Areas, func(a Area) bool { return a.Doubtful }))
-	p.limit = leastWork + workPerByte*int(f.End-f.Start)
-	if failure := caught(p.prepare); failure != nil {
-		return failure
-	}
-	for _, a := range attempts {
-		if a.sharesAll && !doubtful && !a.tryTwin || a.tryTwin && (f.Fate != Rewritten || f.NewEnd-f.NewStart > 12) {
-			continue
-		}
-		next := p.try(a)
-		if next == nil {
-			return nil
-		}
-		if failure == nil || next.work > failure.work && !a.careful {
-			failure = next
-		}
-		if p.limit -= p.work; p.limit < p.work {
-			break // what is left would not take another attempt as far as this one came
-		}
-	}
-	return failure
+	return p.tryAll()
 }
 
 // caught returns the failure that some work ends with, or nil.
@@ -284,18 +244,4 @@ func caught(work func()) (failure *Failure) {
 	}()
 	work()
 	return nil
-}
-
-func (p *proof) try(a attempt) *Failure {
-	return caught(func() {
-		p.restart(a)
-		p.chooseAreas()
-		p.explore(p.begin())
-		p.checkSaves()
-		p.checkPureLoads()
-		if p.deepest[New] < p.deepest[Old] && !p.function.MayDeepen {
-			p.last = [2]*point{}
-			p.differ("its frame is %d bytes deeper", p.deepest[Old]-p.deepest[New])
-		}
-	})
 }

@@ -76,7 +76,7 @@ type sighting struct {
 
 func newBatch(m *machine, seed uint64) *batch {
 	b := &batch{predictor: predictor{machine: m, memory: make([]byte, memoryEnd-memoryStart)}, r: rand.New(rand.NewPCG(seed, 1)), seen: map[term.Term]sighting{}}
-	b.Reset()
+	b.Reset(0)
 	for word := range slices.Chunk(b.memory, 4) {
 		m.Order.PutUint32(word, [...]uint32{anyValue(b.r), b.r.Uint32(), addressValue(b.r)}[b.r.IntN(3)])
 	}

@@ -133,13 +133,15 @@ func TestRulesKeepValuesAtTheEdges(t *testing.T) {
 			}
 		}
 		var facts Substitution
+		var replaced []Term
 		for range 1 + w.r.IntN(3) {
 			x := w.pick()
 			w.Replace(&facts, x, w.Const(w.value(x)))
+			replaced = append(replaced, x)
 		}
 		for _, x := range w.pool {
 			simpler := w.Substitute(&facts, x)
-			w.expect(w.value(simpler) == w.value(x), "Substitute", append([]Term{x, simpler}, facts.from...)...)
+			w.expect(w.value(simpler) == w.value(x), "Substitute", append([]Term{x, simpler}, replaced...)...)
 		}
 	}
 }

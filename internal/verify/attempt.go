@@ -1,0 +1,90 @@
+package verify
+
+import (
+	"cmp"
+	"slices"
+)
+
+// attempt is how a proof is tried.
+type attempt struct {
+	// sharesAll takes pointers to reach the parts of the frame that they only perhaps do.
+	sharesAll bool
+	// careful forgets less, and is slower.
+	careful bool
+	// literal goes by how values were made wherever it can, and not by what they are.
+	literal bool
+	// tryTwin follows the new code into a function that it only branches to.
+	tryTwin bool
+}
+
+// rounds lists the ways to try, the cheapest first. Each is sound, and none proves all that the
+// others do. A merge may lose what the proof needs, so each round also keeps apart the paths that
+// met just before the last one failed. That is why a way is worth another try.
+var rounds = []attempt{{}, {tryTwin: true}, {}, {careful: true}, {}, {careful: true, literal: true}, {careful: true}, {}, {careful: true}}
+
+// The work allowed for all attempts at a function, by the size of its old code.
+const workPerByte, leastWork = 400, 200000
+
+// tryAll returns nil as soon as an attempt succeeds, and else the failure that says most.
+func (p *proof) tryAll() (failure *Failure) {
+	// A failure outlives the points.
+	defer func() {
+		if failure != nil {
+			failure.joins = trail{}
+		}
+	}()
+	f := p.function
+	p.limit = leastWork + workPerByte*int(f.End-f.Start)
+	if failure := caught(p.prepare); failure != nil {
+		return failure
+	}
+	sharing := []bool{false, true}
+	if p.exact || f.Frame != nil && !slices.ContainsFunc(f.Frame.Areas, func(a Area) bool { return a.Doubtful }) {
+		sharing = sharing[:1]
+	}
+	// tried holds the ways that would only fail as they did before.
+	var tried []attempt
+	for _, a := range rounds {
+		const longestBranch = 12
+		if slices.Contains(tried, a) || a.tryTwin && (f.Fate != Rewritten || f.NewEnd-f.NewStart > longestBranch) {
+			continue
+		}
+		tried = append(tried, a)
+		var furthest *Failure
+		for _, a.sharesAll = range sharing {
+			next := p.try(a)
+			if next == nil {
+				return nil
+			}
+			if furthest == nil || next.work > furthest.work {
+				furthest = next
+			}
+			if p.limit -= p.work; p.limit < p.work { // what is left would not take another attempt as far
+				return cmp.Or(failure, furthest)
+			}
+		}
+		if failure == nil || a.tryTwin && furthest.work > failure.work {
+			failure = furthest
+		}
+		for _, join := range furthest.joins {
+			if join != nil && !join.apart {
+				join.apart, tried = true, tried[:0]
+			}
+		}
+	}
+	return failure
+}
+
+func (p *proof) try(a attempt) *Failure {
+	return caught(func() {
+		p.restart(a)
+		p.chooseAreas()
+		p.explore(p.begin())
+		p.checkSaves()
+		p.checkPureLoads()
+		if p.deepest[New] < p.deepest[Old] && !p.function.MayDeepen {
+			p.last = [2]*point{}
+			p.differ("its frame is %d bytes deeper", p.deepest[Old]-p.deepest[New])
+		}
+	})
+}
