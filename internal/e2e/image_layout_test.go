@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/binary"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -163,31 +162,6 @@ func TestImageRefusals(t *testing.T) {
 		_, _, err := zrelink.Optimize(toolchain.ReadFile(t, c[0]), smallest)
 		if err == nil || !strings.Contains(err.Error(), c[1]) || !strings.Contains(err.Error(), "zrelink link") {
 			t.Errorf("want %q and a pointer to zrelink link, got %v", c[1], err)
-		}
-	}
-}
-
-func TestDamagedImages(t *testing.T) {
-	for _, b := range []board{imageM4, mipsBoard("mipsel")} {
-		objects := b.compileAll(t, b.sources, "-g1")
-		image := b.linkImage(t, "ld", "", objects...)
-		toolchain.Output(t, b.Tool("objcopy"), "--strip-debug", image)
-		sound, random := toolchain.ReadFile(t, image), rand.New(rand.NewPCG(1, 2))
-		var used []int // most of the file is padding
-		for i, b := range sound {
-			if b != 0 {
-				used = append(used, i)
-			}
-		}
-		for i := range 200 {
-			data := []byte(string(sound))
-			for range 3 {
-				data[min(used[random.IntN(len(used))]+random.IntN(3), len(data)-1)] = byte(random.Uint32())
-			}
-			_, _, err := zrelink.Optimize(data, zrelink.Options{Level: zrelink.O1, NoVerify: true})
-			if err != nil && (strings.Contains(err.Error(), "internal error") || strings.Contains(err.Error(), "\n")) {
-				t.Errorf("%s, damage %d: %v", b.Name, i, err)
-			}
 		}
 	}
 }

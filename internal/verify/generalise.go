@@ -29,8 +29,8 @@ func (m *merger) generaliseNew(a, b value) value {
 		holds := func(v value) bool { return m.values[v].term == x || v == a || v == b }
 		old := &m.node.state.halves[Old]
 		if !m.isDynamic(x) || !slices.ContainsFunc(old.regs[:], holds) && !slices.ContainsFunc(old.cells, func(c cell) bool { return holds(c.value) }) {
-			if v := m.remake(a, b, m.generaliseNew); v != junk && m.force(v) != x {
-				m.changed = true
+			if v := m.remake(a, b, m.generaliseNew); v != junk {
+				m.changed = m.changed || m.force(v) != x
 				return v
 			}
 		}

@@ -14,8 +14,9 @@ import (
 
 // nodeKey is what tells apart the nodes at one point of the old code.
 type nodeKey struct {
-	at   *point
-	step [2]int
+	at       *point
+	step     [2]int
+	foregone [2]uint32
 }
 
 type node struct {
@@ -106,6 +107,30 @@ func (h *half) rewind() {
 // tempBit is the member of a set of temporaries, or 0 for any other place.
 func tempBit(l cpu.Loc) uint32 { return 1 << (l - cpu.FirstTemp) }
 
+// pending returns the comparison of a branch whose delay slot a side has stopped in, or nil.
+func (h *half) pending() *cpu.Step {
+	steps := h.at.Steps
+	n := len(steps)
+	if n < h.step+4 || steps[n-2].Kind != cpu.Guard || steps[n-3].Kind != cpu.Compute || steps[n-2].A.Loc != steps[n-3].Dst {
+		return nil
+	}
+	test := &steps[n-3]
+	if slices.ContainsFunc(steps[h.step:n-3], func(s cpu.Step) bool { return s.Kind == cpu.Guard || s.Dst == test.A.Loc || s.Dst == test.B.Loc }) ||
+		test.A.Loc < cpu.FirstTemp || test.B.Loc < cpu.FirstTemp {
+		return nil
+	}
+	return test
+}
+
+// foresee notes how a pending comparison will come out, if that is known. The other side may have
+// gone that way already, and a merge would lose the reason.
+func (p *proof) foresee(s *state, h *half, test *cpu.Step) {
+	condition := p.make(making{op: test.Op, a: p.read(h, test.A), b: p.read(h, test.B)})
+	if holds, decided := p.Value(p.simplify(p.knowing(s), p.force(condition))); decided {
+		h.foregone = 1 + holds
+	}
+}
+
 // isLast reports whether nothing follows a call, so that merging would only lose knowledge.
 func (p *proof) isLast(h *half) bool { return len(h.at.successors) == 0 }
 
@@ -122,9 +147,14 @@ func (p *proof) nodeAt(old *point, key nodeKey) *node {
 
 func (p *proof) arrive(s *state) {
 	before, after := &s.halves[Old], &s.halves[New]
+	if old, next := before.pending(), after.pending(); old != nil && next == nil {
+		p.foresee(s, before, old)
+	} else if next != nil && old == nil {
+		p.foresee(s, after, next)
+	}
 	before.rewind()
 	after.rewind()
-	n := p.nodeAt(before.at, nodeKey{after.at, [2]int{before.step, after.step}})
+	n := p.nodeAt(before.at, nodeKey{after.at, [2]int{before.step, after.step}, [2]uint32{before.foregone, after.foregone}})
 	priority := before.at.order
 	if n.retained = n.retained || s.head != nil; s.again {
 		// The rest of the loop goes first, so that all its ways back are merged at once.

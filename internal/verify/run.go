@@ -129,6 +129,9 @@ func (p *proof) decide(s *state, h *half) (uint32, bool) {
 	if p.surveying {
 		return 0, false
 	}
+	if h.foregone != 0 {
+		return h.foregone - 1, true
+	}
 	return p.Value(p.simplify(p.knowing(s), p.force(p.read(h, h.current().A))))
 }
 
@@ -144,7 +147,7 @@ func (p *proof) pass(s *state, side Side, holds uint32) {
 func (p *proof) goTo(s *state, side Side, to *point) {
 	h := &s.halves[side]
 	from := h.at
-	if h.at, h.step = to, 0; side == New || p.surveying {
+	if h.at, h.step, h.foregone = to, 0, 0; side == New || p.surveying {
 		return
 	}
 	if to.order == 0 {

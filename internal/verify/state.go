@@ -10,10 +10,12 @@ import (
 
 // half is the state of one side, before a step of an instruction.
 type half struct {
-	at    *point
-	step  int
-	regs  [cpu.Locs]value
-	cells []cell
+	at   *point
+	step int
+	// foregone is 1 more than the value of the condition later in the instruction, if that has been noted.
+	foregone uint32
+	regs     [cpu.Locs]value
+	cells    []cell
 }
 
 func (h *half) current() *cpu.Step { return &h.at.Steps[h.step] }
