@@ -39,6 +39,10 @@ const (
 // decode returns the instruction at an offset and its size. The instruction is
 // nil if the tables do not have it, or if the code ends within it.
 func (c *codec) decode(code []byte, offset uint32, inIT bool) (in *mir.Inst, size int) {
+	return c.decodeIn(&isa.Room{}, code, offset, inIT)
+}
+
+func (c *codec) decodeIn(room *isa.Room, code []byte, offset uint32, inIT bool) (in *mir.Inst, size int) {
 	rest := code[min(uint64(offset), uint64(len(code))):]
 	var word uint32
 	size = 4
@@ -46,10 +50,7 @@ func (c *codec) decode(code []byte, offset uint32, inIT bool) (in *mir.Inst, siz
 		if len(rest) < 2 {
 			return nil, 2
 		}
-		// Only the three highest values of the top five bits start a wide instruction.
-		if word = c.halfword(rest) << 16; word>>27 < 0b11101 {
-			size = 2
-		}
+		word, size = c.halfword(rest)<<16, c.sizeAt(rest)
 	}
 	switch {
 	case len(rest) < size:
@@ -61,7 +62,16 @@ func (c *codec) decode(code []byte, offset uint32, inIT bool) (in *mir.Inst, siz
 	if c.features&mProfile != 0 {
 		absent = hasNEON | hasCoprocessors
 	}
-	return c.table().Decode(word, offset, inIT, uint32(absent)), size
+	return c.table().Decode(room, word, offset, inIT, uint32(absent)), size
+}
+
+// sizeAt is the size of the instruction that code starts with.
+func (c *codec) sizeAt(code []byte) int {
+	// Only the three highest values of the top five bits start a wide Thumb instruction.
+	if c.thumb && (len(code) < 2 || c.halfword(code)>>11 < 0b11101) {
+		return 2
+	}
+	return 4
 }
 
 // encode writes the shortest legal encoding of an instruction to dst, which has

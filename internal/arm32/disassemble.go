@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/isa"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
@@ -17,34 +18,53 @@ type disassembler struct {
 	*Machine
 	*listing.Text
 	*listing.Listing
+	room isa.Room
+	// pending is the relocations that have yet to be met.
+	pending []mir.PlacedRef
+	// constants is the addresses of data that the lines so far have read.
+	constants []uint32
 }
 
 // Disassemble lists a function's instructions.
 func (m *Machine) Disassemble(text *listing.Text) *listing.Listing {
-	d := &disassembler{m, text, &listing.Listing{}}
-	for offset := text.Start; offset < text.End; {
-		if run, ok := text.DataAt(offset); ok {
-			offset = run.End
-		} else {
-			offset = d.decodeRun(offset)
-		}
-	}
+	count := 0
+	eachInstruction(text, func(offset, _ uint32) uint32 {
+		count++
+		return offset + uint32(m.codec.sizeAt(text.Bytes[offset:text.End]))
+	})
+	d := &disassembler{Machine: m, Text: text, Listing: listing.New(count), room: isa.RoomFor(count), pending: text.Refs}
+	eachInstruction(text, d.decodeRun)
 	lines := d.Lines
 	d.Lines = lines[:0]
 	for i := 0; i < len(lines); i++ {
-		line := lines[i]
+		line := &lines[i]
 		if line.Inst != nil {
-			i += d.classify(&line, lines[i+1:])
+			i += d.classify(line, lines[i+1:])
 		}
-		d.Lines = append(d.Lines, line)
+		d.Lines = append(d.Lines, *line)
 	}
 	d.measureAddresses()
 	return d.Listing
 }
 
+// eachInstruction steps through the code that is not marked as data. Step is told where
+// the next data starts, and returns where the next instruction does.
+func eachInstruction(text *listing.Text, step func(offset, limit uint32) uint32) {
+	offset := text.Start
+	for _, run := range text.Data {
+		for offset < min(run.Start, text.End) {
+			offset = step(offset, run.Start)
+		}
+		offset = max(offset, run.End)
+	}
+	for offset < text.End {
+		offset = step(offset, text.End)
+	}
+}
+
 // decodeRun decodes one instruction, or an IT block, and returns the offset after.
-func (d *disassembler) decodeRun(offset uint32) uint32 {
-	line := d.decodeLine(offset, false)
+func (d *disassembler) decodeRun(offset, limit uint32) uint32 {
+	line := d.decodeLine(offset, limit, false)
 	if line.Inst == nil || line.Inst.Op != opIT {
 		d.Lines = append(d.Lines, line)
 		return line.End
@@ -55,12 +75,12 @@ func (d *disassembler) decodeRun(offset uint32) uint32 {
 		d.Fail(hold.Instruction, "an IT block with no condition at %#x", offset)
 	}
 	for i := range 4 - bits.TrailingZeros32(uint32(mask)) {
-		if _, data := d.DataAt(line.End); data || line.End >= d.End {
+		if line.End >= min(limit, d.End) {
 			d.Fail(hold.Instruction, "the IT block at %#x is cut short", offset)
 			break
 		}
 		cond := first
-		if line = d.decodeLine(line.End, true); i > 0 {
+		if line = d.decodeLine(line.End, limit, true); i > 0 {
 			cond = first&^1 | mask>>(4-i)&1
 		} else {
 			line.Start = offset
@@ -73,16 +93,17 @@ func (d *disassembler) decodeRun(offset uint32) uint32 {
 	return line.End
 }
 
-func (d *disassembler) decodeLine(offset uint32, inIT bool) listing.Line {
-	in, size := d.codec.decode(d.Bytes[:d.End], offset, inIT)
+func (d *disassembler) decodeLine(offset, limit uint32, inIT bool) listing.Line {
+	in, size := d.codec.decodeIn(&d.room, d.Bytes[:d.End], offset, inIT)
 	line := listing.Line{Inst: in, Range: listing.Range{Start: offset, End: min(offset+uint32(size), d.End)}}
-	if _, data := d.DataAt(line.End - 1); in == nil || data {
+	if in == nil || line.End > limit {
 		d.Fail(hold.Instruction, "%x at %#x", d.Bytes[offset:line.End], offset)
 		line.Inst = nil
 		return line
 	}
-	for _, ref := range d.RefsIn(offset, line.End) {
-		if ref.Offset != offset || !d.attach(in, ref.Ref) {
+	refs := listing.TakeRefs(&d.pending, offset, line.End)
+	for i := range refs {
+		if ref := &refs[i]; ref.Offset != offset || !d.attach(in, &ref.Ref) {
 			d.Fail(hold.Relocation, "%v at %#x", elf.R_ARM(ref.Type), ref.Offset)
 			if arg := in.Find(mir.KindAddress); arg != nil {
 				*arg = mir.Imm(0) // it is no distance that has to be kept
@@ -93,18 +114,18 @@ func (d *disassembler) decodeLine(offset uint32, inIT bool) listing.Line {
 }
 
 // attach makes a relocation an operand, and reports whether it is one that can be.
-func (d *disassembler) attach(in *mir.Inst, ref mir.Ref) bool {
-	field := relocHowTos[elf.R_ARM(ref.Type)].field
+func (d *disassembler) attach(in *mir.Inst, ref *mir.Ref) bool {
+	field := relocations.Of(ref.Type).Field
 	switch typ := elf.R_ARM(ref.Type); {
 	case typ == elf.R_ARM_V4BX || typ == elf.R_ARM_NONE:
-		marker := mir.RefTo(&ref)
+		marker := mir.RefTo(ref)
 		marker.Implicit = true
 		in.Args = append(in.Args, marker)
 		return typ == elf.R_ARM_V4BX
 	case d.IsBranch(ref.Type) && (in.Op == opB || in.Op == opBL || in.Op == opBLXimm):
-		in.Args[0] = mir.RefTo(&ref)
+		in.Args[0] = mir.RefTo(ref)
 	case (field == relA32Movw || field == relThumbMovw) && !d.IsPCRelative(ref.Type) && (in.Op == opMOV || in.Op == opMOVT):
-		in.Args[len(in.Args)-1] = mir.RefTo(&ref)
+		in.Args[len(in.Args)-1] = mir.RefTo(ref)
 	default:
 		return false
 	}
@@ -123,8 +144,11 @@ func (d *disassembler) previous(n int) *mir.Inst {
 // after it have become part of it.
 func (d *disassembler) classify(line *listing.Line, rest []listing.Line) int {
 	in := line.Inst
-	if arg := in.Find(mir.KindAddress); arg != nil && slices.Contains([]*mir.Op{opB, opBL, opBLXimm, opCBZ, opCBNZ}, in.Op) {
+	branches := in.Op == opB || in.Op == opBL || in.Op == opBLXimm || in.Op == opCBZ || in.Op == opCBNZ
+	if arg := in.Find(mir.KindAddress); arg != nil && branches {
 		line.Branch = d.branchRelocation(in, line.End-in.Origin == 2, in.Hint.Guarded)
+	} else if arg != nil {
+		line.Extent, d.constants = uint32(in.Op.Width), append(d.constants, uint32(arg.Imm))
 	}
 	switch {
 	case in.Op.Is(mir.Privileged):
@@ -138,7 +162,7 @@ func (d *disassembler) classify(line *listing.Line, rest []listing.Line) int {
 		}
 	case in.Op == opMRS || in.Op == opMSR:
 		d.checkSpecialRegister(in)
-	case in.Op == opB, in.Op == opBL, in.Op == opBLXimm, in.Op == opCBZ, in.Op == opCBNZ:
+	case branches:
 		d.classifyBranch(line)
 	case in.Op == opBLX:
 		in.Flow = mir.Call
@@ -247,14 +271,11 @@ func (d *disassembler) justPopped(r mir.Reg) bool {
 	return d.thumb1() && pop.Op == opPOP && pop.Args[len(pop.Args)-1].Is(r)
 }
 
-// measureAddresses finds how much data each pc-relative address is used to read.
+// measureAddresses finds how much data each address that is made from the pc is used to read.
 func (d *disassembler) measureAddresses() {
-	for i := range d.Lines {
-		line := &d.Lines[i]
-		if in := line.Inst; in != nil && line.Branch == 0 && in.Find(mir.KindAddress) != nil {
-			if line.Extent = uint32(in.Op.Width); in.Op == opADR {
-				line.Extent = d.readThrough(in, d.Lines[i+1:])
-			}
+	for i := 0; i < len(d.Lines); i++ {
+		if in := d.Lines[i].Inst; in != nil && in.Op == opADR && in.Find(mir.KindAddress) != nil {
+			d.Lines[i].Extent = d.readThrough(in, d.Lines[i+1:])
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"errors"
-	"fmt"
+	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -48,14 +48,6 @@ var (
 	}
 )
 
-// relocHowTo describes one type of relocation.
-type relocHowTo struct {
-	field      *relocfield.Field // nil for a marker, which patches nothing
-	pcRelative bool
-	// bias is how far ahead of a branch the pc reads, and 0 for other types.
-	bias int32
-}
-
 // Types that debug/elf knows by an obsolete name.
 const (
 	relocThumbCall  = elf.R_ARM_THM_PC22
@@ -70,9 +62,9 @@ const (
 	thumbPipelineBias = 4
 )
 
-// relocHowTos leaves out R_ARM_TLS_GOTDESC and the calls that go with it on
+// relocations leaves out R_ARM_TLS_GOTDESC and the calls that go with it on
 // purpose: its addend is a distance to the call that nothing else records.
-var relocHowTos = map[elf.R_ARM]relocHowTo{
+var relocations = relocfield.NewTable(map[elf.R_ARM]relocfield.HowTo{
 	elf.R_ARM_NONE:              {},
 	elf.R_ARM_V4BX:              {},
 	elf.R_ARM_GNU_VTENTRY:       {},
@@ -82,64 +74,64 @@ var relocHowTos = map[elf.R_ARM]relocHowTo{
 	elf.R_ARM_THM_TLS_DESCSEQ32: {},
 
 	// ((S + A) | T) - P
-	elf.R_ARM_PC24:       {relA32B, true, a32PipelineBias},
-	elf.R_ARM_PLT32:      {relA32B, true, a32PipelineBias},
-	elf.R_ARM_CALL:       {relA32B, true, a32PipelineBias},
-	elf.R_ARM_JUMP24:     {relA32B, true, a32PipelineBias},
-	relocThumbCall:       {relThumbBL, true, thumbPipelineBias},
-	elf.R_ARM_THM_JUMP24: {relThumbBL, true, thumbPipelineBias},
-	elf.R_ARM_THM_JUMP19: {relThumbBccW, true, thumbPipelineBias},
-	elf.R_ARM_THM_JUMP11: {relThumbB, true, thumbPipelineBias},
-	elf.R_ARM_THM_JUMP8:  {relThumbBcc, true, thumbPipelineBias},
-	elf.R_ARM_THM_JUMP6:  {relThumbCBZ, true, thumbPipelineBias},
+	elf.R_ARM_PC24:       {Field: relA32B, PCRelative: true, Bias: a32PipelineBias},
+	elf.R_ARM_PLT32:      {Field: relA32B, PCRelative: true, Bias: a32PipelineBias},
+	elf.R_ARM_CALL:       {Field: relA32B, PCRelative: true, Bias: a32PipelineBias},
+	elf.R_ARM_JUMP24:     {Field: relA32B, PCRelative: true, Bias: a32PipelineBias},
+	relocThumbCall:       {Field: relThumbBL, PCRelative: true, Bias: thumbPipelineBias},
+	elf.R_ARM_THM_JUMP24: {Field: relThumbBL, PCRelative: true, Bias: thumbPipelineBias},
+	elf.R_ARM_THM_JUMP19: {Field: relThumbBccW, PCRelative: true, Bias: thumbPipelineBias},
+	elf.R_ARM_THM_JUMP11: {Field: relThumbB, PCRelative: true, Bias: thumbPipelineBias},
+	elf.R_ARM_THM_JUMP8:  {Field: relThumbBcc, PCRelative: true, Bias: thumbPipelineBias},
+	elf.R_ARM_THM_JUMP6:  {Field: relThumbCBZ, PCRelative: true, Bias: thumbPipelineBias},
 
-	elf.R_ARM_ABS8:         {field: relByte}, // S + A
-	elf.R_ARM_ABS16:        {field: relHalf}, // S + A
-	elf.R_ARM_ABS32:        {field: relWord}, // (S + A) | T
-	elf.R_ARM_ABS32_NOI:    {field: relWord}, // S + A
-	elf.R_ARM_TARGET1:      {field: relWord}, // as ABS32, on every platform in use
-	elf.R_ARM_SBREL32:      {field: relWord}, // ((S + A) | T) - B(S)
-	elf.R_ARM_BASE_ABS:     {field: relWord}, // B(S) + A
-	relocGOTOffset:         {field: relWord}, // ((S + A) | T) - GOT_ORG
-	relocGOTBaseRel:        {field: relWord}, // GOT(S) + A - GOT_ORG
-	elf.R_ARM_GOT_ABS:      {field: relWord}, // GOT(S) + A
-	elf.R_ARM_TLS_LDO32:    {field: relWord}, // S + A - TLS
-	elf.R_ARM_TLS_DTPOFF32: {field: relWord}, // S + A - TLS
-	elf.R_ARM_TLS_LE32:     {field: relWord}, // S + A - tp
+	elf.R_ARM_ABS8:         {Field: relByte}, // S + A
+	elf.R_ARM_ABS16:        {Field: relHalf}, // S + A
+	elf.R_ARM_ABS32:        {Field: relWord}, // (S + A) | T
+	elf.R_ARM_ABS32_NOI:    {Field: relWord}, // S + A
+	elf.R_ARM_TARGET1:      {Field: relWord}, // as ABS32, on every platform in use
+	elf.R_ARM_SBREL32:      {Field: relWord}, // ((S + A) | T) - B(S)
+	elf.R_ARM_BASE_ABS:     {Field: relWord}, // B(S) + A
+	relocGOTOffset:         {Field: relWord}, // ((S + A) | T) - GOT_ORG
+	relocGOTBaseRel:        {Field: relWord}, // GOT(S) + A - GOT_ORG
+	elf.R_ARM_GOT_ABS:      {Field: relWord}, // GOT(S) + A
+	elf.R_ARM_TLS_LDO32:    {Field: relWord}, // S + A - TLS
+	elf.R_ARM_TLS_DTPOFF32: {Field: relWord}, // S + A - TLS
+	elf.R_ARM_TLS_LE32:     {Field: relWord}, // S + A - tp
 
-	elf.R_ARM_REL32:     {field: relWord, pcRelative: true},   // ((S + A) | T) - P
-	elf.R_ARM_REL32_NOI: {field: relWord, pcRelative: true},   // S + A - P
-	elf.R_ARM_PREL31:    {field: relPrel31, pcRelative: true}, // ((S + A) | T) - P
-	elf.R_ARM_TARGET2:   {field: relWord, pcRelative: true},   // as REL32 or GOT_PREL
-	relocBasePrel:       {field: relWord, pcRelative: true},   // B(S) + A - P
-	elf.R_ARM_GOT_PREL:  {field: relWord, pcRelative: true},   // GOT(S) + A - P
-	elf.R_ARM_TLS_GD32:  {field: relWord, pcRelative: true},   // GOT(S) + A - P
-	elf.R_ARM_TLS_LDM32: {field: relWord, pcRelative: true},   // GOT(S) + A - P
-	elf.R_ARM_TLS_IE32:  {field: relWord, pcRelative: true},   // GOT(S) + A - P
+	elf.R_ARM_REL32:     {Field: relWord, PCRelative: true},   // ((S + A) | T) - P
+	elf.R_ARM_REL32_NOI: {Field: relWord, PCRelative: true},   // S + A - P
+	elf.R_ARM_PREL31:    {Field: relPrel31, PCRelative: true}, // ((S + A) | T) - P
+	elf.R_ARM_TARGET2:   {Field: relWord, PCRelative: true},   // as REL32 or GOT_PREL
+	relocBasePrel:       {Field: relWord, PCRelative: true},   // B(S) + A - P
+	elf.R_ARM_GOT_PREL:  {Field: relWord, PCRelative: true},   // GOT(S) + A - P
+	elf.R_ARM_TLS_GD32:  {Field: relWord, PCRelative: true},   // GOT(S) + A - P
+	elf.R_ARM_TLS_LDM32: {Field: relWord, PCRelative: true},   // GOT(S) + A - P
+	elf.R_ARM_TLS_IE32:  {Field: relWord, PCRelative: true},   // GOT(S) + A - P
 
 	// Each instruction builds one part of the value, but holds the whole of A.
 	// S + A
-	elf.R_ARM_MOVW_ABS_NC:       {field: relA32Movw},
-	elf.R_ARM_MOVT_ABS:          {field: relA32Movw},
-	elf.R_ARM_THM_MOVW_ABS_NC:   {field: relThumbMovw},
-	elf.R_ARM_THM_MOVT_ABS:      {field: relThumbMovw},
-	elf.R_ARM_THM_ALU_ABS_G0_NC: {field: relThumbMovs},
-	elf.R_ARM_THM_ALU_ABS_G1_NC: {field: relThumbMovs},
-	elf.R_ARM_THM_ALU_ABS_G2_NC: {field: relThumbMovs},
-	elf.R_ARM_THM_ALU_ABS_G3:    {field: relThumbMovs},
+	elf.R_ARM_MOVW_ABS_NC:       {Field: relA32Movw},
+	elf.R_ARM_MOVT_ABS:          {Field: relA32Movw},
+	elf.R_ARM_THM_MOVW_ABS_NC:   {Field: relThumbMovw},
+	elf.R_ARM_THM_MOVT_ABS:      {Field: relThumbMovw},
+	elf.R_ARM_THM_ALU_ABS_G0_NC: {Field: relThumbMovs},
+	elf.R_ARM_THM_ALU_ABS_G1_NC: {Field: relThumbMovs},
+	elf.R_ARM_THM_ALU_ABS_G2_NC: {Field: relThumbMovs},
+	elf.R_ARM_THM_ALU_ABS_G3:    {Field: relThumbMovs},
 	// S + A - P
-	elf.R_ARM_MOVW_PREL_NC:     {field: relA32Movw, pcRelative: true},
-	elf.R_ARM_MOVT_PREL:        {field: relA32Movw, pcRelative: true},
-	elf.R_ARM_THM_MOVW_PREL_NC: {field: relThumbMovw, pcRelative: true},
-	elf.R_ARM_THM_MOVT_PREL:    {field: relThumbMovw, pcRelative: true},
+	elf.R_ARM_MOVW_PREL_NC:     {Field: relA32Movw, PCRelative: true},
+	elf.R_ARM_MOVT_PREL:        {Field: relA32Movw, PCRelative: true},
+	elf.R_ARM_THM_MOVW_PREL_NC: {Field: relThumbMovw, PCRelative: true},
+	elf.R_ARM_THM_MOVT_PREL:    {Field: relThumbMovw, PCRelative: true},
 	// S + A - B(S)
-	elf.R_ARM_MOVW_BREL_NC:     {field: relA32Movw},
-	elf.R_ARM_MOVW_BREL:        {field: relA32Movw},
-	elf.R_ARM_MOVT_BREL:        {field: relA32Movw},
-	elf.R_ARM_THM_MOVW_BREL_NC: {field: relThumbMovw},
-	elf.R_ARM_THM_MOVW_BREL:    {field: relThumbMovw},
-	elf.R_ARM_THM_MOVT_BREL:    {field: relThumbMovw},
-}
+	elf.R_ARM_MOVW_BREL_NC:     {Field: relA32Movw},
+	elf.R_ARM_MOVW_BREL:        {Field: relA32Movw},
+	elf.R_ARM_MOVT_BREL:        {Field: relA32Movw},
+	elf.R_ARM_THM_MOVW_BREL_NC: {Field: relThumbMovw},
+	elf.R_ARM_THM_MOVW_BREL:    {Field: relThumbMovw},
+	elf.R_ARM_THM_MOVT_BREL:    {Field: relThumbMovw},
+}, branchVariant)
 
 // relocator moves addends between a section's bytes and symbolic references.
 type relocator struct {
@@ -147,44 +139,31 @@ type relocator struct {
 }
 
 // Known reports whether the addend of this type of relocation can be read.
-func (relocator) Known(typ uint32) bool {
-	_, ok := relocHowTos[elf.R_ARM(typ)]
-	return ok
-}
+func (relocator) Known(typ uint32) bool { return relocations.Known(typ) }
 
 // IsBranch reports whether the type patches a branch or a call.
-func (relocator) IsBranch(typ uint32) bool { return relocHowTos[elf.R_ARM(typ)].bias != 0 }
+func (relocator) IsBranch(typ uint32) bool { return relocations.Of(typ).Bias != 0 }
 
 // IsPCRelative reports whether the value has -P in it, as that of a branch has too.
-func (relocator) IsPCRelative(typ uint32) bool { return relocHowTos[elf.R_ARM(typ)].pcRelative }
+func (relocator) IsPCRelative(typ uint32) bool { return relocations.Of(typ).PCRelative }
 
 // IsMarker reports whether the type only annotates its place.
-func (r relocator) IsMarker(typ uint32) bool {
-	return r.Known(typ) && relocHowTos[elf.R_ARM(typ)].field == nil
-}
+func (relocator) IsMarker(typ uint32) bool { return relocations.IsMarker(typ) }
 
 // ReadRefs returns the relocations of s in table order, with their addends.
 // For a branch, Symbol plus Addend is the target.
 func (r relocator) ReadRefs(s *object.Section) ([]mir.PlacedRef, error) {
-	refs := make([]mir.PlacedRef, len(s.Relocs))
-	for i, reloc := range s.Relocs {
-		how, addend := relocHowTos[elf.R_ARM(reloc.Type)], reloc.Addend
-		if how.field != nil {
-			stored, err := r.fieldAt(s.Data, reloc.Offset, how).Read(r.order, s.Data, reloc.Offset)
-			if err != nil {
-				return nil, fmt.Errorf("section %q: %w", s.Name, relocError(reloc.Type, reloc.Offset, err))
-			}
-			if !s.ExplicitAddends {
-				addend = stored
-			}
+	refs, err := relocations.Read(r.order, s)
+	for i := range refs {
+		if wrapsAround(s, &refs[i]) {
+			refs[i].Addend &= cbzAddendMask
 		}
-		addend += how.bias
-		if how.field == relThumbCBZ && !s.ExplicitAddends {
-			addend &= cbzAddendMask
-		}
-		refs[i] = mir.PlacedRef{Offset: reloc.Offset, Ref: mir.Ref{Type: reloc.Type, Symbol: reloc.Symbol, Addend: addend}}
 	}
-	return refs, nil
+	return refs, err
+}
+
+func wrapsAround(s *object.Section, ref *mir.PlacedRef) bool {
+	return elf.R_ARM(ref.Type) == elf.R_ARM_THM_JUMP6 && !s.ExplicitAddends
 }
 
 // cbzAddendMask lets the unsigned field of cbz hold the usual addend of -4: the
@@ -194,66 +173,53 @@ const cbzAddendMask = 0x7f
 // WriteRefs is the inverse of ReadRefs: it stores the addends in s.Data and
 // replaces s.Relocs.
 func (r relocator) WriteRefs(s *object.Section, refs []mir.PlacedRef) error {
-	relocs := make([]object.Reloc, len(refs))
-	for i, ref := range refs {
-		relocs[i] = object.Reloc{Offset: ref.Offset, Type: ref.Type, Symbol: ref.Symbol}
-		how := relocHowTos[elf.R_ARM(ref.Type)]
-		stored := ref.Addend - how.bias
-		switch {
-		case s.ExplicitAddends:
-			relocs[i].Addend = stored
-		case how.field != nil:
-			if how.field == relThumbCBZ && ref.Addend&^cbzAddendMask == 0 {
-				stored &= cbzAddendMask
-			}
-			if err := r.fieldAt(s.Data, ref.Offset, how).Write(r.order, s.Data, ref.Offset, stored); err != nil {
-				return fmt.Errorf("section %q: %w", s.Name, relocError(ref.Type, ref.Offset, err))
+	wrapped := func(ref mir.PlacedRef) bool { return wrapsAround(s, &ref) && uint32(ref.Addend) < thumbPipelineBias }
+	if slices.ContainsFunc(refs, wrapped) {
+		refs = slices.Clone(refs)
+		for i, ref := range refs {
+			if wrapped(ref) {
+				refs[i].Addend += cbzAddendMask + 1
 			}
 		}
 	}
-	s.Relocs = relocs
-	return nil
+	return relocations.Write(r.order, s, refs)
 }
 
 // Resolve patches the branch or the R_ARM_REL32 word at offset so that it
 // reaches distance bytes from there. The opcode stays as it is. A Thumb
 // target's distance may have the Thumb bit. data must start on a word.
 func (r relocator) Resolve(data []byte, offset, typ uint32, distance int32) error {
-	how := relocHowTos[elf.R_ARM(typ)]
-	if how.bias == 0 && elf.R_ARM(typ) != elf.R_ARM_REL32 {
-		return relocError(typ, offset, errors.New("only the linker can resolve it"))
+	how := relocations.Of(typ)
+	if how.Bias == 0 && elf.R_ARM(typ) != elf.R_ARM_REL32 {
+		return relocations.Wrap(typ, offset, errors.New("only the linker can resolve it"))
 	}
-	field := r.fieldAt(data, offset, how)
+	field := relocations.FieldAt(r.order, data, offset, typ)
 	switch {
 	case field == relThumbBL && r.isThumbBLX(data, offset):
 		distance += int32(offset & 2) // it counts from Align(pc, 4)
 		if distance%4 != 0 {
-			return relocError(typ, offset, errors.New("the target of blx is not on a word"))
+			return relocations.Wrap(typ, offset, errors.New("the target of blx is not on a word"))
 		}
-	case field == relA32BLX || how.bias == thumbPipelineBias:
+	case field == relA32BLX || how.Bias == thumbPipelineBias:
 		distance &^= 1
 	}
-	if err := field.Write(r.order, data, offset, distance-how.bias); err != nil {
-		return relocError(typ, offset, err)
+	if err := field.Write(r.order, data, offset, distance-how.Bias); err != nil {
+		return relocations.Wrap(typ, offset, err)
 	}
 	return nil
 }
 
-// fieldAt tells A32's blx, whose offset has one more bit, from b and bl.
-func (r relocator) fieldAt(data []byte, offset uint32, how relocHowTo) *relocfield.Field {
-	if how.field == relA32B {
-		if bits, err := relocfield.Word.Load(r.order, data, offset); err == nil && bits>>28 == 0xf {
+// branchVariant tells A32's blx, whose offset has one more bit, from b and bl.
+func branchVariant(field *relocfield.Field, order binary.ByteOrder, data []byte, offset uint32) *relocfield.Field {
+	if field == relA32B {
+		if bits, err := relocfield.Word.Load(order, data, offset); err == nil && bits>>28 == 0xf {
 			return relA32BLX
 		}
 	}
-	return how.field
+	return field
 }
 
 func (r relocator) isThumbBLX(data []byte, offset uint32) bool {
 	bits, err := relocfield.HalfPair.Load(r.order, data, offset)
 	return err == nil && bits&0xd000 == 0xc000
-}
-
-func relocError(typ, offset uint32, cause error) error {
-	return fmt.Errorf("%v at %#x: %w", elf.R_ARM(typ), offset, cause)
 }

@@ -183,13 +183,9 @@ func (d *disassembler) readTable(line *listing.Line, start uint32, format mir.Ta
 	if !ok || !d.IsPadding(d.Bytes[start:base]) {
 		return
 	}
-	for _, earlier := range d.Lines {
-		if earlier.Inst == nil || earlier.Branch != 0 {
-			continue
-		}
-		if arg := earlier.Inst.Find(mir.KindAddress); arg != nil && uint32(arg.Imm) > base {
-			run.End = min(run.End, uint32(arg.Imm))
-		}
+	// Tables come in order, so a constant before this one bounds no other.
+	if d.constants = slices.DeleteFunc(d.constants, func(at uint32) bool { return at <= base }); len(d.constants) > 0 {
+		run.End = min(run.End, slices.Min(d.constants))
 	}
 	table := &listing.Table{Format: format, Range: listing.Range{Start: start, End: base}, Base: base}
 	for ; table.End+layout.EntrySize <= run.End; table.End += layout.EntrySize {

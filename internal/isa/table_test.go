@@ -24,7 +24,7 @@ func TestChoiceOfRow(t *testing.T) {
 		{Names: "add sub", Operands: "=d, d, #i0", Pattern: "0000 000o dddd iiii", Needs: optional},
 		{Names: "inc", Operands: "=d, d", Pattern: "0000 0000 dddd 0001"},
 	})
-	if in := table.Decode(0x0031<<16, 0, false, 0); in.Op.Name != "inc" {
+	if in := table.Decode(&Room{}, 0x0031<<16, 0, false, 0); in.Op.Name != "inc" {
 		t.Errorf("decoded %s, not the row with more fixed bits", in.Op.Name)
 	}
 	for _, test := range []struct {

@@ -2,75 +2,98 @@ package lift
 
 import mir "github.com/zrelink/zrelink/internal/machineir"
 
-// stackArgs is how much of its caller's frame the function can reach.
-func (t *frameTrace) stackArgs() int32 {
-	reach, bounded := int32(0), t.unusual == nil
-	t.replay(func(b *mir.Block, index int, s *machineState) {
-		in := b.Insts[index]
-		uses := in.Uses() &^ in.Reads & mir.GeneralRegs
-		if ft, ok := t.transferOf(s, in); ok {
-			reach, uses = max(reach, ft.at+ft.Size()), 0
-			for _, arg := range in.Args[ft.First : ft.First+ft.Count] {
-				if arg.IsUse() && ft.BaseArg >= 0 {
-					uses |= arg.Reg.Set() & mir.GeneralRegs
-				}
-			}
-		} else if t.result(s, in).kind == frameAddress && (t.abi.FramePointers | t.abi.SP.Set()).Has(in.Args[0].Reg) {
-			uses = 0
-		}
-		for r := range uses.All() {
-			bounded = bounded && s.regs[r].kind != frameAddress
-		}
-		bounded = bounded && in.Flow != mir.TailCall && !in.Op.Is(mir.System)
-	})
-	if !bounded || len(t.lostAddresses(nil)) > 0 {
-		return mir.UnknownStackArgs
-	}
-	return reach
+// stackReach works out how much of its caller's frame a function can reach.
+type stackReach struct {
+	*frameTrace
+	bytes     int32
+	unbounded bool
 }
 
-// lostAddresses returns the frame addresses that meet other values in a register,
-// which is live unless live is nil.
-func (t *frameTrace) lostAddresses(live []mir.RegSet) []int32 {
-	var lost []int32
-	for _, b := range t.Func.Blocks {
-		s := t.entry[b.ID]
-		for _, in := range b.Insts {
-			t.step(&s, in)
-		}
-		for _, to := range b.Succs {
-			for r, v := range s.regs {
-				if v.kind == frameAddress && v != t.entry[to.ID].regs[r] && (live == nil || live[to.ID].Has(mir.Reg(r))) {
-					lost = append(lost, v.n)
-				}
+func (r *stackReach) visit(m *moment) {
+	in := m.in
+	passed := m.named &^ in.Reads
+	if ft := &m.ft; m.inFrame {
+		r.bytes, passed = max(r.bytes, ft.extent().End), 0
+		for i := ft.First; i < ft.First+ft.Count && ft.BaseArg >= 0; i++ {
+			if arg := &in.Args[i]; arg.IsUse() {
+				passed |= arg.Reg.Set()
 			}
+		}
+	} else if m.result.kind == frameAddress && r.abi.bases.Has(in.Args[0].Reg) {
+		passed = 0
+	}
+	r.unbounded = r.unbounded || passed&m.addresses != 0 || in.Flow == mir.TailCall || in.Op.Is(mir.System)
+}
+
+func (r *stackReach) leave(b *mir.Block, end *machineState) {
+	for _, to := range b.Succs {
+		r.unbounded = r.unbounded || r.lostAddresses(end, to) != 0
+	}
+}
+
+func (r *stackReach) stackArgs() int32 {
+	if r.unbounded || r.unusual != nil {
+		return mir.UnknownStackArgs
+	}
+	return r.bytes
+}
+
+// lostAddresses is the registers whose frame addresses meet other values on entering a block.
+func (t *frameTrace) lostAddresses(from *machineState, to *mir.Block) mir.RegSet {
+	next := &t.entry[to.ID]
+	lost := from.addresses &^ next.addresses
+	for r := range (from.addresses & next.addresses).All() {
+		if from.n[r] != next.n[r] {
+			lost |= r.Set()
 		}
 	}
 	return lost
 }
 
-// FrameAddresses returns, by input offset, the registers that hold a known
-// offset from the entry sp just before each instruction.
-func (u *Unit) FrameAddresses() map[uint32]map[mir.Reg]int32 {
-	known := map[uint32]map[mir.Reg]int32{}
-	var last map[mir.Reg]int32
-	u.frameTrace().replay(func(b *mir.Block, index int, s *machineState) {
-		count, same := 0, true
-		for r, v := range s.regs {
-			if v.kind == frameAddress {
-				n, ok := last[mir.Reg(r)]
-				count, same = count+1, same && ok && n == v.n
-			}
+// FrameAddresses says which registers of the input hold addresses in the frame.
+type FrameAddresses struct {
+	start, step uint32
+	// at holds, for each place where an instruction may start, an index in lists.
+	at []int32
+	// lists has one list after another. Each is a set of registers and then their offsets
+	// from the entry sp. The first is empty.
+	lists []int32
+	last  int32
+}
+
+// FrameAddresses is valid once the unit has been put in SSA form.
+func (u *Unit) FrameAddresses() *FrameAddresses { return &u.addresses }
+
+func (a *FrameAddresses) reset(u *Unit) {
+	step := instructionAlign(u.Mode)
+	*a = FrameAddresses{start: u.Start, step: step, at: make([]int32, (u.End-u.Start+step-1)/step), lists: make([]int32, 1, 8)}
+}
+
+func (a *FrameAddresses) note(m *moment) {
+	list := a.lists[a.last:]
+	same := uint32(list[0]) == uint32(m.addresses)
+	for regs := m.addresses; same && regs != 0; regs &= regs - 1 {
+		list = list[1:]
+		same = list[0] == m.n[regs.First()]
+	}
+	if !same {
+		a.last, a.lists = int32(len(a.lists)), append(a.lists, int32(m.addresses))
+		for r := range m.addresses.All() {
+			a.lists = append(a.lists, m.n[r])
 		}
-		if !same || count != len(last) {
-			last = map[mir.Reg]int32{}
-			for r, v := range s.regs {
-				if v.kind == frameAddress {
-					last[mir.Reg(r)] = v.n
-				}
-			}
-		}
-		known[b.Insts[index].Origin] = last
-	})
-	return known
+	}
+	a.at[(m.in.Origin-a.start)/a.step] = a.last
+}
+
+// At is the offset from the entry sp that a register holds just before the instruction at
+// an input offset, if that is known.
+func (a *FrameAddresses) At(origin uint32, r mir.Reg) (int32, bool) {
+	if origin-a.start >= uint32(len(a.at))*a.step {
+		return 0, false
+	}
+	list := a.lists[a.at[(origin-a.start)/a.step]:]
+	if regs := mir.RegSet(uint32(list[0])); regs.Has(r) {
+		return list[1+(regs&(r.Set()-1)).Len()], true
+	}
+	return 0, false
 }

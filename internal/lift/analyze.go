@@ -11,52 +11,64 @@ import (
 // it holds for any mix of old and new functions.
 func (l *Link) Analyze(a Analysis) {
 	l.findLive(a)
-	l.each(func(u *Unit) { u.survey() })
-	l.each(func(u *Unit) { u.followCallees() })
-	l.each(func(u *Unit) { u.distrustIrregular() })
-	l.findExported()
+	l.each((*Unit).survey)
+	l.each((*Unit).followCallees)
+	l.each((*Unit).distrustIrregular)
+	for _, u := range l.units {
+		u.markLeaked()
+	}
 	for _, u := range l.units {
 		p := u.program
 		p.globals |= u.globals
 		u.fitted = a.Fit != nil && a.Fit(u)
 		if u.seedExit(); u.regular() {
-			p.saved |= u.clobbersItself() & u.machine.ABI().Preserved
+			p.saved |= u.own.writes & u.abi.Preserved
+			p.usesFloats = p.usesFloats || u.own.usesFloats
 			u.noteCalls()
 		}
 	}
 	l.iterate(func(u *Unit, _ func(*Unit)) bool { return u.growClobbers() })
 	l.iterate((*Unit).growLiveness)
-	l.each(func(u *Unit) {
-		if u.regular() {
-			u.annotate()
-			u.addPrivateArguments()
-			u.findLiveAfterCalls()
-			u.shortenCalls()
-		}
-		if u.Func != nil {
-			u.Func.Reserved |= u.machine.ABI().Untouchable | u.framePointers()
-			u.Func.DropDeadFlags(u.machine.Normalize)
-			u.findDelayLoops()
-			u.needsAddress = u.readsOwnAddress()
-		}
-	})
+	l.each((*Unit).applySummaries)
 	l.analyzeFloats()
+}
+
+// applySummaries brings the unit's Func up to date with what is known of all units.
+func (u *Unit) applySummaries() {
+	if u.Func == nil {
+		return
+	}
+	if u.regular() {
+		if u.annotate(); u.addPrivateArguments(u.live) {
+			u.findLiveAfterCalls()
+		}
+		u.shortenCalls()
+	}
+	u.outline, u.live = nil, mir.Liveness{}
+	u.Func.Reserved |= u.abi.Untouchable | u.own.framePointers
+	u.Func.DropDeadFlags(u.machine.Normalize)
+	u.findDelayLoops()
+	if u.needsAddress = u.readsOwnAddress(); u.regular() && u.program.usesFloats {
+		u.seedFloats()
+	}
 }
 
 // noteCalls tells the units that this one calls, or may, about it.
 func (u *Unit) noteCalls() {
-	tell := func(to *Unit) {
-		if n := len(to.callers); n == 0 || to.callers[n-1] != u {
+	tell := func(to *Unit) (first bool) {
+		if first = len(to.callers) == 0 || to.callers[len(to.callers)-1] != u; first {
 			to.callers = append(to.callers, u)
 		}
+		return first
 	}
-	known := map[*Unit]bool{}
-	for _, s := range u.sites {
-		if s.unit == nil {
-			continue
+	for i := range u.sites {
+		if s := &u.sites[i]; s.trusted && tell(s.unit) && s.unit.regular() {
+			u.Callees = append(u.Callees, s.unit)
 		}
-		if tell(s.unit); s.trusted && s.unit.regular() && !known[s.unit] {
-			known[s.unit], u.Callees = true, append(u.Callees, s.unit)
+	}
+	for i := range u.sites {
+		if to := u.sites[i].unit; to != nil {
+			tell(to)
 		}
 	}
 	for _, to := range u.takes {
@@ -67,18 +79,18 @@ func (u *Unit) noteCalls() {
 // iterate steps the regular units until nothing changes. A step may ask for another
 // unit to be stepped again, and reports whether its unit's callers must be.
 func (l *Link) iterate(step func(u *Unit, again func(*Unit)) bool) {
-	queue, waiting := slices.Clone(l.units), map[*Unit]bool{}
-	for _, u := range queue {
-		waiting[u] = true
-	}
+	var queue []*Unit
 	again := func(u *Unit) {
-		if !waiting[u] {
-			queue, waiting[u] = append(queue, u), true
+		if !u.waiting {
+			queue, u.waiting = append(queue, u), true
 		}
+	}
+	for _, u := range l.units {
+		again(u)
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
 		u := queue[0]
-		if waiting[u] = false; u.regular() && step(u, again) {
+		if u.waiting = false; u.regular() && step(u, again) {
 			for _, caller := range u.callers {
 				again(caller)
 			}
@@ -96,7 +108,7 @@ func (u *Unit) seedExit() {
 	}
 	// A debugger shows the result that a prototype promises.
 	if signature := u.signature(); u.exported || signature != nil && !u.fitted {
-		u.atExit |= results(u.machine.ABI(), signature)
+		u.atExit |= u.abi.resultsOf(signature)
 	}
 }
 

@@ -130,31 +130,15 @@ func (u *Unit) declared(name string) *debuginfo.Signature {
 		return signature
 	}
 	if words, ok := builtinArgs[name]; ok {
-		return &debuginfo.Signature{ArgsKnown: true, ArgRegs: words, StackArgs: u.machine.ABI().HomeBytes, ResultRegs: 1}
+		return &debuginfo.Signature{ArgsKnown: true, ArgRegs: words, StackArgs: u.abi.HomeBytes, ResultRegs: 1}
 	}
 	return nil
 }
 
 // signature is the unit's own signature, or nil. An alias may have another.
 func (u *Unit) signature() *debuginfo.Signature {
-	if u.facts == nil || u.isHelper() || len(u.entries) > 1 {
+	if u.facts == nil || u.helper || len(u.entries) > 1 {
 		return nil
 	}
 	return u.facts.Signature
-}
-
-func (u *Unit) isHelper() bool {
-	return slices.ContainsFunc(u.entries, func(sym *object.Symbol) bool { return isHelper(sym.Name) })
-}
-
-// firstRegs is the set of the first n registers of a sequence.
-func firstRegs(regs []mir.Reg, n int) mir.RegSet { return mir.Regs(regs[:min(n, len(regs))]...) }
-
-// results is the registers that a function with a signature, or with none, may
-// return something in.
-func results(abi *mir.ABI, signature *debuginfo.Signature) mir.RegSet {
-	if signature == nil {
-		return mir.Regs(abi.Results...)
-	}
-	return firstRegs(abi.Results, signature.ResultRegs)
 }

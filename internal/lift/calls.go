@@ -1,10 +1,6 @@
 package lift
 
-import (
-	"slices"
-
-	mir "github.com/zrelink/zrelink/internal/machineir"
-)
+import mir "github.com/zrelink/zrelink/internal/machineir"
 
 // Machine code does not say what a call reads, or which registers its caller
 // expects to survive it. Both are found here, as liveness across the link.
@@ -37,7 +33,13 @@ type summary struct {
 	globals mir.RegSet
 	// touches is the registers that it or its callees read anywhere.
 	touches mir.RegSet
-	ownDefs mir.RegSet // see clobbersItself
+	// outline lasts until the link is analysed, and so does live, its latest solution.
+	outline *outline
+	live    mir.Liveness
+	// addressed is the units whose address it lets out of its sight.
+	addressed []*Unit
+	// idleLoops is its loops that may do nothing but take time.
+	idleLoops []mir.Loop
 	// finalClobbers replaces clobbers once the unit's new code is chosen.
 	finalClobbers mir.RegSet
 	final         bool
@@ -50,14 +52,16 @@ type summary struct {
 type site struct {
 	inst *mir.Inst
 	callee
-	// own is what the instruction itself writes.
-	own mir.RegSet
+	// own is what the instruction itself writes, apart from made, which its operands do.
+	own, made mir.RegSet
 	// after is what is live after it in the input.
 	after mir.RegSet
 	// plain is the instruction before any fitting, and madeDirect says that this has
 	// left it to the linker.
-	plain      *mir.Inst
+	plain      plainCall
 	madeDirect bool
+	// tail says that it is a tail call.
+	tail bool
 	// constants is what the input is sure to pass.
 	constants map[mir.Reg]int32
 	// hadGlobalPointer says that the input has that set here, and hasGlobalPointer that the Func has.
@@ -65,7 +69,7 @@ type site struct {
 }
 
 // writes is what a call overwrites before its callee starts.
-func (s *site) writes(abi *mir.ABI) mir.RegSet {
+func (s *site) writes(abi *convention) mir.RegSet {
 	if s.linked || s.madeDirect {
 		return s.own | abi.Veneer
 	}
@@ -79,17 +83,16 @@ type effect struct {
 }
 
 func (u *Unit) effectOf(s *site) effect {
-	abi := u.machine.ABI()
-	scratch := abi.Clobbered &^ abi.Link.Set()
+	abi, scratch := u.abi, u.abi.scratch
 	e := effect{
-		reads: mir.Regs(abi.Args...) | abi.Linkage, writes: abi.Clobbered,
-		results: results(abi, s.signature), stackArgs: mir.UnknownStackArgs,
+		reads: abi.args | abi.Linkage, writes: abi.Clobbered,
+		results: abi.resultsOf(s.signature), stackArgs: mir.UnknownStackArgs,
 	}
 	if s.signature != nil && s.signature.ArgsKnown {
 		e.reads, e.stackArgs = firstRegs(abi.Args, s.signature.ArgRegs)|abi.Linkage, s.signature.StackArgs
 	}
 	if u.program.link.absolute && (s.unit == nil || s.remote) {
-		e.reads &^= globalPointer(abi) // only a stub for lazy binding would read it
+		e.reads &^= abi.globalPointer // only a stub for lazy binding would read it
 	}
 	if s.linked {
 		e.reads &^= abi.Linkage & abi.Veneer // a callee that needs its address gets it from the linker's stub
@@ -97,7 +100,7 @@ func (u *Unit) effectOf(s *site) effect {
 	switch to := s.unit; {
 	case s.remote:
 		// The compiler expected nothing to survive, but an argument may come back as it is.
-		intact := e.results & mir.Regs(abi.Args...) &^ to.spoils
+		intact := e.results & abi.args &^ to.spoils
 		e.reads, e.writes, e.partial = (e.reads|abi.Chain.Set())&to.reads, e.writes&^(intact&^to.clobbers), intact&to.clobbers
 		e.results, e.stackArgs = e.results&(to.clobbers|intact), max(e.stackArgs, to.stackArgs)
 	case to == nil && s.signature != nil:
@@ -116,30 +119,28 @@ func (u *Unit) effectOf(s *site) effect {
 	case !to.regular():
 		e.reads, e.partial, e.results = e.reads|scratch&mir.GeneralRegs, scratch&^to.spoiled(), scratch
 	case s.trusted:
-		e.reads = to.reads &^ (mir.Regs(abi.Args...) &^ e.reads)
+		e.reads = to.reads &^ (abi.args &^ e.reads)
 		e.writes = to.clobbers | s.writes(abi)
 		e.partial = e.writes & scratch &^ to.spoils
-		e.results |= scratch &^ conventional(abi, s.signature != nil)
+		e.results |= scratch &^ abi.settledBy(s.signature)
 		if to.stackArgs != mir.UnknownStackArgs {
 			e.stackArgs = max(e.stackArgs, to.stackArgs)
 		}
 	default:
 		// The compiler may have known that this definition is the one that runs.
-		e.reads |= to.reads &^ mir.Regs(abi.Args...)
+		e.reads |= to.reads &^ abi.args
 		e.partial = scratch &^ to.spoils
 	}
 	return e
 }
 
-// globalPointer is the register through which position-independent code finds its GOT,
-// if the convention has one.
-func globalPointer(abi *mir.ABI) mir.RegSet { return abi.Linkage & abi.Reluctant }
-
 // spoiled is what no compiler takes to survive a call of the unit. For one that is
 // not understood, that is everything if it calls another object, and else nothing.
 func (u *Unit) spoiled() mir.RegSet {
-	if !u.regular() && slices.ContainsFunc(u.sites, func(s site) bool { return u.isForeign(&s) }) {
-		return ^mir.RegSet(0)
+	for i := 0; !u.regular() && i < len(u.sites); i++ {
+		if u.isForeign(&u.sites[i]) {
+			return ^mir.RegSet(0)
+		}
 	}
 	return u.spoils
 }
@@ -149,126 +150,122 @@ func (u *Unit) isForeign(s *site) bool {
 	return s.remote || s.unit == nil && !s.private && (s.signature != nil || !isHelper(s.name) && (!s.indirect || len(u.takes) == 0))
 }
 
-// conventional is the registers whose use a signature settles, if there is one.
-func conventional(abi *mir.ABI, signed bool) mir.RegSet {
-	if !signed {
-		return 0
-	}
-	return mir.Regs(abi.Args...) | mir.Regs(abi.Results...) | abi.Veneer | abi.Linkage
-}
-
-// clobbersItself is the registers that the unit's own instructions name and write.
-func (u *Unit) clobbersItself() mir.RegSet {
-	if u.ownDefs == 0 {
-		u.ownDefs = u.machine.ABI().SP.Set()
-		for _, in := range u.Func.Insts() {
-			u.ownDefs |= in.Defs() &^ in.Writes
-		}
-	}
-	return u.ownDefs
-}
-
 // growClobbers takes one step toward all that the unit and its callees write.
 func (u *Unit) growClobbers() bool {
-	before, abi := [2]mir.RegSet{u.clobbers, u.spoils}, u.machine.ABI()
-	if u.clobbers == 0 {
-		u.clobbers = abi.Link.Set()
-		for _, in := range u.Func.Insts() {
-			if in.Flow != mir.Call {
-				u.clobbers, u.spoils = u.clobbers|in.Defs()&abi.Clobbered, u.spoils|in.Defs()&^in.Partial
-			}
-		}
-	}
-	for i := range u.sites {
+	before, abi := [2]mir.RegSet{u.clobbers, u.spoils}, u.abi
+	u.clobbers, u.spoils = u.clobbers|abi.Link.Set()|u.own.clobbers, u.spoils|u.own.spoils
+	for i := 0; i < len(u.sites) && abi.Clobbered&^(u.clobbers&u.spoils) != 0; i++ {
 		s := &u.sites[i]
-		e := u.effectOf(s)
-		if u.isForeign(s) {
-			e.writes, e.partial = abi.Clobbered, 0
+		e := effect{writes: abi.Clobbered}
+		if !u.isForeign(s) {
+			e = u.effectOf(s)
 		}
 		u.clobbers, u.spoils = u.clobbers|e.writes, u.spoils|e.writes&^e.partial
 	}
 	return [2]mir.RegSet{u.clobbers, u.spoils} != before
 }
 
-func (u *Unit) readAtReturn(abi *mir.ABI) mir.RegSet {
-	return u.atExit&abi.Clobbered&^abi.Link.Set() | abi.Preserved | abi.Untouchable
+func (u *Unit) readAtReturn() mir.RegSet {
+	return u.atExit&u.abi.scratch | u.abi.Preserved | u.abi.Untouchable
+}
+
+// readsAt is all that a site reads, apart from its operands.
+func (u *Unit) readsAt(s *site, e *effect) mir.RegSet {
+	if s.tail {
+		return e.reads | u.abi.Link.Set() | u.readAtReturn()&^(e.writes&^e.partial)
+	}
+	return e.reads | u.abi.Untouchable
 }
 
 // annotate gives the unit's calls and returns their registers.
 func (u *Unit) annotate() {
-	abi := u.machine.ABI()
-	always := abi.Untouchable
-	atExit := u.readAtReturn(abi)
 	for _, b := range u.Func.Blocks {
-		if in := b.Terminator(); in != nil && in.Flow == mir.Return {
-			in.Reads = atExit &^ (in.Defs() &^ in.Writes)
+		if in := b.Last(); in != nil && in.Flow == mir.Return {
+			in.Reads = u.readAtReturn() &^ (in.Defs() &^ in.Writes)
 		}
 	}
+	callees := make([]mir.Callee, len(u.sites))
 	for i := range u.sites {
 		s := &u.sites[i]
 		e, in := u.effectOf(s), s.inst
 		if e.stackArgs != mir.UnknownStackArgs {
-			e.stackArgs = max(e.stackArgs, abi.HomeBytes)
+			e.stackArgs = max(e.stackArgs, u.abi.HomeBytes)
 		}
-		in.Callee = &mir.Callee{Name: s.name, StackArgs: e.stackArgs, Results: e.results, Clobbers: e.writes}
-		if in.Flow == mir.Call {
-			in.Reads, in.Writes, in.Partial = e.reads|always, e.writes, e.partial
-		} else {
-			in.Reads = e.reads | abi.Link.Set() | atExit&^(e.writes&^e.partial)
+		callees[i] = mir.Callee{Name: s.name, StackArgs: e.stackArgs, Results: e.results, Clobbers: e.writes}
+		if in.Callee, in.Reads = &callees[i], u.readsAt(s, &e); !s.tail {
+			in.Writes, in.Partial = e.writes, e.partial
 		}
 	}
+}
+
+// fixedEffect is what an instruction reads and overwrites whatever the summaries say.
+func fixedEffect(in *mir.Inst) (uses, kills mir.RegSet) {
+	named, made := operandRegs(in)
+	switch {
+	case in.Flow == mir.Call || in.Flow == mir.TailCall:
+		return named, 0
+	case in.Flow == mir.Return:
+		return named, made &^ in.Writes
+	case in.Cond != mir.Always:
+		return named | in.Reads | in.Cond.Reads(), 0
+	}
+	return named | in.Reads, (made | in.Writes) &^ in.Partial
 }
 
 // growLiveness takes one step toward what the unit reads and what its callees must
 // leave. It passes the callees that changed to again, and reports whether its own reads did.
 func (u *Unit) growLiveness(again func(*Unit)) bool {
-	abi := u.machine.ABI()
-	if u.isHelper() {
+	abi := u.abi
+	if u.touches |= u.own.reads; u.helper {
 		u.atExit |= abi.Clobbered & mir.GeneralRegs &^ u.clobbers
 	}
-	u.annotate()
-	live, next := u.Func.Liveness(), 0
-	var after []mir.RegSet
-	for _, b := range u.Func.Blocks {
-		after = live.After(b, after)
-		for i, in := range b.Insts {
-			if next == len(u.sites) || u.sites[next].inst != in {
-				if u.touches |= in.Uses() &^ in.Reads; in.Flow != mir.Return {
-					u.touches |= in.Reads
-				}
-				continue
-			}
-			s, needed := &u.sites[next], after[i]
-			if next++; in.Flow == mir.TailCall {
-				needed = u.atExit
-			}
-			if u.touches |= u.effectOf(s).reads | in.Uses()&^in.Reads; s.remote {
-				needed &= in.Callee.Results
-			}
-			callees := u.takes
-			if s.unit != nil {
-				callees = []*Unit{s.unit}
-			} else if !s.indirect {
-				callees = nil
-			}
-			for _, to := range callees {
-				junk := to.spoils & conventional(abi, to.signature() != nil) &^ results(abi, to.signature())
-				if more := needed & abi.Clobbered &^ junk &^ to.atExit; more != 0 {
-					to.atExit |= more
-					again(to)
-				}
+	for i := range u.sites {
+		s := &u.sites[i]
+		e := u.effectOf(s)
+		*u.outline.call(i) = liveStep{uses: u.readsAt(s, &e), kills: (s.made | e.writes) &^ e.partial}
+		u.touches |= e.reads
+	}
+	u.live = u.outline.solve(u.Func, u.readAtReturn())
+	for i := range u.sites {
+		s := &u.sites[i]
+		s.after = u.outline.call(i).after
+		needed := s.after
+		if s.tail {
+			needed = u.atExit
+		}
+		if s.remote {
+			needed &= u.effectOf(s).results
+		}
+		if s.unit != nil {
+			s.unit.mustLeave(needed, again)
+		} else if s.indirect {
+			for _, to := range u.takes {
+				to.mustLeave(needed, again)
 			}
 		}
 	}
 	before := u.reads
-	u.reads |= live.In[0] & (u.clobbers | u.touches) & abi.Clobbered &^ abi.Link.Set()
+	u.reads |= u.live.In[0] & (u.clobbers | u.touches) & abi.scratch
 	return u.reads != before
+}
+
+// mustLeave notes registers that a caller reads after a call of the unit.
+func (u *Unit) mustLeave(needed mir.RegSet, again func(*Unit)) {
+	if u.abi == nil {
+		return
+	}
+	signature := u.signature()
+	junk := u.spoils & u.abi.settledBy(signature) &^ u.abi.resultsOf(signature)
+	if more := needed & u.abi.Clobbered &^ junk &^ u.atExit; more != 0 {
+		u.atExit |= more
+		again(u)
+	}
 }
 
 // shortenCalls spares calls within a section the loading of their callee's address.
 func (u *Unit) shortenCalls() {
-	for _, s := range u.sites {
-		if s.trusted && !s.remote && s.unit.regular() {
+	for i := range u.sites {
+		if s := &u.sites[i]; s.trusted && !s.remote && s.unit.regular() {
 			u.callNearby(s.inst, s.unit, s.unit.reads)
 		}
 	}
@@ -280,65 +277,4 @@ func (u *Unit) callNearby(in *mir.Inst, to *Unit, reads mir.RegSet) {
 		entry := mir.Ref{Symbol: u.Section.Symbol, Addend: int32(to.Start), Resolved: true}
 		u.machine.CallDirectly(in, entry, max(u.End, to.End)-min(u.Start, to.Start), reads)
 	}
-}
-
-// overwrites is what a call of the unit may write, by its new code if that is final.
-func (u *Unit) overwrites(final bool) mir.RegSet {
-	abi := u.machine.ABI()
-	writes := u.clobbers | abi.Clobbered&^u.atExit
-	if final {
-		writes = u.finalClobbers | u.clobbers&u.atExit
-	}
-	if u.keeps {
-		writes &^= globalPointer(abi)
-	}
-	return writes
-}
-
-// Bind updates the unit's calls with what their callees' new code overwrites. A
-// callee that is not final yet may overwrite all that no caller needs. Final says
-// which callees those are, so that the answer does not depend on timing.
-func (u *Unit) Bind(final func(*Unit) bool) {
-	if !u.regular() {
-		return
-	}
-	abi := u.machine.ABI()
-	for i := range u.sites {
-		s := &u.sites[i]
-		to := s.unit
-		if !s.trusted || !to.regular() {
-			continue
-		}
-		writes := to.overwrites(final(to) && to.final)
-		if writes |= s.writes(abi); s.remote {
-			// What later calls only might read is not worth keeping across this one.
-			writes |= s.after&u.effectOf(s).writes | ^to.machine.ABI().Clobbered
-			writes &= abi.Clobbered
-		}
-		if s.inst.Callee.Clobbers = writes; s.inst.Flow == mir.Call {
-			s.inst.Writes, s.inst.Partial = writes, s.inst.Partial&writes
-		}
-	}
-}
-
-// Commit records the code that the unit will have, or with nil that it keeps its own.
-func (u *Unit) Commit(fn *mir.Func) {
-	if !u.regular() {
-		return
-	}
-	abi := u.machine.ABI()
-	if fn == nil {
-		fn = u.Func
-	}
-	// Any flag that no caller needs may be set by a narrow encoding.
-	clobbers := mir.StateRegs &^ u.atExit
-	for _, in := range fn.Insts() {
-		if clobbers |= in.Defs(); in.Flow == mir.TailCall {
-			clobbers |= in.Callee.Clobbers
-		}
-	}
-	if fn == u.Func {
-		clobbers |= u.clobbers
-	}
-	u.finalClobbers, u.final = clobbers&abi.Clobbered&(u.clobbers|^u.atExit), true
 }

@@ -4,23 +4,26 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
-// canonicalize derives the unit's Func from its Raw graph.
+// canonicalize makes the unit's Func of its raw graph.
 func (u *Unit) canonicalize() {
 	if u.Raw == nil {
 		return
 	}
-	fn := u.Raw.Clone()
+	fn := u.Raw.takeGraph(u.program.Respells)
 	fn.Pools = nil
-	u.checkHandlers()
+	predicated := false
 	for _, in := range fn.Insts() {
-		if !u.machine.IsNop(in) { // a nop is there for its size or its time
+		if predicated = predicated || isPredicated(in); !u.machine.IsNop(in) { // a nop is there for its size or its time
 			in.Hint = mir.Hint{}
 		}
 	}
-	u.unpredicate(fn)
+	if predicated {
+		u.unpredicate(fn)
+	}
 	for _, b := range fn.Blocks {
 		if b.Exposed {
 			u.demote(hold.Errorf(hold.SideEntry, "at %#x", b.Origin))
@@ -61,13 +64,10 @@ func markHomes(in *mir.Inst) {
 
 // checkHandlers looks for the mark of -fnon-call-exceptions: a range with a landing
 // pad but no call. Any load could then throw, and none has an edge to the pad.
-func (u *Unit) checkHandlers() {
-	for _, h := range u.program.Handlers(u) {
-		calls := false
-		for _, line := range u.listing.Lines {
-			calls = calls || h.Has(line.Inst.Origin) && line.Inst.Flow == mir.Call
-		}
-		if !calls {
+func (u *Unit) checkHandlers(handlers []Handler) {
+	for _, h := range handlers {
+		lines := u.listing.Lines[max(0, u.listing.IndexAt(h.Start)) : u.listing.IndexAt(h.End)+1]
+		if !slices.ContainsFunc(lines, func(line listing.Line) bool { return h.Has(line.Inst.Origin) && line.Inst.Flow == mir.Call }) {
 			u.Hold(hold.Errorf(hold.AsyncExceptions, "at %#x", h.Start))
 		}
 	}
@@ -86,18 +86,6 @@ func (p *Program) spreadAsyncExceptions() {
 	}
 }
 
-// SlotWrites returns, by the input offset of each branch, the registers that its
-// delay slot wrote. In the IR they are written before the branch.
-func (u *Unit) SlotWrites() map[uint32]mir.RegSet {
-	writes := map[uint32]mir.RegSet{}
-	for i, line := range u.listing.Lines {
-		if line.Delayed {
-			writes[line.Start] = u.listing.Lines[i+1].Inst.Defs()
-		}
-	}
-	return writes
-}
-
 // separatePads makes each landing pad a block that only exceptions lead to, and
 // that starts by receiving the unwinder's registers.
 func (u *Unit) separatePads(fn *mir.Func) {
@@ -107,7 +95,7 @@ func (u *Unit) separatePads(fn *mir.Func) {
 			continue
 		}
 		if pads[b.Pad] == nil {
-			entry := &mir.Inst{Op: mir.Entry, Writes: u.machine.ABI().Clobbered, Origin: b.Pad.Origin}
+			entry := &mir.Inst{Op: mir.Entry, Writes: u.abi.Clobbered, Origin: b.Pad.Origin}
 			pads[b.Pad] = &mir.Block{Origin: b.Pad.Origin, Named: true, Next: b.Pad, Insts: []*mir.Inst{entry}}
 			b.Pad.Named = u.labels[b.Pad.Origin] != 0
 		}
@@ -127,14 +115,18 @@ func (u *Unit) separatePads(fn *mir.Func) {
 	fn.Link()
 }
 
+func isPredicated(in *mir.Inst) bool {
+	return in.Cond != mir.Always && in.Flow != mir.Jump && in.Flow != mir.Switch
+}
+
 // unpredicate turns predicated instructions into control flow, so that SSA form
 // has one kind of merge. If-conversion predicates them again after allocation.
 func (u *Unit) unpredicate(fn *mir.Func) {
-	var blocks []*mir.Block
+	blocks := make([]*mir.Block, 0, len(fn.Blocks)+4)
 	for _, b := range fn.Blocks {
 		for {
 			blocks = append(blocks, b)
-			first := slices.IndexFunc(b.Insts, func(in *mir.Inst) bool { return in.Cond != mir.Always && in.Flow != mir.Jump && in.Flow != mir.Switch })
+			first := slices.IndexFunc(b.Insts, isPredicated)
 			if first < 0 {
 				break
 			}
@@ -187,6 +179,7 @@ func (u *Unit) branchAround(b *mir.Block, first int) (arms []*mir.Block, rest *m
 		arms, skip = append(arms, otherwise), u.machine.Jump(otherwise)
 	}
 	skip.Cond, skip.Origin, skip.Hint.Guarded = cond.Not(), lead.Origin, true
-	b.Insts, b.Next, b.Pad = append(b.Insts[:first:first], skip), then, nil
+	b.Insts[first] = skip
+	b.Insts, b.Next, b.Pad = slices.Clip(b.Insts[:first+1]), then, nil
 	return arms, rest
 }

@@ -16,9 +16,10 @@ func (b *builder) makeConstants() *hold.Error {
 	if why != nil {
 		return why
 	}
-	var consts []*mir.Const
-	for _, r := range extents {
-		c := &mir.Const{Data: b.text.Bytes[r.Start:r.End], Origin: r.Start, Align: b.alignmentOf(r)}
+	consts, space := make([]*mir.Const, 0, len(extents)), make([]mir.Const, len(extents))
+	for i, r := range extents {
+		c := &space[i]
+		*c = mir.Const{Data: b.text.Bytes[r.Start:r.End], Origin: r.Start, Align: b.alignmentOf(r)}
 		for _, ref := range b.text.RefsIn(r.Start, r.End) {
 			if !b.program.Target.Known(ref.Type) || ref.Offset+4 > r.End {
 				return hold.Errorf(hold.Relocation, "type %d at %#x", ref.Type, ref.Offset)
@@ -28,11 +29,9 @@ func (b *builder) makeConstants() *hold.Error {
 		}
 		consts = append(consts, c)
 	}
-	for _, in := range b.fn.Insts() {
+	for _, line := range b.reading {
+		in := line.Inst
 		arg := in.Find(mir.KindAddress)
-		if arg == nil {
-			continue
-		}
 		offset := uint32(arg.Imm)
 		if table := b.tableAt[offset]; table != nil {
 			*arg = mir.TableAt(table)
@@ -63,10 +62,10 @@ func (b *builder) alignmentOf(r listing.Range) uint32 {
 // dataRead returns the ranges that instructions read, in order, with those that
 // overlap joined. An address whose use is not known reaches its whole run.
 func (b *builder) dataRead() ([]listing.Range, *hold.Error) {
-	var read []listing.Range
-	for _, line := range b.listing.Lines {
+	read := make([]listing.Range, 0, len(b.reading))
+	for _, line := range b.reading {
 		arg := line.Inst.Find(mir.KindAddress)
-		if arg == nil || line.Branch != 0 || b.tableAt[uint32(arg.Imm)] != nil {
+		if b.tableAt[uint32(arg.Imm)] != nil {
 			continue
 		}
 		r := listing.Range{Start: uint32(arg.Imm), End: uint32(arg.Imm) + line.Extent}
@@ -104,7 +103,8 @@ func joinRanges(ranges []listing.Range) []listing.Range {
 // makePools records where the constants were, with the padding between them.
 func (b *builder) makePools(consts []*mir.Const) *hold.Error {
 	lines := b.listing.Lines
-	for i, line := range lines {
+	for i := range lines {
+		line := &lines[i]
 		at, end := line.End, b.End
 		if line.Table != nil {
 			at = line.Table.End
@@ -121,10 +121,10 @@ func (b *builder) makePools(consts []*mir.Const) *hold.Error {
 			if len(consts) > 0 {
 				next = min(next, consts[0].Origin)
 			}
-			c := &mir.Const{Data: b.text.Bytes[at:next], Origin: at}
+			var c *mir.Const
 			if next == at {
 				c, consts = consts[0], consts[1:]
-			} else if len(c.Data) >= 8 || !b.machine.IsPadding(c.Data) || len(b.text.RefsIn(at, next)) > 0 {
+			} else if c = (&mir.Const{Data: b.text.Bytes[at:next], Origin: at}); len(c.Data) >= 8 || !b.machine.IsPadding(c.Data) || len(b.text.RefsIn(at, next)) > 0 {
 				return hold.Errorf(hold.DataInCode, "nothing reads the data at %#x", at)
 			}
 			pool.Consts, at = append(pool.Consts, c), at+uint32(len(c.Data))
@@ -137,50 +137,62 @@ func (b *builder) makePools(consts []*mir.Const) *hold.Error {
 // resolveAnchors ties each position-independent constant to the instruction that
 // adds the pc to it, so that the two can move apart.
 func (b *builder) resolveAnchors() *hold.Error {
-	bias := map[uint32]uint32{}
-	for _, line := range b.listing.Lines {
-		if line.PCBias != 0 {
-			bias[line.Inst.Origin] = line.PCBias
-		}
+	anchored, why := b.findAnchored()
+	if why != nil {
+		return why
 	}
-	anchored := map[*mir.Const]mir.Ref{}
-	for _, block := range b.fn.Blocks {
-		for i, in := range block.Insts {
-			if bias[in.Origin] == 0 {
-				continue
-			}
-			anchor := &mir.Anchor{Origin: in.Origin, Bias: bias[in.Origin]}
-			sources, ok := b.constantsReaching(block, i)
-			for _, c := range sources {
-				if _, twice := anchored[c]; twice || len(c.Data) != 4 {
-					ok = false
-				} else if anchored[c], ok = b.anchoredRef(c, anchor); !ok {
-					break
-				}
-			}
-			if !ok {
-				return hold.Errorf(hold.Relocation, "cannot tell what %#x adds the pc to", in.Origin)
-			}
-			in.Args = append(in.Args, mir.AnchorAt(anchor))
-		}
-	}
+	var consts []*mir.Const
 	for _, pool := range b.fn.Pools {
 		for _, c := range pool.Consts {
-			if _, ok := anchored[c]; !ok && slices.ContainsFunc(c.Refs, func(ref mir.PlacedRef) bool { return b.program.Target.IsPCRelative(ref.Type) }) {
+			if _, ok := anchored[c.Origin]; ok {
+				consts = append(consts, c)
+			} else if slices.ContainsFunc(c.Refs, func(ref mir.PlacedRef) bool { return b.program.Target.IsPCRelative(ref.Type) }) {
 				return hold.Errorf(hold.Relocation, "cannot tell what the word at %#x is relative to", c.Origin)
 			}
 		}
 	}
-	for _, pool := range b.fn.Pools {
-		for _, c := range pool.Consts {
-			if ref, ok := anchored[c]; ok {
-				c.Refs = []mir.PlacedRef{{Ref: ref}}
-				b.Fixups = slices.DeleteFunc(b.Fixups, func(old mir.PlacedRef) bool { return old.Offset == c.Origin })
-				b.Fixups = append(b.Fixups, mir.PlacedRef{Offset: c.Origin, Ref: ref})
-			}
-		}
+	if len(consts) == 0 {
+		return nil
+	}
+	b.Fixups = slices.DeleteFunc(slices.Clone(b.Fixups), func(old mir.PlacedRef) bool {
+		_, replaced := anchored[old.Offset]
+		return replaced
+	})
+	for _, c := range consts {
+		ref := anchored[c.Origin]
+		c.Refs, b.Fixups = []mir.PlacedRef{{Ref: ref}}, append(b.Fixups, mir.PlacedRef{Offset: c.Origin, Ref: ref})
 	}
 	return nil
+}
+
+// findAnchored marks the anchors, and returns what their constants stand for, by offset.
+func (b *builder) findAnchored() (map[uint32]mir.Ref, *hold.Error) {
+	if b.anchors == 0 {
+		return nil, nil
+	}
+	anchored := make(map[uint32]mir.Ref, b.anchors)
+	for _, block := range b.fn.Blocks {
+		for i, in := range block.Insts {
+			bias := b.lineAt(in.Origin).PCBias
+			if bias == 0 {
+				continue
+			}
+			anchor := &mir.Anchor{Origin: in.Origin, Bias: bias}
+			sources, ok := b.constantsReaching(block, i)
+			for _, c := range sources {
+				if _, twice := anchored[c.Origin]; twice || len(c.Data) != 4 {
+					ok = false
+				} else if ok {
+					anchored[c.Origin], ok = b.anchoredRef(c, anchor)
+				}
+			}
+			if !ok {
+				return nil, hold.Errorf(hold.Relocation, "cannot tell what %#x adds the pc to", in.Origin)
+			}
+			in.Args = append(in.Args, mir.AnchorAt(anchor))
+		}
+	}
+	return anchored, nil
 }
 
 // anchoredRef restates a word as a target's distance from an anchor. A word with
@@ -202,7 +214,7 @@ func (b *builder) anchoredRef(c *mir.Const, anchor *mir.Anchor) (mir.Ref, bool) 
 func (b *builder) constantsReaching(block *mir.Block, index int) ([]*mir.Const, bool) {
 	var consts []*mir.Const
 	in := block.Insts[index]
-	regs := in.Uses() & mir.GeneralRegs &^ b.machine.ABI().Untouchable
+	regs := in.Uses() & mir.GeneralRegs &^ b.abi.Untouchable
 	if regs.Len() != 1 {
 		return nil, false
 	}

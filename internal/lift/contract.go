@@ -37,7 +37,7 @@ func (u *Unit) Contract() Contract {
 			StackArgs: u.stackArgs, GPSave: u.gpSave, InheritsGP: u.inherits, Exported: u.exported, NeverReturns: u.neverExits,
 		}
 	} else if u.Func != nil && !u.needsAddress {
-		c.Reads &^= ownAddress(u.machine.ABI())
+		c.Reads &^= u.abi.ownAddress
 	}
 	return c
 }
@@ -48,10 +48,10 @@ func (u *Unit) Departure() (fitted bool, unpassed mir.RegSet) {
 	if !u.regular() || len(u.callers) == 0 {
 		return false, 0
 	}
-	abi, signature := u.machine.ABI(), u.signature()
-	unpassed = mir.Regs(abi.Args...) &^ (u.reads &^ u.supplied)
+	abi, signature := u.abi, u.signature()
+	unpassed = abi.args &^ (u.reads &^ u.supplied)
 	if signature != nil && signature.ArgsKnown {
 		unpassed &= firstRegs(abi.Args, signature.ArgRegs)
 	}
-	return u.inherits || u.constants != nil || signature != nil && results(abi, signature)&u.spoils&^u.atExit != 0, unpassed
+	return u.inherits || u.constants != nil || signature != nil && abi.resultsOf(signature)&u.spoils&^u.atExit != 0, unpassed
 }

@@ -2,6 +2,7 @@ package lift
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -13,73 +14,138 @@ import (
 // regular reports whether the unit's effect on registers is understood.
 func (u *Unit) regular() bool { return u.Func != nil && u.Irregular == nil }
 
-// survey finds the unit's calls and checks that it follows the ABI.
+// census is what a unit's own instructions do, apart from its callees.
+type census struct {
+	// writes is sp and the registers that their operands write, and reads all that they read.
+	writes, reads mir.RegSet
+	// clobbers and spoils are their part in those of the summary.
+	clobbers, spoils mir.RegSet
+	// framePointers is the registers that unwind data may take the frame's address from.
+	framePointers mir.RegSet
+	usesFloats    bool
+}
+
+// survey finds the unit's calls and checks that it follows the ABI. It also does all else
+// that needs the instructions but no other unit's summary, while they are in the cache.
 func (u *Unit) survey() {
 	if u.Func == nil {
 		return
 	}
-	abi := u.machine.ABI()
 	if u.program.View != nil {
 		u.cutAtNoReturns(u.Func)
 	}
 	// A long call names its callee only where it loads the address.
-	for _, ref := range u.Fixups {
-		if ref.Symbol != nil {
-			if u.ReturnsTwice = u.ReturnsTwice || returnsTwice(ref.Symbol.Name); hasOwnConvention(ref.Symbol.Name) {
-				u.demote(hold.Errorf(hold.NoConvention, "it calls %s", ref.Symbol.Name))
+	for i := range u.Fixups {
+		if sym := u.Fixups[i].Symbol; sym != nil {
+			if u.ReturnsTwice = u.ReturnsTwice || returnsTwice(sym.Name); hasOwnConvention(sym.Name) {
+				u.demote(hold.Errorf(hold.NoConvention, "it calls %s", sym.Name))
 			}
 		}
 	}
 	if hasOwnConvention(u.Name) {
 		u.demote(&hold.Error{Reason: hold.NoConvention})
 	}
-	// A supervisor call overwrites lr if it is made in that mode, and only then is lr saved for it.
-	kept := abi.Link.Set()
-	for _, in := range u.Func.Insts() {
-		if in.Op.Is(mir.Stores) && in.ReadsReg(abi.Link) && abi.HomeBytes == 0 {
-			kept = 0
-		}
+	u.findSites(u.takeCensus())
+	if u.Irregular != nil {
+		u.findIdleLoops(nil)
+		return
 	}
+	r := u.inspectFrame()
+	if r.irregular != nil && u.own.framePointers == 0 {
+		r = u.cutFalseReturns(r)
+	}
+	defer r.release()
+	u.Irregular, u.stackArgs, u.private, u.globals = r.irregular, r.stackArgs(), r.ownConvention, r.unsaved
+	if u.findIdleLoops(r.frameTrace); u.Irregular == nil {
+		u.outline, u.addressed = u.makeOutline(fixedEffect), u.findAddressed()
+	}
+}
+
+// takeCensus returns how many calls and tail calls there are.
+func (u *Unit) takeCensus() (sites int) {
+	abi, own := u.abi, census{writes: u.abi.SP.Set()}
+	savesLink := sync.OnceValue(u.savesLink)
 	for _, in := range u.Func.Insts() {
-		switch {
-		case in.Flow == mir.Call || in.Flow == mir.TailCall:
-			s := site{inst: in, callee: u.identify(in), own: in.Writes}
-			if u.sites = append(u.sites, s); s.private {
-				u.demote(hold.Errorf(hold.NoConvention, "the call at %#x", in.Origin))
-			}
-			if in.Flow == mir.Call {
-				in.Writes |= abi.Clobbered
-			}
+		named, made := operandRegs(in)
+		switch own.reads |= named; {
+		case in.Flow == mir.Call:
+			sites, own.writes = sites+1, own.writes|made&^in.Writes&^abi.Clobbered
+			continue
+		case in.Flow == mir.TailCall:
+			sites++
+		case in.Flow == mir.Return:
 		case in.Op.Is(mir.System):
-			in.Reads |= abi.Clobbered&^abi.Link.Set()&mir.GeneralRegs | abi.Preserved | abi.SP.Set()
-			if in.Writes |= abi.Clobbered &^ kept; u.program.link.absolute {
-				in.Reads &^= abi.Linkage // Linux has no use for them
+			u.annotateTrap(in, savesLink())
+			fallthrough
+		default:
+			own.reads |= in.Reads | in.Cond.Reads()
+		}
+		own.writes |= made &^ in.Writes
+		own.clobbers, own.spoils = own.clobbers|(made|in.Writes)&abi.Clobbered, own.spoils|(made|in.Writes)&^in.Partial
+		own.usesFloats = own.usesFloats || in.Op.Is(mir.Effect) && u.machine.FloatRole(in) != mir.NoFloats
+		if named.Has(abi.SP) && made&abi.FramePointers != 0 {
+			if e := u.machine.Expr(in); (e.Kind == mir.Move || e.Kind == mir.Add || e.Kind == mir.Sub) && (e.A.Is(abi.SP) || e.B.Is(abi.SP)) {
+				own.framePointers |= made & abi.FramePointers
 			}
-			in.Partial, in.Callee = in.Writes, &mir.Callee{StackArgs: mir.UnknownStackArgs, ReadsAll: true, Results: in.Writes}
 		}
 	}
-	if u.Irregular == nil {
-		trace := u.traceFrame()
-		if trace.irregular != nil && u.framePointers() == 0 {
-			trace = u.cutFalseReturns(trace)
+	u.own = own
+	return sites
+}
+
+func (u *Unit) savesLink() bool {
+	for _, in := range u.Func.Insts() {
+		if in.Op.Is(mir.Stores) && in.ReadsReg(u.abi.Link) {
+			return true
 		}
-		u.Irregular, u.stackArgs = trace.irregular, trace.stackArgs()
-		u.private, u.globals = trace.private, trace.globals
+	}
+	return false
+}
+
+// annotateTrap has a system call or a breakpoint read and write all that it might.
+func (u *Unit) annotateTrap(in *mir.Inst, savesLink bool) {
+	abi := u.abi
+	in.Reads |= abi.scratch&mir.GeneralRegs | abi.Preserved | abi.SP.Set()
+	if in.Writes |= abi.scratch; u.program.link.absolute {
+		in.Reads &^= abi.Linkage // Linux has no use for them
+	}
+	// A supervisor call overwrites lr if it is made in that mode, and only then is lr saved for it.
+	if savesLink && abi.HomeBytes == 0 {
+		in.Writes |= abi.Link.Set()
+	}
+	in.Partial, in.Callee = in.Writes, &mir.Callee{StackArgs: mir.UnknownStackArgs, ReadsAll: true, Results: in.Writes}
+}
+
+// findSites lists the calls and tail calls. Until more is known, a call overwrites all
+// that the ABI allows.
+func (u *Unit) findSites(count int) {
+	u.sites = make([]site, 0, count)
+	for _, in := range u.Func.Insts() {
+		if in.Flow != mir.Call && in.Flow != mir.TailCall {
+			continue
+		}
+		s := site{inst: in, callee: u.identify(in), own: in.Writes, tail: in.Flow == mir.TailCall}
+		if _, s.made = operandRegs(in); !s.tail {
+			in.Writes |= u.abi.Clobbered
+		}
+		if u.sites = append(u.sites, s); s.private {
+			u.demote(hold.Errorf(hold.NoConvention, "the call at %#x", in.Origin))
+		}
 	}
 }
 
 // followCallees makes a unit irregular if a callee has a convention of its own. An
 // irregular unit's calls and returns read every register.
 func (u *Unit) followCallees() {
-	for _, s := range u.sites {
-		if s.unit != nil && !s.remote && s.unit.private {
+	for i := range u.sites {
+		if s := &u.sites[i]; s.unit != nil && !s.remote && s.unit.private {
 			u.demote(hold.Errorf(hold.NoConvention, "it calls %s", s.unit.Name))
 		}
 	}
 	if u.Func == nil || u.Irregular == nil {
 		return
 	}
-	abi := u.machine.ABI()
+	abi := u.abi
 	for _, in := range u.Func.Insts() {
 		switch in.Flow {
 		case mir.Call:
@@ -93,113 +159,54 @@ func (u *Unit) followCallees() {
 
 // addPrivateArguments keeps what inline assembly may pass outside the ABI: a value
 // that is made just before a call, and that nothing else would read. Such a call may
-// read any other register too. A static chain may be made anywhere before.
-func (u *Unit) addPrivateArguments() {
-	abi, live := u.machine.ABI(), u.Func.Liveness()
-	var after []mir.RegSet
+// read any other register too. A static chain may be made anywhere before. It reports
+// whether it found any.
+func (u *Unit) addPrivateArguments(live mir.Liveness) (found bool) {
+	abi := u.abi
+	readAll := func(call *mir.Inst) {
+		call.Reads, call.Callee.ReadsAll, found = call.Reads|abi.Preserved|abi.args, true, true
+	}
 	var chain mir.RegSet
-	unusual := mir.GeneralRegs &^ mir.Regs(abi.Args...) &^ mir.Regs(abi.Results...) &^ abi.Linkage &^ u.framePointers()
+	unusual := mir.GeneralRegs &^ abi.args &^ abi.results &^ abi.Linkage &^ u.own.framePointers
 	for _, b := range u.Func.Blocks {
-		after = live.After(b, after)
+		if !leavesUnread(b, unusual, live.Out[b.ID]) {
+			continue
+		}
 		var unread mir.RegSet
-		for i, in := range b.Insts {
-			if in.Flow == mir.TailCall {
-				in.Reads |= unread
-			} else if in.Flow == mir.Call && (unread != 0 || in.Callee.Name == systemCallStub) {
-				in.Reads, in.Callee.ReadsAll = in.Reads|unread|abi.Preserved|mir.Regs(abi.Args...), true
+		for i, after := range live.After(b, nil) {
+			in := b.Insts[i]
+			if unread != 0 && (in.Flow == mir.Call || in.Flow == mir.TailCall) {
+				if in.Reads, found = in.Reads|unread, true; in.Flow == mir.Call {
+					readAll(in)
+				}
 			}
 			unread &^= in.Defs()
-			if makes := u.machine.Expr(in).Kind != mir.Opaque || in.Op.Width == 4 || in.Find(mir.KindRef) != nil; makes && in.Flow == mir.Onward && in.Writes&after[i] == 0 {
-				unread |= in.Defs() &^ after[i] & unusual
+			if makes := u.machine.Expr(in).Kind != mir.Opaque || in.Op.Width == 4 || in.Find(mir.KindRef) != nil; makes && in.Flow == mir.Onward && in.Writes&after == 0 {
+				unread |= in.Defs() &^ after & unusual
 				chain |= unread & abi.Chain.Set()
 			}
 		}
 	}
-	for _, s := range u.sites {
+	for i := range u.sites {
+		s := &u.sites[i]
+		if s.name == systemCallStub && !s.tail {
+			readAll(s.inst)
+		}
 		if s.unit == nil {
 			s.inst.Reads |= chain
 		}
 	}
+	return found || chain != 0
 }
 
-// check verifies that each exit gives the caller its registers and stack back, and
-// that no callee-saved register is a global variable.
-func (t *frameTrace) check() {
-	fail := func(format string, args ...any) {
-		if t.irregular == nil {
-			t.irregular = hold.Errorf(hold.NoConvention, format, args...)
+// leavesUnread reports whether a block gives any of some registers a value that nothing reads.
+func leavesUnread(b *mir.Block, regs, live mir.RegSet) bool {
+	for _, in := range slices.Backward(b.Insts) {
+		named, made := operandRegs(in)
+		if in.Flow == mir.Onward && (made|in.Writes)&regs&^live != 0 {
+			return true
 		}
+		live = live&^((made|in.Writes)&^in.Partial) | named | in.Reads
 	}
-	t.replay(func(b *mir.Block, index int, s *machineState) {
-		in := b.Insts[index]
-		ft, inFrame := t.transferOf(s, in)
-		pushes := inFrame && ft.BaseArg < 0 && in.Op.Is(mir.Stores)
-		if read := in.Uses() &^ in.Reads & t.abi.Preserved &^ t.saved; read != 0 && !pushes {
-			t.private, t.globals = true, t.globals|read
-			fail("%#x reads a register of its caller", in.Origin)
-		}
-		for r := range (in.Defs() &^ in.Writes & t.abi.Preserved).All() {
-			if s.regs[r] == entryOf(r) && s.savedAt[r] == 0 && !slices.Contains(s.regs[:r], entryOf(r)) && s.regs[t.abi.Link] != entryOf(r) {
-				// A compiler need not save anything for a caller that it never goes back to.
-				if !t.neverExits {
-					t.private, t.globals = true, t.globals|r.Set()
-				}
-				fail("%#x overwrites a register of its caller", in.Origin)
-			}
-		}
-		if s.regs[t.abi.SP].kind != frameAddress {
-			t.unusual = &hold.Error{Reason: hold.DynamicFrame}
-		}
-		if in.Flow != mir.Return && in.Flow != mir.TailCall {
-			return
-		}
-		after, goesTo := *s, s.regs[t.abi.Link]
-		t.step(&after, in)
-		if in.Flow == mir.Return && inFrame {
-			goesTo = after.regs[in.Args[ft.First+ft.Count-1].Reg]
-		} else if i := slices.IndexFunc(in.Args, func(arg mir.Operand) bool { return arg.IsUse() }); in.Flow == mir.Return && i >= 0 {
-			goesTo = s.of(&in.Args[i])
-		} else if in.Flow == mir.Return {
-			goesTo = value{}
-		}
-		restored := goesTo == entryOf(t.abi.Link) && after.regs[t.abi.SP] == value{frameAddress, 0}
-		for r := range t.abi.Preserved.All() {
-			restored = restored && after.regs[r] == entryOf(r)
-		}
-		if !restored {
-			t.private = true
-			fail("the exit at %#x does not restore its caller's state", in.Origin)
-		}
-		if after.floats != 0 {
-			t.unusual = hold.Errorf(hold.UnusualFrame, "a floating-point save is not restored")
-		}
-	})
-}
-
-// cutFalseReturns finds calls that do not return by the stack: without a frame pointer,
-// no compiler lets paths with different frames meet. It cuts their edges if that
-// explains all that a trace found irregular, and returns the trace that then holds.
-func (u *Unit) cutFalseReturns(irregular *frameTrace) *frameTrace {
-	endsInCall := func(b *mir.Block) bool { return b.Last() != nil && b.Last().Flow == mir.Call }
-	t, exits := u.solveFrame(func(from, to *mir.Block) bool {
-		return from.Next != to || !endsInCall(from) || !slices.ContainsFunc(to.Preds, func(b *mir.Block) bool { return !endsInCall(b) && b.ID < to.ID })
-	})
-	cut := map[*mir.Block]*mir.Block{}
-	for _, b := range u.Func.Blocks {
-		if b.Next == nil || !endsInCall(b) {
-			continue
-		}
-		if from, to := exits[b.ID].regs[t.abi.SP], t.entry[b.Next.ID].regs[t.abi.SP]; from.kind == frameAddress && to.kind == frameAddress && from != to {
-			cut[b], b.Next = b.Next, nil
-		}
-	}
-	u.Func.Link()
-	if t = u.traceFrame(); t.irregular == nil {
-		return t
-	}
-	for b, next := range cut {
-		b.Next = next
-	}
-	u.Func.Link()
-	return irregular
+	return false
 }

@@ -2,9 +2,7 @@ package lift
 
 import (
 	"bytes"
-	"cmp"
 	"debug/elf"
-	"slices"
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/listing"
@@ -41,26 +39,32 @@ func (d *dataSection) merged() bool { return d.Flags&elf.SHF_MERGE != 0 }
 
 // divideData adds the program's sections of data to a table.
 func (p *Program) divideData(table map[*object.Section]*dataSection) {
-	variables := map[*object.Section][]listing.Range{}
-	for _, sym := range p.File.Symbols {
-		if sym.Section != nil && sym.Size > 0 && uint64(sym.Value)+uint64(sym.Size) <= uint64(sym.Section.Size()) && p.compiled(sym.Section) {
-			variables[sym.Section] = append(variables[sym.Section], listing.Range{Start: sym.Value, End: sym.Value + sym.Size})
-		}
-	}
 	for _, s := range p.File.Sections {
 		if s.Flags&elf.SHF_ALLOC == 0 || p.IsCode(s) || p.Describes(s) || !p.inLink(s) {
 			continue
 		}
-		d := &dataSection{Section: s, program: p, refs: slices.Clone(p.Refs[s])}
-		slices.SortStableFunc(d.refs, func(a, b mir.PlacedRef) int { return cmp.Compare(a.Offset, b.Offset) })
+		d := &dataSection{Section: s, program: p, refs: byOffset(p.Refs[s])}
 		if table[s] = d; d.merged() {
 			d.pieces = mergedEntries(s)
-			continue
-		}
-		for _, r := range joinRanges(variables[s]) {
-			d.pieces = append(d.pieces, piece{Range: r})
+		} else if p.compiled(s) {
+			for _, r := range p.variables()[s] {
+				d.pieces = append(d.pieces, piece{Range: r})
+			}
 		}
 	}
+}
+
+func (p *Program) findVariables() map[*object.Section][]listing.Range {
+	variables := map[*object.Section][]listing.Range{}
+	for _, sym := range p.File.Symbols {
+		if sym.Section != nil && sym.Size > 0 && uint64(sym.Value)+uint64(sym.Size) <= uint64(sym.Section.Size()) {
+			variables[sym.Section] = append(variables[sym.Section], listing.Range{Start: sym.Value, End: sym.Value + sym.Size})
+		}
+	}
+	for s, ranges := range variables {
+		variables[s] = joinRanges(ranges)
+	}
+	return variables
 }
 
 // mergedEntries returns the strings or the constants of a section that the linker merges.

@@ -7,24 +7,38 @@ import (
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
-// findDelayLoops holds a function with a loop whose only point is the time that it
-// takes: one that touches no memory outside the frame, calls nothing, and leaves
-// nothing behind that the code after it reads.
+// A delay loop's only point is the time that it takes: it touches no memory outside the
+// frame, calls nothing, and leaves nothing behind that the code after it reads.
+
+// findIdleLoops notes the loops that pass the tests which need nothing of other units.
+// The trace may be nil.
+func (u *Unit) findIdleLoops(t *frameTrace) {
+	u.idleLoops = slices.DeleteFunc(u.Func.FindLoops(), func(loop mir.Loop) bool {
+		return slices.ContainsFunc(loop.Blocks, u.hasEffect) || t != nil && slices.ContainsFunc(loop.Blocks, t.leavesFrame)
+	})
+}
+
+// findDelayLoops holds a function that has one.
 func (u *Unit) findDelayLoops() {
-	var t *frameTrace
-	var live mir.Liveness
-	for _, loop := range u.Func.FindLoops() {
-		if slices.ContainsFunc(loop.Blocks, u.hasEffect) {
-			continue
-		}
-		if t == nil {
-			t, live = u.traceFrame(), u.Func.LivenessBy(liveIgnoringCalls)
-		}
-		if t.onlyCounts(loop, live) {
+	if len(u.idleLoops) == 0 {
+		return
+	}
+	t, live := u.solveFrame(nil), u.Func.LivenessBy(liveIgnoringCalls)
+	defer t.release()
+	for _, loop := range u.idleLoops {
+		if !slices.ContainsFunc(loop.Blocks, t.leavesFrame) && t.onlyCounts(loop, live) {
 			u.Hold(hold.Errorf(hold.DelayLoop, "at %#x", loop.Blocks[0].Origin))
 			return
 		}
 	}
+}
+
+// leavesFrame reports whether a block accesses memory that is neither the frame nor a constant.
+func (t *frameTrace) leavesFrame(b *mir.Block) (leaves bool) {
+	t.walk(b, func(m *moment) {
+		leaves = leaves || !m.inFrame && m.in.Op.Is(mir.Loads|mir.Stores) && m.in.Find(mir.KindConst) == nil
+	})
+	return leaves
 }
 
 // liveIgnoringCalls leaves out the registers that calls and returns only might
@@ -44,24 +58,22 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
 	var stored []mir.Extent
 	var exits []*mir.Block
 	counterRegs := 1
+	inside := mir.NewBits(len(t.Func.Blocks))
 	for _, b := range loop.Blocks {
-		s := t.entry[b.ID]
-		for _, in := range b.Insts {
-			ft, inFrame := t.transferOf(&s, in)
-			if !inFrame && in.Op.Is(mir.Loads|mir.Stores) && in.Find(mir.KindConst) == nil {
-				return false
+		inside.Add(b.ID)
+	}
+	for _, b := range loop.Blocks {
+		t.walk(b, func(m *moment) {
+			if m.inFrame && m.in.Op.Is(mir.Stores) {
+				stored = append(stored, m.ft.extent())
 			}
-			if inFrame && in.Op.Is(mir.Stores) {
-				stored = append(stored, mir.Extent{Start: ft.at, End: ft.at + ft.Size()})
-			}
-			if in.Reads.Has(mir.FlagC) || t.machine.Expr(in).Kind == mir.LessUnsigned {
+			if m.in.Reads.Has(mir.FlagC) || t.machine.Expr(m.in).Kind == mir.LessUnsigned {
 				counterRegs = 2 // a carry, so perhaps a counter of 64 bits
 			}
-			written |= in.Defs() & mir.GeneralRegs
-			t.step(&s, in)
-		}
+			written |= m.in.Defs() & mir.GeneralRegs
+		})
 		for _, to := range b.Succs {
-			if !slices.Contains(loop.Blocks, to) {
+			if !inside.Has(to.ID) {
 				exits = append(exits, to)
 			}
 		}
@@ -77,34 +89,28 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
 			return false
 		}
 	}
-	return !t.readsAfter(exits, stored, loop)
+	return !slices.ContainsFunc(joinExtents(stored), func(word mir.Extent) bool { return t.loadsAfter(exits, word, slices.Clone(inside)) })
 }
 
-// readsAfter reports whether code outside a loop can load what the loop stored.
-func (t *frameTrace) readsAfter(work []*mir.Block, stored []mir.Extent, loop mir.Loop) bool {
-	for _, word := range joinExtents(stored) {
-		seen, pending := mir.NewBits(len(t.Func.Blocks)), slices.Clone(work)
-		for _, b := range loop.Blocks {
-			seen.Add(b.ID)
+// loadsAfter reports whether code from some blocks on can load what a word holds there,
+// without entering a block that has been seen.
+func (t *frameTrace) loadsAfter(from []*mir.Block, word mir.Extent, seen mir.Bits) bool {
+	for pending := slices.Clone(from); len(pending) > 0; pending = pending[1:] {
+		b := pending[0]
+		if seen.Has(b.ID) {
+			continue
 		}
-	search:
-		for len(pending) > 0 {
-			b := pending[0]
-			if pending = pending[1:]; seen.Has(b.ID) {
-				continue
+		seen.Add(b.ID)
+		var first *mir.Inst
+		t.walk(b, func(m *moment) {
+			if first == nil && m.inFrame && m.ft.BaseArg >= 0 && word.Overlaps(m.ft.extent()) {
+				first = m.in
 			}
-			seen.Add(b.ID)
-			s := t.entry[b.ID]
-			for _, in := range b.Insts {
-				if ft, ok := t.transferOf(&s, in); ok && ft.BaseArg >= 0 && word.Overlaps(mir.Extent{Start: ft.at, End: ft.at + ft.Size()}) {
-					if in.Op.Is(mir.Loads) {
-						return true
-					}
-					continue search
-				}
-				t.step(&s, in)
-			}
+		})
+		if first == nil {
 			pending = append(pending, b.Succs...)
+		} else if first.Op.Is(mir.Loads) {
+			return true
 		}
 	}
 	return false

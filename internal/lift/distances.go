@@ -16,18 +16,9 @@ import (
 func (u *Unit) findDistances() {
 	s := u.Section
 	all := listing.Text{Refs: s.refs}
-	u.Fixups = slices.Clone(all.RefsIn(u.Start, u.Limit))
-	if u.listing == nil {
-		return
-	}
-	for _, line := range u.listing.Lines {
-		if line.Inst == nil {
-			continue
-		}
+	u.Fixups = slices.Clip(all.RefsIn(u.Start, u.Limit))
+	for _, line := range u.distant {
 		arg := line.Inst.Find(mir.KindAddress)
-		if arg == nil || u.Has(uint32(arg.Imm)) {
-			continue
-		}
 		offset := uint32(arg.Imm)
 		to := s.UnitAt(offset)
 		if line.Branch == 0 || offset >= to.End {
@@ -123,7 +114,7 @@ func (u *Unit) keepUnknownDistances() {
 // as Clang's -fropi makes it, and not loaded.
 func (u *Unit) addsNumberToPC(index int) bool {
 	lines := u.listing.Lines
-	operand := lines[index].Inst.Uses() & mir.GeneralRegs &^ u.machine.ABI().Untouchable
+	operand := lines[index].Inst.Uses() & mir.GeneralRegs &^ u.abi.Untouchable
 	for _, line := range slices.Backward(lines[:index]) {
 		if in := line.Inst; in != nil && in.Defs()&operand != 0 {
 			return !in.Op.Is(mir.Loads) && in.Find(mir.KindImm) != nil
@@ -135,7 +126,7 @@ func (u *Unit) addsNumberToPC(index int) bool {
 // computesWithLink reports whether code reads data at its return address or
 // returns somewhere else, so that its callers' layout matters to it.
 func (u *Unit) computesWithLink() bool {
-	link := u.machine.ABI().Link
+	link := u.abi.Link
 	for _, line := range u.listing.Lines {
 		in := line.Inst
 		if t, ok := u.machine.Transfer(in); ok && t.Base == link {

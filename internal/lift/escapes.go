@@ -112,21 +112,3 @@ func (m *slotMap) narrowReach(stepped bool) {
 	}
 	m.reachable = joinExtents(kept)
 }
-
-// without removes an extent from a list of them.
-func without(extents []mir.Extent, hole mir.Extent) []mir.Extent {
-	var rest []mir.Extent
-	for _, e := range extents {
-		if !e.Overlaps(hole) {
-			rest = append(rest, e)
-			continue
-		}
-		if e.Start < hole.Start {
-			rest = append(rest, mir.Extent{Start: e.Start, End: hole.Start})
-		}
-		if hole.End < e.End {
-			rest = append(rest, mir.Extent{Start: hole.End, End: e.End})
-		}
-	}
-	return rest
-}

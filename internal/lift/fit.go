@@ -58,18 +58,22 @@ type call struct {
 	from *Unit
 }
 
-// ownAddress is the register in which a position-independent function is told its own
-// address, if the convention has one.
-func ownAddress(abi *mir.ABI) mir.RegSet { return abi.Linkage & abi.Veneer }
+// plainCall is the part of a call that fitting changes. Nothing writes to its operands.
+type plainCall struct {
+	op    *mir.Op
+	args  []mir.Operand
+	reads mir.RegSet
+}
 
 // Fit follows Analyze.
 func (l *Link) Fit(f Fitting) {
 	l.direct = f.Absolute && l.absolute
 	calls := map[*Unit][]call{}
 	for _, u := range l.units {
-		for i := range u.sites {
-			if s := &u.sites[i]; u.regular() {
-				s.plain, calls[s.unit] = s.inst.Clone(), append(calls[s.unit], call{s, u})
+		for i := 0; i < len(u.sites) && u.regular(); i++ {
+			s := &u.sites[i]
+			if s.plain = (plainCall{s.inst.Op, s.inst.Args, s.inst.Reads}); s.unit != nil && s.unit.isPrivate() {
+				calls[s.unit] = append(calls[s.unit], call{s, u})
 			}
 		}
 	}
@@ -89,8 +93,8 @@ func (l *Link) Fit(f Fitting) {
 		} else if own && f.GlobalPointer {
 			u.inheritGlobalPointer(calls[u])
 		}
-		if u.needsAddress && !u.readsOwnAddress() {
-			u.supplied |= ownAddress(u.machine.ABI())
+		if (l.direct || u.inherits || u.tidy != nil) && u.needsAddress && !u.readsOwnAddress() {
+			u.supplied |= u.abi.ownAddress
 		}
 		if own && !u.pinned { // no program can tell how well it is aligned
 			u.Align = min(u.Align, instructionAlign(u.Mode))
@@ -99,6 +103,7 @@ func (l *Link) Fit(f Fitting) {
 			u.takeConstants(calls[u])
 		}
 	})
+	l.inheriting = slices.ContainsFunc(l.units, func(u *Unit) bool { return u.inherits })
 	l.settleKeeping()
 	l.each(func(u *Unit) {
 		if u.fitCalls(); u.keeps {
@@ -126,7 +131,8 @@ func (l *Link) Settle(rewritten func(*Unit) bool) (changed []*Unit) {
 		switch {
 		case u.inherits && slices.ContainsFunc(u.lenders, func(from *Unit) bool { return !rewritten(from) }):
 			u.disinherit()
-			u.inherits, u.trace, changed = false, nil, append(changed, u)
+			u.dropTrace()
+			u.inherits, changed = false, append(changed, u)
 		case u.supplied == 0 && !u.keeps || rewritten(u):
 			continue
 		}
@@ -141,10 +147,11 @@ func (l *Link) Settle(rewritten func(*Unit) bool) (changed []*Unit) {
 
 // observeCalls notes what the unit has in its registers at each call.
 func (u *Unit) observeCalls(f Fitting) {
-	if !u.isPrivate() && !slices.ContainsFunc(u.sites, func(s site) bool { return s.unit != nil && s.unit.isPrivate() }) {
+	callsPrivate := slices.ContainsFunc(u.sites, func(s site) bool { return s.unit != nil && s.unit.isPrivate() })
+	if !u.isPrivate() && !callsPrivate {
 		return
 	}
-	if f.Constants {
+	if f.Constants && callsPrivate {
 		u.observeConstants()
 	}
 	if m, ok := u.machine.(globalPointerMachine); ok && f.GlobalPointer && !u.program.link.direct {
@@ -154,31 +161,47 @@ func (u *Unit) observeCalls(f Fitting) {
 
 // findGlobalPointerSave notes where the unit stores the global pointer, if that is one place.
 func (u *Unit) findGlobalPointerSave() {
-	gp, saves := globalPointer(u.machine.ABI()), 0
-	if u.clobbersItself()&gp == 0 {
+	gp, saves := u.abi.globalPointer, 0
+	if u.own.writes&gp == 0 {
 		return
 	}
-	t := u.traceFrame()
-	t.replay(func(b *mir.Block, index int, s *machineState) {
-		if in := b.Insts[index]; in.Op.Is(mir.Stores) && in.Op.Width == 4 && gp.Has(in.Args[0].Reg) {
-			ft, inFrame := t.transferOf(s, in)
-			if u.gpSave, saves = ft.at, saves+1; !inFrame || saves > 1 {
+	t := u.solveFrame(nil)
+	defer t.release()
+	t.replay(func(m *moment) {
+		if in := m.in; in.Op.Is(mir.Stores) && in.Op.Width == 4 && gp.Has(in.Args[0].Reg) {
+			if u.gpSave, saves = m.ft.at, saves+1; !m.inFrame || saves > 1 {
 				u.gpSave = 0
 			}
 		}
-	})
+	}, nil)
 }
 
 // readsOwnAddress reports whether the unit's Func uses the address that it is called at.
 // One that it only leaves as it was does not count.
 func (u *Unit) readsOwnAddress() bool {
-	address := ownAddress(u.machine.ABI())
-	return address != 0 && address&u.Func.LivenessBy(func(in *mir.Inst, after mir.RegSet) mir.RegSet {
-		if in.Flow == mir.Return || in.Op.Is(mir.System) && u.program.link.absolute {
-			return liveIgnoringCalls(in, after)
+	address := u.abi.ownAddress
+	if address == 0 {
+		return false
+	}
+	seen := mir.NewBits(len(u.Func.Blocks))
+	var reads func(b *mir.Block) bool
+	reads = func(b *mir.Block) bool {
+		if seen.Has(b.ID) {
+			return false
 		}
-		return in.LiveBefore(after)
-	}).In[0] != 0
+		seen.Add(b.ID)
+		for _, in := range b.Insts {
+			uses := in.Uses()
+			if in.Flow == mir.Return || in.Op.Is(mir.System) && u.program.link.absolute {
+				uses &^= in.Reads
+			}
+			if (uses|in.Kills())&address != 0 {
+				return uses&address != 0
+			}
+		}
+		return slices.ContainsFunc(b.Succs, reads)
+	}
+	return reads(u.Func.Blocks[0])
 }
 
 // fitCalls makes each call as short as its callee now allows.
@@ -186,24 +209,27 @@ func (u *Unit) fitCalls() {
 	if !u.regular() {
 		return
 	}
-	abi := u.machine.ABI()
+	abi := u.abi
 	for i := range u.sites {
 		s := &u.sites[i]
 		in, to := s.inst, s.unit
-		in.Op, in.Args, in.Reads, s.madeDirect = s.plain.Op, slices.Clone(s.plain.Args), s.plain.Reads, false
+		in.Op, in.Args, in.Reads, s.madeDirect = s.plain.op, s.plain.args, s.plain.reads, false
 		if in.Flow == mir.TailCall && u.keeps {
-			in.Reads |= globalPointer(abi)
+			in.Reads |= abi.globalPointer
 		}
 		if s.trusted && to.regular() {
 			if in.Reads &^= to.supplied; to.inherits {
-				in.Reads |= globalPointer(abi)
+				in.Reads |= abi.globalPointer
 			}
+		}
+		if !u.program.link.direct && !u.program.link.inheriting {
+			continue
 		}
 		arg := in.Find(mir.KindRef)
 		if arg == nil || !arg.Implicit || s.after&abi.Veneer != 0 || in.Flow == mir.TailCall && u.atExit&abi.Veneer&^u.spoils != 0 {
 			continue
 		}
-		if to = u.certainTarget(arg.Ref()); to == nil || to.needsAddress && to.supplied&ownAddress(abi) == 0 {
+		if to = u.certainTarget(arg.Ref()); to == nil || to.needsAddress && to.supplied&abi.ownAddress == 0 {
 			continue
 		}
 		if u.program.link.direct && outputOf(to) == outputOf(u) {
@@ -211,8 +237,8 @@ func (u *Unit) fitCalls() {
 		} else if to.inherits {
 			u.callNearby(in, to, 0)
 		}
-		if in.Op != s.plain.Op {
-			in.Reads &^= ownAddress(abi)
+		if in.Op != s.plain.op {
+			in.Reads &^= abi.ownAddress
 		}
 		if s.madeDirect && in.Flow == mir.Call {
 			in.Writes |= abi.Veneer

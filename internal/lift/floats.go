@@ -19,6 +19,10 @@ type floatSummary struct {
 	// reads is the words that it may read on entry, touches those that it or its
 	// callees read anywhere, and spoils those that they write.
 	reads, touches, spoils mir.FloatSet
+	// unsaved is the callee-saved words that it uses as global variables.
+	unsaved mir.FloatSet
+	// outline lasts until the link is analysed.
+	outline *outline
 }
 
 // FloatFacts is what a unit shares with others, or nil if its floating-point registers
@@ -34,13 +38,8 @@ func (u *Unit) FloatFacts() *mir.FloatFacts {
 func (l *Link) analyzeFloats() {
 	globals := map[*Program]mir.FloatSet{}
 	for _, u := range l.units {
-		if _, listed := globals[u.program]; !listed && u.regular() && u.usesFloats() {
-			globals[u.program] = 0
-		}
-	}
-	for _, u := range l.units {
-		if _, listed := globals[u.program]; listed && u.regular() {
-			globals[u.program] |= u.seedFloats()
+		if u.floats != nil {
+			globals[u.program] |= u.floats.unsaved
 		}
 	}
 	for _, u := range l.units {
@@ -50,68 +49,63 @@ func (l *Link) analyzeFloats() {
 		}
 		for _, to := range slices.Concat(u.branchesTo, u.takes) {
 			if to.floats != nil && (to.program == u.program || !u.program.Target.Compiled()) {
-				to.floats.AtExit = to.machine.ABI().Floats.Clobbered
+				to.floats.AtExit = to.abi.Floats.Clobbered
 			}
 		}
 	}
 	l.iterate(func(u *Unit, _ func(*Unit)) bool { return u.floats != nil && u.growFloatSpoils() })
 	l.iterate(func(u *Unit, again func(*Unit)) bool { return u.floats != nil && u.growFloatLiveness(again) })
-}
-
-func (u *Unit) usesFloats() bool {
-	for _, in := range u.Func.Insts() {
-		if u.machine.FloatRole(in) != mir.NoFloats {
-			return true
+	l.each(func(u *Unit) {
+		if f := u.floats; f != nil {
+			f.outline, f.Calls = nil, make(map[uint32]mir.FloatCall, len(u.sites))
+			for i := range u.sites {
+				f.Calls[u.sites[i].inst.Origin] = u.floatEffect(&u.sites[i])
+			}
 		}
-	}
-	return false
+	})
 }
 
-// seedFloats starts a summary, and returns the callee-saved words that the unit uses as
-// global variables.
-func (u *Unit) seedFloats() (globals mir.FloatSet) {
-	abi := &u.machine.ABI().Floats
-	f := &floatSummary{FloatFacts: mir.FloatFacts{Calls: map[uint32]mir.FloatCall{}, AtExit: abi.Results}}
+// seedFloats starts a summary.
+func (u *Unit) seedFloats() {
+	abi := &u.abi.Floats
+	f := &floatSummary{FloatFacts: mir.FloatFacts{AtExit: abi.Results}}
 	if signature := u.signature(); signature != nil {
 		f.AtExit = firstWords(abi.Results, signature.FloatResults)
 	}
-	for _, in := range u.Func.Insts() {
+	f.outline = u.makeOutline(func(in *mir.Inst) (uses, kills mir.FloatSet) {
+		if !in.Op.Is(mir.Effect | mir.System) {
+			return 0, 0
+		}
+		reads, writes := mir.NamedFloats(u.machine, in)
 		if role := u.machine.FloatRole(in); role == mir.FloatsOpaque {
 			f.opaque, f.reads = true, abi.Clobbered
 		} else if role != mir.NoFloats {
-			reads, writes := mir.NamedFloats(u.machine, in)
 			f.touches, f.spoils = f.touches|reads, f.spoils|writes
 		}
-	}
-	if globals = (f.touches | f.spoils) & abi.Preserved; globals != 0 {
-		for _, save := range u.traceFrame().floatSaves {
+		if in.Flow != mir.Onward {
+			return reads, writes
+		}
+		passed, spoiled := f.Implicit(abi, in)
+		f.touches |= passed
+		return reads | passed, writes | spoiled
+	})
+	if f.unsaved = (f.touches | f.spoils) & abi.Preserved; f.unsaved != 0 {
+		t := u.solveFrame(nil)
+		defer t.release()
+		for _, save := range t.floatSaves {
 			saved, _ := mir.NamedFloats(u.machine, u.machine.Access(mir.Use(save.Reg), mir.Operand{}, save.Size))
-			globals &^= saved
+			f.unsaved &^= saved
 		}
 	}
 	u.floats, f.spoils = f, f.spoils&abi.Clobbered
-	return globals
 }
 
 func firstWords(words mir.FloatSet, count int) mir.FloatSet {
 	return words & (1<<(int(words.First())+count) - 1)
 }
 
-// floatCallees is the units of the object that a call may reach with the compiler knowing it.
-func (u *Unit) floatCallees(s *site) []*Unit {
-	switch {
-	case u.isForeign(s):
-		return nil
-	case s.unit != nil:
-		return []*Unit{s.unit}
-	case s.indirect:
-		return slices.DeleteFunc(slices.Clone(u.takes), func(to *Unit) bool { return to.program != u.program })
-	}
-	return nil
-}
-
 func (u *Unit) floatEffect(s *site) mir.FloatCall {
-	abi := &u.machine.ABI().Floats
+	abi := &u.abi.Floats
 	call := mir.FloatCall{Reads: abi.Args}
 	if s.signature != nil && s.signature.ArgsKnown {
 		call.Reads = firstWords(abi.Args, s.signature.FloatArgs)
@@ -133,7 +127,7 @@ func (u *Unit) floatEffect(s *site) mir.FloatCall {
 func (u *Unit) growFloatSpoils() bool {
 	f := u.floats
 	spoils, mayLongjmp := f.spoils, f.MayLongjmp
-	for i := range u.sites {
+	for i := 0; i < len(u.sites) && (!f.MayLongjmp || f.spoils != u.abi.Floats.Clobbered); i++ {
 		s := &u.sites[i]
 		if f.spoils |= u.floatEffect(s).Spoils; s.trusted && s.unit.floats != nil {
 			f.MayLongjmp = f.MayLongjmp || s.unit.floats.MayLongjmp
@@ -160,40 +154,46 @@ func neverLongjmps(name string) bool {
 // growFloatLiveness takes one step toward what the unit reads and what its callees must
 // leave. It asks for the callees that changed, and reports whether its own reads did.
 func (u *Unit) growFloatLiveness(again func(*Unit)) bool {
-	f, scratch := u.floats, u.machine.ABI().Floats.Clobbered
-	if u.isHelper() {
+	f, scratch := u.floats, u.abi.Floats.Clobbered
+	if u.helper {
 		f.AtExit |= scratch &^ f.spoils
 	}
-	sites := map[*mir.Inst]*site{}
 	for i := range u.sites {
-		s := &u.sites[i]
-		call := u.floatEffect(s)
-		sites[s.inst], f.Calls[s.inst.Origin], f.touches = s, call, f.touches|call.Reads
+		call, step := u.floatEffect(&u.sites[i]), f.outline.call(i)
+		if step.uses, step.kills = call.Reads, call.Spoils; u.sites[i].tail {
+			step.uses |= f.AtExit &^ call.Spoils
+		}
+		f.touches |= call.Reads
 	}
-	live := f.Liveness(u.machine, u.Func)
-	for _, b := range u.Func.Blocks {
-		after := live.Out[b.ID]
-		for _, in := range slices.Backward(b.Insts) {
-			if in.Flow == mir.TailCall {
-				after = f.AtExit
-			}
-			if f.opaque {
-				after = scratch
-			}
-			if in.Op.Is(mir.System) {
-				f.touches |= scratch
-			} else if in.RunsOtherCode() && sites[in] != nil {
-				for _, to := range u.floatCallees(sites[in]) {
-					if to.floats != nil && after&scratch&^to.floats.spoils&^to.floats.AtExit != 0 {
-						to.floats.AtExit |= after & scratch &^ to.floats.spoils
-						again(to)
-					}
+	live := f.outline.solve(u.Func, f.AtExit)
+	for i := range u.sites {
+		s, after := &u.sites[i], f.outline.call(i).after
+		if f.opaque {
+			after = scratch
+		} else if s.tail {
+			after = f.AtExit
+		}
+		switch after &= scratch; {
+		case after == 0 || u.isForeign(s):
+		case s.unit != nil:
+			s.unit.mustLeaveFloats(after, again)
+		case s.indirect: // the compiler may have known that it is one of these
+			for _, to := range u.takes {
+				if to.program == u.program {
+					to.mustLeaveFloats(after, again)
 				}
 			}
-			after = f.LiveBefore(u.machine, in, after)
 		}
 	}
 	before := f.reads
 	f.reads |= live.In[0] & (f.touches | f.spoils) & scratch
 	return f.reads != before
+}
+
+// mustLeaveFloats notes words that a caller reads after a call of the unit.
+func (u *Unit) mustLeaveFloats(needed mir.FloatSet, again func(*Unit)) {
+	if f := u.floats; f != nil && needed&^f.spoils&^f.AtExit != 0 {
+		f.AtExit |= needed &^ f.spoils
+		again(u)
+	}
 }

@@ -1,59 +1,101 @@
 package lift
 
 import (
-	"maps"
+	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
-// builder turns one unit's listing into a graph.
+// builder turns one unit's listing into a graph, of the listing's own instructions.
 type builder struct {
 	*Unit
 	fn *mir.Func
-	// blocks holds the block that starts at each offset where one must.
-	blocks   map[uint32]*mir.Block
-	placed   map[*mir.Block]bool
+	// leaders holds the block that starts at each line where one must, and strays the
+	// offsets where one must though no line does.
+	leaders []*mir.Block
+	strays  []uint32
+	// spare is room for blocks. Insts is the blocks' instructions, and the current block
+	// has those from first on.
+	spare    []mir.Block
+	insts    []*mir.Inst
+	first    int
 	current  *mir.Block // nil where nothing falls through
 	handlers []Handler
 	tableAt  map[uint32]*mir.Table
 	// dataAfter holds the block that each run of data follows.
 	dataAfter map[uint32]*mir.Block
+	// reading holds the lines with the address of data or of a table.
+	reading []*listing.Line
+	// anchors counts the lines that add the pc to a constant.
+	anchors int
+	// delays says that there are delay slots.
+	delays bool
 	// computedGoto says that some jump reads no table of the compiler's own making.
 	computedGoto bool
 }
 
-// build makes the unit's Raw graph, or holds the unit.
+// build makes the unit's graph, or holds the unit.
 func (u *Unit) build() {
 	if u.listing == nil || u.listing.Problem != nil || len(u.entries) == 0 {
 		return
 	}
 	b := &builder{
 		Unit: u, fn: &mir.Func{Name: u.Name}, handlers: u.program.Handlers(u),
-		blocks: map[uint32]*mir.Block{}, placed: map[*mir.Block]bool{},
 		tableAt: map[uint32]*mir.Table{}, dataAfter: map[uint32]*mir.Block{},
 	}
-	for _, step := range []func() *hold.Error{
-		b.makeBlocks, b.makeConstants, b.resolveIndirectJumps, b.checkReachable, b.resolveAnchors,
+	slices.SortStableFunc(b.handlers, func(x, y Handler) int { return cmp.Compare(x.Start, y.Start) })
+	for _, step := range []func(*builder) *hold.Error{
+		(*builder).makeBlocks, (*builder).makeConstants, (*builder).resolveIndirectJumps, (*builder).checkReachable, (*builder).resolveAnchors,
 	} {
-		if why := step(); why != nil {
+		if why := step(b); why != nil {
 			u.Hold(why)
 			return
 		}
 	}
-	u.Raw, u.neverExits = b.fn, u.Irregular == nil
-	for _, in := range b.fn.Insts() {
-		u.neverExits = u.neverExits && in.Flow != mir.Return && in.Flow != mir.TailCall && !u.mayLeaveBy(in)
+	u.Raw, u.neverExits = b.summarize(), u.Irregular == nil && !b.exits()
+	u.checkHandlers(b.handlers)
+}
+
+func (b *builder) exits() bool {
+	return slices.ContainsFunc(b.fn.Blocks, func(block *mir.Block) bool { return isExit(block.Last()) }) ||
+		slices.ContainsFunc(b.insts, b.mayLeaveBy)
+}
+
+func isExit(in *mir.Inst) bool {
+	return in != nil && (in.Flow == mir.Return || in.Flow == mir.TailCall)
+}
+
+func (b *builder) newBlock(origin uint32) *mir.Block {
+	if len(b.spare) == 0 {
+		return &mir.Block{Origin: origin}
 	}
+	block := &b.spare[0]
+	block.Origin, b.spare = origin, b.spare[1:]
+	return block
+}
+
+// leaderAt is where the block that starts at an offset is kept, or nil if no line starts there.
+func (b *builder) leaderAt(offset uint32) **mir.Block {
+	if i := b.listing.IndexAt(offset); i >= 0 && b.listing.Lines[i].Start == offset {
+		return &b.leaders[i]
+	}
+	return nil
 }
 
 func (b *builder) blockAt(offset uint32) *mir.Block {
-	if b.blocks[offset] == nil {
-		b.blocks[offset] = &mir.Block{Origin: offset}
+	leader := b.leaderAt(offset)
+	if leader == nil {
+		b.strays = append(b.strays, offset)
+		return b.newBlock(offset)
 	}
-	return b.blocks[offset]
+	if *leader == nil {
+		*leader = b.newBlock(offset)
+	}
+	return *leader
 }
 
 // open appends a block, and lets the one before fall into it.
@@ -61,7 +103,13 @@ func (b *builder) open(block *mir.Block) {
 	if b.current != nil {
 		b.current.Next = block
 	}
-	b.fn.Blocks, b.placed[block], b.current = append(b.fn.Blocks, block), true, block
+	b.fn.Blocks, b.current, b.first = append(b.fn.Blocks, block), block, len(b.insts)
+}
+
+// put appends an instruction to the block that has just been opened.
+func (b *builder) put(in *mir.Inst) {
+	b.insts = append(b.insts, in)
+	b.current.Insts = slices.Clip(b.insts[b.first:])
 }
 
 func (b *builder) makeBlocks() *hold.Error {
@@ -69,18 +117,22 @@ func (b *builder) makeBlocks() *hold.Error {
 	if len(lines) == 0 || lines[0].Start != b.Start {
 		return hold.Errorf(hold.DataInCode, "at the entry")
 	}
+	b.makeRoom()
 	b.findLeaders()
 	for i := 0; i < len(lines); i++ {
 		line := &lines[i]
-		if b.blocks[line.Start] != nil || b.current == nil {
-			b.open(b.blockAt(line.Start))
+		if b.leaders[i] == nil && b.current == nil {
+			b.leaders[i] = b.newBlock(line.Start)
+		}
+		if b.leaders[i] != nil {
+			b.open(b.leaders[i])
 		}
 		end := line.End
 		if !line.Delayed {
-			b.add(line)
+			b.add(i)
 		} else if i++; i == len(lines) {
 			return hold.Errorf(hold.Instruction, "no delay slot at %#x", end)
-		} else if why := b.addDelayed(line, &lines[i]); why != nil {
+		} else if why := b.addDelayed(i - 1); why != nil {
 			return why
 		} else {
 			end = lines[i].End
@@ -94,15 +146,26 @@ func (b *builder) makeBlocks() *hold.Error {
 			}
 		}
 	}
-	for _, offset := range slices.Sorted(maps.Keys(b.blocks)) {
-		if !b.placed[b.blocks[offset]] {
-			return hold.Errorf(hold.DataInCode, "%#x is referred to but starts no instruction", offset)
-		}
+	if len(b.strays) > 0 {
+		return hold.Errorf(hold.DataInCode, "%#x is referred to but starts no instruction", slices.Min(b.strays))
 	}
 	return nil
 }
 
-// findLeaders makes the blocks that something other than fall-through leads to.
+// makeRoom allocates for about as many blocks as there will be.
+func (b *builder) makeRoom() {
+	lines, ends := b.listing.Lines, 0
+	for i := range lines {
+		if lines[i].Inst.EndsBlock() {
+			ends++
+		}
+	}
+	b.spare, b.fn.Blocks = make([]mir.Block, ends+ends/4), make([]*mir.Block, 0, ends+ends/2+2)
+	b.leaders, b.insts = make([]*mir.Block, len(lines)), make([]*mir.Inst, 0, len(lines))
+}
+
+// findLeaders makes the blocks that something other than fall-through leads to, and has
+// branches name them.
 func (b *builder) findLeaders() {
 	b.blockAt(b.Start)
 	for offset, use := range b.labels {
@@ -112,7 +175,11 @@ func (b *builder) findLeaders() {
 	for _, h := range b.handlers {
 		b.blockAt(h.Pad).Named = true
 	}
-	for _, line := range b.listing.Lines {
+	for i := range b.listing.Lines {
+		line := &b.listing.Lines[i]
+		if b.delays = b.delays || line.Delayed; line.PCBias != 0 {
+			b.anchors++
+		}
 		if table := line.Table; table != nil {
 			made := &mir.Table{Format: table.Format}
 			for _, offset := range table.Targets {
@@ -121,35 +188,31 @@ func (b *builder) findLeaders() {
 			if b.tableAt[table.Base] = made; line.Inst.Conditional() {
 				b.blockAt(table.Default)
 			}
+			line.Inst.Args = append(line.Inst.Args, tableOperand(made))
 		}
-		if arg := line.Inst.Find(mir.KindAddress); arg != nil && line.Branch != 0 {
-			b.blockAt(uint32(arg.Imm))
-		}
-	}
-}
-
-// instruction returns a line's instruction with its branch target resolved.
-func (b *builder) instruction(line *listing.Line) *mir.Inst {
-	in := line.Inst.Clone()
-	if arg := in.Find(mir.KindAddress); arg != nil && line.Branch != 0 {
-		if in.Flow == mir.Call { // recursion
+		switch arg := line.Inst.Find(mir.KindAddress); {
+		case arg == nil:
+		case line.Branch == 0:
+			b.reading = append(b.reading, line)
+		case line.Inst.Flow == mir.Call: // recursion
 			*arg = mir.RefTo(&mir.Ref{Type: line.Branch, Symbol: b.Section.Symbol, Addend: arg.Imm, Resolved: true})
-		} else {
+		default:
 			*arg = mir.BlockAt(b.blockAt(uint32(arg.Imm)))
 		}
 	}
-	if line.Table != nil {
-		table := mir.TableAt(b.tableAt[line.Table.Base])
-		table.Implicit = true
-		in.Args = append(in.Args, table)
-	}
-	return in
+}
+
+func tableOperand(table *mir.Table) mir.Operand {
+	arg := mir.TableAt(table)
+	arg.Implicit = true
+	return arg
 }
 
 // add appends a line to the current block, and ends the block if it must.
-func (b *builder) add(line *listing.Line) {
-	in, block := b.instruction(line), b.current
-	block.Insts = append(block.Insts, in)
+func (b *builder) add(index int) {
+	line, block := &b.listing.Lines[index], b.current
+	in := line.Inst
+	b.put(in)
 	switch pad := b.padFor(in); {
 	case line.Table != nil:
 		if b.current = nil; in.Conditional() {
@@ -159,52 +222,59 @@ func (b *builder) add(line *listing.Line) {
 		b.current = nil
 	case in.EndsBlock() || pad != nil:
 		block.Pad = pad
-		b.blockAfter(line)
+		b.blockAfter(index)
 	}
 }
 
-// blockAfter makes the instruction after a line start a block.
-func (b *builder) blockAfter(line *listing.Line) {
-	next := line.End
-	if line.Delayed {
-		next += line.End - line.Start
+// blockAfter makes the instruction after a line, and after its delay slot, start a block.
+func (b *builder) blockAfter(index int) {
+	lines := b.listing.Lines
+	if lines[index].Delayed {
+		index++
 	}
-	if _, data := b.text.DataAt(next); next < b.End && !data {
-		b.blockAt(next)
+	if next := index + 1; next < len(lines) && lines[next].Start == lines[index].End && b.leaders[next] == nil {
+		b.leaders[next] = b.newBlock(lines[next].Start)
 	}
 }
 
 func (b *builder) padFor(in *mir.Inst) *mir.Block {
-	for _, h := range b.handlers {
-		if in.Flow == mir.Call && h.Has(in.Origin) {
-			return b.blockAt(h.Pad)
-		}
+	if in.Flow != mir.Call {
+		return nil
+	}
+	i := sort.Search(len(b.handlers), func(i int) bool { return b.handlers[i].End > in.Origin })
+	if i < len(b.handlers) && b.handlers[i].Has(in.Origin) {
+		return b.blockAt(b.handlers[i].Pad)
 	}
 	return nil
 }
 
 // addDelayed dissolves a delay slot. Its instruction goes before the branch if
 // that means the same, and else on each edge that executes it.
-func (b *builder) addDelayed(line, slotLine *listing.Line) *hold.Error {
-	branch, slot := line.Inst, slotLine.Inst.Clone()
+func (b *builder) addDelayed(index int) *hold.Error {
+	slotLine, entered := &b.listing.Lines[index+1], b.leaders[index+1]
+	branch, slot := b.listing.Lines[index].Inst, slotLine.Inst
+	if entered != nil {
+		slot = slot.Clone()
+	}
 	slot.Hint.InSlot = true
-	operands := branch.Uses() &^ branch.Reads
-	conflict := slot.Defs()&operands&^b.machine.ABI().Untouchable != 0
+	operands, links := operandRegs(branch)
+	named, made := operandRegs(slot)
+	conflict := (made|slot.Writes)&operands&^branch.Reads&^b.abi.Untouchable != 0
 	// A floating-point compare sets state that no operand shows.
 	conflict = conflict || branch.Op.Is(mir.Effect) && slot.Op.Is(mir.Effect) && !slot.Op.Is(mir.Stores) && len(slot.Args) > 0 && !slot.Args[0].Def
 	switch {
 	case slot.Flow != mir.Onward || slot.Op.Is(mir.System),
-		(slot.Uses()|slot.Defs())&branch.Defs() != 0,
-		(conflict || branch.Hint.Likely) && (branch.Flow != mir.Test || branch.Find(mir.KindAddress) == nil):
+		(named|made|slot.Reads|slot.Writes)&(links|branch.Writes) != 0,
+		(conflict || branch.Hint.Likely) && (branch.Flow != mir.Test || branch.Find(mir.KindBlock) == nil):
 		return hold.Errorf(hold.Instruction, "the delay slot at %#x", slotLine.Start)
 	case b.machine.IsNop(slot):
-		b.add(line)
+		b.add(index)
 	case !conflict && !branch.Hint.Likely:
-		b.current.Insts = append(b.current.Insts, slot)
-		b.add(line)
+		b.put(slot)
+		b.add(index)
 	default:
 		from := b.current
-		b.add(line)
+		b.add(index)
 		target := from.Last().Find(mir.KindBlock)
 		b.current = nil
 		b.open(&mir.Block{Origin: slotLine.Start, Insts: []*mir.Inst{slot}, Next: target.Block()})
@@ -213,71 +283,13 @@ func (b *builder) addDelayed(line, slotLine *listing.Line) *hold.Error {
 			b.open(&mir.Block{Origin: slotLine.Start, Insts: []*mir.Inst{slot.Clone()}})
 		}
 	}
-	if entered := b.blocks[slotLine.Start]; entered != nil {
+	if entered != nil {
 		if b.current != nil {
 			b.current.Next = b.blockAt(slotLine.End)
 		}
 		b.current = nil
 		b.open(entered)
-		b.add(slotLine)
+		b.add(index + 1)
 	}
 	return nil
-}
-
-// endRun deals with data, or the unit's end, after an instruction. Control gets
-// there only from a call that does not return, or where the source said that it
-// cannot.
-func (b *builder) endRun(end uint32) *hold.Error {
-	last := b.fn.Blocks[len(b.fn.Blocks)-1]
-	b.dataAfter[end] = last
-	if b.current == nil {
-		return nil
-	}
-	b.current = nil
-	passed := false
-	for _, block := range slices.Backward(b.fn.Blocks) {
-		for _, in := range slices.Backward(block.Insts) {
-			switch {
-			case b.machine.IsNop(in):
-			case in.Cond == mir.Always && (in.Flow == mir.Call || in.Op.Is(mir.System) || in.EndsBlock() && in.Flow != mir.Test && !passed):
-				return nil
-			case in.Flow == mir.Onward && b.text.Compiled:
-				passed = true
-			default:
-				return hold.Errorf(hold.FixedDistance, "runs on past %#x", end)
-			}
-		}
-	}
-	return hold.Errorf(hold.FixedDistance, "runs on past %#x", end)
-}
-
-// checkReachable refuses code that no known edge leads to, as an unknown one may.
-// A little padding is fine; a lot is there to put something at a fixed offset. So is
-// what a compiler leaves behind when it copies instructions into delay slots.
-func (b *builder) checkReachable() *hold.Error {
-	const mostPadding = 7
-	leftovers := b.text.Compiled && !b.computedGoto && slices.ContainsFunc(b.listing.Lines, func(line listing.Line) bool { return line.Delayed })
-	b.fn.Link()
-	reached := make([]bool, len(b.fn.Blocks))
-	for _, block := range b.fn.ReversePostorder() {
-		reached[block.ID] = true
-	}
-	for _, block := range b.fn.Blocks {
-		last := block.Last()
-		if reached[block.ID] || leftovers && (block.Next != nil || last != nil && last.Flow == mir.Jump) || b.text.Compiled && copiedToSlot(block) {
-			continue
-		}
-		if len(block.Insts) > mostPadding || slices.ContainsFunc(block.Insts, func(in *mir.Inst) bool { return !b.machine.IsNop(in) }) {
-			return hold.Errorf(hold.Unreachable, "at %#x", block.Origin)
-		}
-	}
-	return nil
-}
-
-// copiedToSlot reports whether a block is one instruction that a branch has taken into its
-// delay slot, in order to go past it.
-func copiedToSlot(block *mir.Block) bool {
-	return len(block.Insts) == 1 && block.Next != nil && slices.ContainsFunc(block.Next.Preds, func(from *mir.Block) bool {
-		return slices.ContainsFunc(from.Insts, func(in *mir.Inst) bool { return in.Hint.InSlot && in.SameAs(block.Insts[0]) })
-	})
 }

@@ -35,10 +35,10 @@ type inliner struct {
 
 // visit inlines into a unit, after its callees, so that it may become a leaf itself.
 func (n *inliner) visit(u *Unit) {
-	if _, seen := n.bodies[u]; seen {
+	if _, seen := n.bodies[u]; seen || !u.fitted {
 		return
 	}
-	if n.bodies[u] = nil; !u.regular() || u.Held != nil || !u.fitted {
+	if n.bodies[u] = nil; !u.regular() || u.Held != nil {
 		return
 	}
 	for _, callee := range u.Callees {
@@ -69,7 +69,7 @@ func (n *inliner) inlineInto(u *Unit) {
 			return false
 		}
 		bodies[s.inst], u.inlined = body, append(u.inlined, Inlined{s.inst.Origin, to, moved})
-		u.ownDefs = u.clobbersItself() | to.clobbersItself()&^globalPointer(to.machine.ABI())
+		u.own.writes |= to.own.writes &^ to.abi.globalPointer
 		return true
 	})
 	if len(bodies) == 0 {
@@ -96,7 +96,7 @@ func (n *inliner) inlineInto(u *Unit) {
 // leafBody returns a copy of the unit's Func without its dead instructions, if that may
 // stand in place of a call.
 func (u *Unit) leafBody() *mir.Func {
-	abi, fn := u.machine.ABI(), u.Func.Clone()
+	abi, fn := u.abi, u.Func.Clone()
 	for changed := true; changed; {
 		changed = false
 		live := fn.Liveness()
@@ -110,7 +110,7 @@ func (u *Unit) leafBody() *mir.Func {
 			})
 		}
 	}
-	own := mir.Regs(abi.SP, abi.Link) | abi.Preserved | globalPointer(abi)
+	own := mir.Regs(abi.SP, abi.Link) | abi.Preserved | abi.globalPointer
 	for b, in := range fn.Insts() {
 		touched := in.Defs() | in.Uses()
 		switch {
@@ -121,7 +121,7 @@ func (u *Unit) leafBody() *mir.Func {
 			return nil
 		}
 	}
-	if fn.Liveness().In[0]&ownAddress(abi) != 0 {
+	if fn.Liveness().In[0]&abi.ownAddress != 0 {
 		return nil
 	}
 	return fn
@@ -154,7 +154,7 @@ func (u *Unit) adopt(body *mir.Func, from *Unit) bool {
 			if in.Flow == mir.Return {
 				continue
 			}
-			ok = ok && u.machine.Size(in, after[i]) != 0 && in.Defs()&u.machine.ABI().Untouchable == 0
+			ok = ok && u.machine.Size(in, after[i]) != 0 && in.Defs()&u.abi.Untouchable == 0
 			if arg := in.Find(mir.KindRef); arg != nil {
 				implicit := arg.Implicit
 				*arg = mir.RefTo(new(restate(*arg.Ref())))
@@ -176,7 +176,7 @@ func (u *Unit) adopt(body *mir.Func, from *Unit) bool {
 // splice puts a body in place of the call at an index. It returns the block with what
 // followed the call, or nil after a tail call.
 func (u *Unit) splice(b *mir.Block, index int, body *mir.Func) (rest *mir.Block) {
-	abi, call := u.machine.ABI(), b.Insts[index]
+	call := b.Insts[index]
 	if call.Flow == mir.Call {
 		rest = &mir.Block{Origin: call.Origin, Insts: b.Insts[index+1:], Next: b.Next, Notes: b.Notes}
 	}
@@ -185,7 +185,7 @@ func (u *Unit) splice(b *mir.Block, index int, body *mir.Func) (rest *mir.Block)
 		if last := inner.Last(); last != nil && last.Flow == mir.Return {
 			if inner.Insts, inner.Next = inner.Insts[:len(inner.Insts)-1], rest; rest == nil {
 				exit := u.machine.Return()
-				exit.Reads = u.readAtReturn(abi)
+				exit.Reads = u.readAtReturn()
 				inner.Insts = append(inner.Insts, exit)
 			}
 		}

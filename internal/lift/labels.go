@@ -2,7 +2,6 @@ package lift
 
 import (
 	"debug/elf"
-	"sort"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/listing"
@@ -13,10 +12,9 @@ import (
 // findLabels tells each unit which of its inner offsets are referred to.
 func (p *Program) findLabels() {
 	for _, s := range p.File.Sections {
-		code := p.bySection[s]
-		for i := range p.Refs[s] {
-			ref := &p.Refs[s][i]
-			switch {
+		code, refs := p.bySection[s], p.Refs[s]
+		for i := range refs {
+			switch ref := &refs[i]; {
 			case code == nil:
 				p.noteDataRef(s, ref)
 			case !p.Target.IsPCRelative(ref.Type) || p.Target.IsBranch(ref.Type):
@@ -49,7 +47,7 @@ func (p *Program) noteDataRef(from *object.Section, ref *mir.PlacedRef) {
 		u.label(offset, fromAfar)
 	default:
 		u.label(offset, fromData)
-		u.tables = append(u.tables, tableEntry{from, ref.Offset, offset})
+		u.tables = append(u.tables, tableEntry{address{from, ref.Offset}, offset})
 	}
 }
 
@@ -98,9 +96,8 @@ func (u *Unit) lineAt(offset uint32) *listing.Line {
 	if u.listing == nil {
 		return nil
 	}
-	lines := u.listing.Lines
-	if i := sort.Search(len(lines), func(i int) bool { return lines[i].Start > offset }); i > 0 {
-		return &lines[i-1]
+	if i := u.listing.IndexAt(offset); i >= 0 {
+		return &u.listing.Lines[i]
 	}
 	return nil
 }
@@ -118,6 +115,6 @@ func (u *Unit) absorbs(offset uint32) bool {
 
 // tableEntry is a word of data that points into a unit.
 type tableEntry struct {
-	section        *object.Section
-	offset, target uint32
+	address
+	target uint32
 }

@@ -23,6 +23,8 @@ type Link struct {
 	absolute bool
 	// direct says that new code makes use of that.
 	direct bool
+	// inheriting says that some function takes the global pointer from its callers.
+	inheriting bool
 }
 
 // Analysis says what Link.Analyze may assume.
@@ -58,9 +60,6 @@ func (p *Program) startsProcess() bool {
 		return sym.Section != nil && (sym.Name == "__libc_start_main" || sym.Name == "__uClibc_main")
 	})
 }
-
-// Analyze is Link.Analyze for an object on its own.
-func (p *Program) Analyze() { Join(p).Analyze(Analysis{}) }
 
 // inLink reports whether the linker keeps a section.
 func (p *Program) inLink(s *object.Section) bool {
@@ -102,104 +101,4 @@ func (l *Link) each(do func(*Unit)) {
 	if len(l.units) > 0 {
 		eachUnit(l.programs[0].Parallel, l.units, do)
 	}
-}
-
-// findExported marks the units that may be called from where no call is seen, given
-// that reach has marked those that data or the outside names.
-func (l *Link) findExported() {
-	leaked := make([][]*Unit, len(l.units))
-	for i, u := range l.units {
-		u.index = i
-	}
-	l.each(func(u *Unit) { leaked[u.index] = u.leaked() })
-	for _, to := range slices.Concat(leaked...) {
-		to.exported = true
-	}
-}
-
-// leaked returns the units that this one refers to other than by a call that is understood.
-func (u *Unit) leaked() (units []*Unit) {
-	p := u.program
-	add := func(ref *mir.Ref) {
-		if ref.Symbol == nil {
-			return
-		}
-		if !p.NamesPlace(ref) {
-			ref = &mir.Ref{Symbol: ref.Symbol}
-		}
-		if to, _ := p.Resolve(ref); to != nil {
-			units = append(units, to)
-		}
-	}
-	if !u.regular() {
-		for i := range u.Fixups {
-			add(&u.Fixups[i].Ref)
-		}
-		return slices.Concat(units, u.takes, u.branchesTo)
-	}
-	for _, s := range u.sites {
-		if arg := s.inst.Find(mir.KindRef); arg != nil && !s.trusted {
-			add(arg.Ref())
-		}
-	}
-	for _, b := range u.Func.Blocks {
-		for i, in := range b.Insts {
-			if arg := in.Find(mir.KindConst); arg != nil {
-				for k := range arg.Const().Refs {
-					add(&arg.Const().Refs[k].Ref)
-				}
-			}
-			arg := in.Find(mir.KindRef)
-			if arg == nil || in.Flow == mir.Call || in.Flow == mir.TailCall || p.Target.IsMarker(arg.Ref().Type) {
-				continue
-			}
-			whole, upper := u.machine.LoadsAddress(in)
-			if to, _ := p.Resolve(arg.Ref()); to != nil && !upper && (!whole || !u.onlyCalls(place{b, i + 1}, in.Args[0].Reg, to)) {
-				units = append(units, to)
-			}
-		}
-	}
-	return units
-}
-
-// onlyCalls reports whether the address of a unit, which a register holds at a place,
-// goes nowhere but into calls that say whom they call.
-func (u *Unit) onlyCalls(from place, holder mir.Reg, to *Unit) bool {
-	abi := u.machine.ABI()
-	type visit struct {
-		place
-		holders mir.RegSet
-	}
-	seen := map[*mir.Block]mir.RegSet{}
-	for work := []visit{{from, holder.Set()}}; len(work) > 0; {
-		v := work[len(work)-1]
-		work = work[:len(work)-1]
-		for _, in := range v.block.Insts[v.index:] {
-			named, passed := in.Uses()&^in.Reads&v.holders != 0, mir.RegSet(0)
-			v.holders &^= in.Kills() &^ in.Writes
-			switch arg := in.Find(mir.KindRef); {
-			case in.Flow == mir.Return:
-				passed = mir.Regs(abi.Results...)
-			case in.Flow == mir.Call || in.Flow == mir.TailCall || in.Op.Is(mir.System):
-				if passed = mir.Regs(abi.Args...); arg != nil {
-					called, _ := u.program.Resolve(arg.Ref())
-					named = named && called != to
-				}
-			case named && in.Op == mir.Copy:
-				named, v.holders = false, v.holders|in.Defs()
-			}
-			if named || v.holders&passed != 0 {
-				return false
-			}
-			if v.holders == 0 {
-				break
-			}
-		}
-		for _, next := range v.block.Succs {
-			if more := v.holders &^ seen[next]; more != 0 {
-				seen[next], work = seen[next]|more, append(work, visit{place{next, 0}, more})
-			}
-		}
-	}
-	return true
 }

@@ -36,7 +36,7 @@ func (u *Unit) spreadGlobalPointer(m globalPointerMachine) {
 	}
 	u.couldKeep = !slices.ContainsFunc(u.Func.Blocks, func(b *mir.Block) bool {
 		exit := b.Terminator()
-		return exit != nil && (exit.Flow == mir.Return || exit.Flow == mir.TailCall) && !isSet[exit]
+		return isExit(exit) && !isSet[exit]
 	})
 }
 
@@ -62,7 +62,7 @@ func (u *Unit) inheritGlobalPointer(calls []call) {
 func (u *Unit) keepGlobalPointer() {
 	for _, b := range u.Func.Blocks {
 		if in := b.Terminator(); in != nil && in.Flow == mir.Return {
-			in.Reads |= globalPointer(u.machine.ABI())
+			in.Reads |= u.abi.globalPointer
 		}
 	}
 }
@@ -81,26 +81,31 @@ func (l *Link) settleKeeping() {
 	})
 }
 
-// observeConstants notes the arguments of each call that are numbers.
+// observeConstants notes the arguments that are numbers in each call of a private unit.
 func (u *Unit) observeConstants() {
-	byInst := map[*mir.Inst]*site{}
-	for i := range u.sites {
-		byInst[u.sites[i].inst] = &u.sites[i]
-	}
-	u.traceFrame().replay(func(b *mir.Block, index int, state *machineState) {
-		if s := byInst[b.Insts[index]]; s != nil {
+	t, sites := u.solveFrame(nil), u.sites
+	defer t.release()
+	t.replay(func(m *moment) {
+		if m.in.Flow != mir.Call && m.in.Flow != mir.TailCall {
+			return
+		}
+		for sites[0].inst != m.in {
+			sites = sites[1:]
+		}
+		if s, regs := &sites[0], m.constants&m.in.Reads&u.abi.args; regs != 0 && s.unit != nil && s.unit.isPrivate() {
 			s.constants = map[mir.Reg]int32{}
-			for _, r := range u.machine.ABI().Args {
-				if v := state.regs[r]; v.kind == constant && s.inst.Reads.Has(r) {
-					s.constants[r] = v.n
-				}
+			for r := range regs.All() {
+				s.constants[r] = m.n[r]
 			}
 		}
-	})
+	}, nil)
 }
 
 // takeConstants has a unit make for itself each argument that all calls agree on.
 func (u *Unit) takeConstants(calls []call) {
+	if calls[0].constants == nil {
+		return
+	}
 	// A register that callers keep across the call must hold whatever they put there, and
 	// one that is pushed is told from filler by having its entry value.
 	entry, excluded := u.Func.Blocks[0], u.atExit&^u.spoils|^u.reads
@@ -109,7 +114,7 @@ func (u *Unit) takeConstants(calls []call) {
 			excluded |= in.Uses()
 		}
 	}
-	for _, r := range u.machine.ABI().Args {
+	for _, r := range u.abi.Args {
 		value, ok := calls[0].constants[r]
 		if !ok || excluded.Has(r) || slices.ContainsFunc(calls, func(c call) bool {
 			other, ok := c.constants[r]
@@ -136,19 +141,4 @@ func instructionAlign(mode listing.Mode) uint32 {
 		return 2
 	}
 	return 4
-}
-
-// NeededAlign is the alignment that the section's live units need of it.
-func (s *Section) NeededAlign() uint32 {
-	align := uint32(1)
-	for _, u := range s.Units {
-		switch {
-		case u.Dead:
-		case u.HasData() || u.pinned || !u.fitted:
-			return max(s.Align, 1)
-		default:
-			align = max(align, u.Align)
-		}
-	}
-	return align
 }

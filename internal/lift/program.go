@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
-	"iter"
 	"slices"
-	"sort"
+	"sync"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/hold"
@@ -34,6 +33,8 @@ type Input struct {
 	View *linkage.View
 	// NeverGrows says that no distance in a section will get longer.
 	NeverGrows bool
+	// Respells says that units will be asked for as the input Spelled them.
+	Respells bool
 	// Parallel runs do(i) for every i below n.
 	Parallel func(n int, do func(i int))
 }
@@ -54,30 +55,16 @@ type Program struct {
 	Refs      map[*object.Section][]mir.PlacedRef
 	bySection map[*object.Section]*Section
 	link      *Link
+	// conventions is indexed as Machines is.
+	conventions []*convention
+	// variables holds the ranges of each section that belong to symbols, in order.
+	variables func() map[*object.Section][]listing.Range
 	// saved is the callee-saved registers that some function uses.
 	saved mir.RegSet
 	// globals is those that some function uses as a global variable.
 	globals mir.RegSet
-}
-
-// Section is a section of code.
-type Section struct {
-	*object.Section
-	// Units tiles the section.
-	Units []*Unit
-	// Symbol stands for the section's start in references that have no relocation.
-	Symbol  *object.Symbol
-	symbols []*object.Symbol // by offset, without mapping symbols
-	marks   []modeMark
-	refs    []mir.PlacedRef // by offset
-	// immovable says that whatever describes the section cannot follow any change to it.
-	immovable bool
-}
-
-// modeMark says what the bytes from an offset on are.
-type modeMark struct {
-	offset uint32
-	mode   listing.Mode
+	// usesFloats says that some regular function has a floating-point instruction.
+	usesFloats bool
 }
 
 // Unit is a function, or several that overlap or fall into one another.
@@ -97,9 +84,11 @@ type Unit struct {
 	// Fixups is the unit's references for when its bytes are kept: its
 	// relocations, and the distances to other units that have none.
 	Fixups []mir.PlacedRef
-	// Raw is the graph with the input's spelling. Func is the same in the form
-	// that passes work on: unpredicated, with no padding and no plain jumps.
-	Raw, Func *mir.Func
+	// Raw is nil unless the unit could be made a graph.
+	Raw *Raw
+	// Func is that graph in the form that passes work on: unpredicated, with no padding
+	// and no plain jumps.
+	Func *mir.Func
 	// Irregular, if set, says why only the unit's layout may change.
 	Irregular *hold.Error
 	// ReturnsTwice says that it calls setjmp or the like, so that its registers and
@@ -111,19 +100,28 @@ type Unit struct {
 	Callees []*Unit
 
 	program *Program
-	index   int // in its link's units
-	machine Machine
-	text    listing.Text
+	// reached says that something reaches it, and waiting that iterate has it in its queue.
+	reached, waiting bool
+	machine          Machine
+	abi              *convention
+	text             listing.Text
+	// listing lasts until the unit is loaded, and distant holds its lines with an address
+	// outside the unit.
 	listing *listing.Listing
+	distant []*listing.Line
 	entries []*object.Symbol // the function symbols
-	facts   *debuginfo.Function
+	// helper says that one of them names a routine of the compiler's runtime.
+	helper bool
+	facts  *debuginfo.Function
 	// labels is the offsets inside the unit that something else refers to.
 	labels map[uint32]labelUse
 	// tables is the references from data into the unit, in order of place.
-	tables []tableEntry
-	trace  *frameTrace
+	tables    []tableEntry
+	trace     *frameTrace
+	addresses FrameAddresses
 	// neverExits says that the unit has no return and no tail call.
 	neverExits bool
+	own        census
 	summary
 	fitting
 }
@@ -140,6 +138,10 @@ const (
 // Load lifts an object as far as it can be lifted.
 func Load(input Input) (*Program, error) {
 	p := &Program{Input: input, Refs: map[*object.Section][]mir.PlacedRef{}, bySection: map[*object.Section]*Section{}}
+	p.variables = sync.OnceValue(p.findVariables)
+	for _, m := range p.Machines {
+		p.conventions = append(p.conventions, newConvention(m.ABI()))
+	}
 	for _, s := range p.File.Sections {
 		if !p.inLink(s) {
 			continue
@@ -170,7 +172,10 @@ func Load(input Input) (*Program, error) {
 	p.findLabels()
 	p.each(func(u *Unit) { u.build() })
 	p.settle()
-	p.each(func(u *Unit) { u.canonicalize() })
+	p.each(func(u *Unit) {
+		u.canonicalize()
+		u.listing, u.distant = nil, nil
+	})
 	p.spreadAsyncExceptions()
 	return p, nil
 }
@@ -212,9 +217,18 @@ func (p *Program) sortSymbols() {
 	for _, s := range p.Sections {
 		slices.SortStableFunc(s.marks, func(a, b modeMark) int { return cmp.Compare(a.offset, b.offset) })
 		slices.SortStableFunc(s.symbols, func(a, b *object.Symbol) int { return cmp.Compare(p.SymbolOffset(a), p.SymbolOffset(b)) })
-		s.refs = slices.Clone(p.Refs[s.Section])
-		slices.SortStableFunc(s.refs, func(a, b mir.PlacedRef) int { return cmp.Compare(a.Offset, b.Offset) })
+		s.refs = byOffset(p.Refs[s.Section])
 	}
+}
+
+// byOffset returns references in order of place, and leaves the given ones as they are.
+func byOffset(refs []mir.PlacedRef) []mir.PlacedRef {
+	compare := func(a, b mir.PlacedRef) int { return cmp.Compare(a.Offset, b.Offset) }
+	if !slices.IsSortedFunc(refs, compare) {
+		refs = slices.Clone(refs)
+		slices.SortStableFunc(refs, compare)
+	}
+	return refs
 }
 
 // isFunction also takes in the resolvers of indirect functions.
@@ -257,42 +271,8 @@ func (p *Program) NamesPlace(ref *mir.Ref) bool {
 // IsCode reports whether a section is one of the program's.
 func (p *Program) IsCode(s *object.Section) bool { return p.bySection[s] != nil }
 
-// UnitAt returns the unit that an offset is in, or in the padding after.
-func (s *Section) UnitAt(offset uint32) *Unit {
-	i := sort.Search(len(s.Units), func(i int) bool { return s.Units[i].Limit > offset })
-	return s.Units[min(i, len(s.Units)-1)]
-}
-
 // HasData reports whether the unit may have data in it that needs its alignment.
 func (u *Unit) HasData() bool { return len(u.text.Data) > 0 || u.Raw == nil }
-
-// ModeChanges yields the mapping symbols in a range, after the mode at its start.
-func (s *Section) ModeChanges(r listing.Range) iter.Seq2[uint32, listing.Mode] {
-	return func(yield func(uint32, listing.Mode) bool) {
-		if len(s.marks) == 0 || !yield(r.Start, s.ModeAt(r.Start)) {
-			return
-		}
-		for _, mark := range s.marks[s.markAfter(r.Start):] {
-			if mark.offset >= r.End || !yield(mark.offset, mark.mode) {
-				return
-			}
-		}
-	}
-}
-
-// Freeze holds every unit of the section where it is.
-func (s *Section) Freeze(why *hold.Error) { s.glue(s.Units[0], s.Units[len(s.Units)-1], why) }
-
-// glue holds two units and all between them at their distances.
-func (s *Section) glue(a, b *Unit, why *hold.Error) {
-	first, last := min(a.Start, b.Start), max(a.Start, b.Start)
-	for _, u := range s.Units {
-		if first <= u.Start && u.Start <= last {
-			u.Hold(why)
-			u.Glued = u.Glued || u.Start > first
-		}
-	}
-}
 
 // Hold keeps the unit's bytes as they are, unless they are kept already.
 func (u *Unit) Hold(why *hold.Error) {

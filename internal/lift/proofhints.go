@@ -5,7 +5,7 @@ import mir "github.com/zrelink/zrelink/internal/machineir"
 // FloatContract is the scratch floating-point words that a function may read on entry,
 // those that it gives its callers, and those that they keep values in across it.
 func (u *Unit) FloatContract() (reads, results, passes mir.FloatSet) {
-	abi := &u.machine.ABI().Floats
+	abi := &u.abi.Floats
 	if u.floats == nil {
 		return abi.Args, abi.Results, abi.Clobbered &^ abi.Results
 	}

@@ -18,7 +18,6 @@ import (
 // reach is the state of that walk.
 type reach struct {
 	*Link
-	live map[*Unit]bool
 	work []func()
 }
 
@@ -33,11 +32,14 @@ func hasOrdinaryName(s *object.Section, kinds ...string) bool {
 }
 
 func (l *Link) findLive(a Analysis) {
-	r := &reach{Link: l, live: map[*Unit]bool{}}
+	r := &reach{Link: l}
 	l.data = map[*object.Section]*dataSection{}
 	named, unbound := map[*object.Section]bool{}, map[string]bool{}
 	for _, p := range l.programs {
 		p.divideData(l.data)
+		if l.view == nil {
+			continue // every name and every section stays
+		}
 		for s, refs := range p.Refs {
 			for i := range refs {
 				if sym := refs[i].Symbol; sym != nil && p.definition(sym).Section != s {
@@ -61,7 +63,7 @@ func (l *Link) findLive(a Analysis) {
 		next()
 	}
 	l.units = slices.DeleteFunc(l.units, func(u *Unit) bool {
-		if u.Dead = !r.live[u]; u.Dead {
+		if u.Dead = !u.reached; u.Dead {
 			u.Func = nil
 		}
 		return u.Dead
@@ -118,10 +120,10 @@ func (r *reach) addRoots(p *Program, a Analysis, named map[*object.Section]bool)
 func isGlobal(sym *object.Symbol) bool { return sym.Bind != elf.STB_LOCAL }
 
 func (r *reach) addUnit(u *Unit) {
-	if r.live[u] {
+	if u.reached {
 		return
 	}
-	r.live[u] = true
+	u.reached = true
 	r.work = append(r.work, func() {
 		if u.Glued {
 			r.addUnit(u.Section.UnitAt(u.Start - 1))
@@ -150,6 +152,9 @@ func (r *reach) follow(from *Program, ref *mir.Ref, indirect bool) {
 		return
 	}
 	def := from.definition(ref.Symbol)
+	if def.Section == nil {
+		return
+	}
 	if d := r.data[def.Section]; d != nil {
 		r.addData(d, def, ref)
 		return

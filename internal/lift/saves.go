@@ -6,79 +6,64 @@ import (
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
-func (s *machineState) savedIn(offset int32) (mir.Reg, bool) {
-	r := slices.Index(s.savedAt[:], offset)
-	return mir.Reg(r), r >= 0 && offset != 0
+// placeSaves finds the extent of the saves, and reports whether they have it to
+// themselves.
+func (f *frameUse) placeSaves() bool {
+	words := f.saveWords
+	if len(words) == 0 {
+		return true
+	}
+	f.saves = words[0]
+	for _, word := range words {
+		f.saves = mir.Extent{Start: min(f.saves.Start, word.Start), End: max(f.saves.End, word.End)}
+	}
+	const alignment = 4 // may lie between two kinds of save
+	covered := int32(alignment)
+	for _, e := range joinExtents(slices.Concat(words, f.fillers)) {
+		covered += max(0, min(e.End, f.saves.End)-max(e.Start, f.saves.Start))
+	}
+	return covered >= f.saves.End-f.saves.Start &&
+		!slices.ContainsFunc(f.accesses, func(a access) bool { return a.Overlaps(f.saves) })
 }
 
-// forget notes that part of the frame no longer holds what was saved there.
-func (s *machineState) forget(e mir.Extent) {
-	for r, at := range s.savedAt {
-		if at != 0 && e.Overlaps(mir.Extent{Start: at, End: at + 4}) {
-			s.savedAt[r] = 0
-		}
+// wantedBack reports whether a scratch register that is popped along with saves is
+// more than filler, as in inline assembly it is. Intact says that it gets the value
+// that it was pushed with on entry.
+func (f *frameUse) wantedBack(m *moment, r mir.Reg, intact bool) bool {
+	if m.in.Flow == mir.Return {
+		return intact && r == f.abi.Results[0] && f.atExit.Has(r)
+	}
+	if f.named == nil {
+		f.named = new(f.Func.LivenessBy(liveIgnoringCalls))
+	}
+	named := f.named.Out[m.block.ID]
+	for _, in := range slices.Backward(m.block.Insts[m.index+1:]) {
+		named = liveIgnoringCalls(in, named)
+	}
+	return named.Has(r) || f.live.after(m.block)[m.index].Has(r) && r != f.abi.Args[len(f.abi.Args)-1]
+}
+
+// findLinkageWord marks the store that keeps the global pointer across calls. It is
+// one only if the register is never anything else: each write of it must make it from
+// symbols and the function's address, or load it from that word.
+func (f *frameUse) findLinkageWord() {
+	gp := f.abi.globalPointer
+	isStore := func(a access) bool { return a.inst.Op.Is(mir.Stores) && gp.Has(a.inst.Args[0].Reg) }
+	first := slices.IndexFunc(f.accesses, isStore)
+	if first < 0 || slices.ContainsFunc(f.accesses[first+1:], isStore) {
+		return
+	}
+	if !f.foreignGP && !slices.ContainsFunc(f.accesses, func(a access) bool {
+		return a.inst.Op.Is(mir.Loads) && gp.Has(a.inst.Args[0].Reg) && !a.Overlaps(f.accesses[first].Extent)
+	}) {
+		f.accesses[first].linkage = true
 	}
 }
 
-// wordRole is why a register is stored to or loaded from the frame.
-type wordRole uint8
-
-const (
-	ordinary wordRole = iota
-	// saving is a callee-saved register or the return address, on its way out or back.
-	saving
-	// filler is only there to move sp as part of a push.
-	filler
-)
-
-// roles classifies the registers of a transfer, in the state before it.
-func (t *frameTrace) roles(s *machineState, in *mir.Inst, ft *frameTransfer) (roles [mir.FirstState]wordRole) {
-	anySave := false
-	for i := range ft.Count {
-		r, saves := in.Args[ft.First+i].Reg, false
-		switch {
-		case !r.IsGeneral():
-			words := t.machine.PreservedFloat(r, ft.Each)
-			if in.Op.Is(mir.Stores) {
-				saves = words != 0 && s.floats&words == 0
-			} else {
-				saves = s.floats&words != 0 && t.floatSaves[r].Offset == ft.offsetOf(i)
-			}
-		case ft.Each != 4:
-		case in.Op.Is(mir.Stores):
-			v := s.regs[r]
-			saves = v.kind == entryValue && t.saved.Has(mir.Reg(v.n)) && ft.offsetOf(i) < 0 &&
-				(s.savedAt[v.n] == 0 || s.savedAt[v.n] == ft.offsetOf(i))
-		default:
-			saved, ok := s.savedIn(ft.offsetOf(i))
-			saves = ok && t.saved.Has(saved)
-		}
-		if saves {
-			roles[i], anySave = saving, true
-		}
-	}
-	for i := 0; anySave && ft.BaseArg < 0 && in.Op.Is(mir.Stores) && i < ft.Count; i++ {
-		if roles[i] == ordinary {
-			roles[i] = filler
-		}
-	}
-	return roles
-}
-
-func (t *frameTrace) store(s *machineState, in *mir.Inst, ft *frameTransfer) {
-	roles := t.roles(s, in, ft)
-	s.forget(mir.Extent{Start: ft.at, End: ft.at + ft.Size()})
-	for i := range ft.Count {
-		switch r := in.Args[ft.First+i].Reg; {
-		case roles[i] == ordinary:
-		case !r.IsGeneral():
-			if t.floatSaves == nil {
-				t.floatSaves = map[mir.Reg]mir.Save{}
-			}
-			s.floats |= t.machine.PreservedFloat(r, ft.Each)
-			t.floatSaves[r] = mir.Save{Reg: r, Offset: ft.offsetOf(i), Size: ft.Each}
-		case roles[i] == saving || s.regs[r] == entryOf(r):
-			s.savedAt[s.regs[r].n] = ft.offsetOf(i)
-		}
-	}
+// makesGlobalPointer reports whether an instruction works only from symbols and the
+// function's address.
+func (f *frameUse) makesGlobalPointer(in *mir.Inst) bool {
+	uses, linkage := in.Uses(), f.abi.Linkage
+	return !in.Op.Is(mir.Loads) && uses&^linkage == 0 &&
+		(in.Find(mir.KindRef) != nil || uses == linkage || uses == f.abi.globalPointer && in.Op == mir.Copy)
 }

@@ -1,8 +1,9 @@
 package lift
 
 import (
+	"cmp"
 	"debug/elf"
-	"slices"
+	"sort"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -14,7 +15,7 @@ func (l *Link) Allowances() map[*Unit]mir.RegSet {
 	allowed := map[*Unit]mir.RegSet{}
 	for _, u := range l.units {
 		if u.regular() {
-			allowed[u] = u.machine.ABI().Clobbered & (u.finalClobbers | ^u.atExit)
+			allowed[u] = u.abi.Clobbered & (u.finalClobbers | ^u.atExit)
 		}
 	}
 	for _, u := range l.units {
@@ -49,28 +50,15 @@ func (u *Unit) SymbolFor(from *Unit) *object.Symbol {
 	return nil
 }
 
-// CalleeLooksBack reports whether the callee at an input offset is known to use its return
+// CalleeLooksBack reports whether the callee at an input offset may use its return
 // address for more than returning.
 func (u *Unit) CalleeLooksBack(origin uint32) bool {
-	i := slices.IndexFunc(u.sites, func(s site) bool { return s.inst.Origin == origin })
-	return i >= 0 && u.sites[i].unit != nil && u.sites[i].unit.readsReturnAddress()
-}
-
-// readsReturnAddress looks for a copy of the link register before anything overwrites it.
-func (u *Unit) readsReturnAddress() bool {
-	if u.Raw == nil {
-		return true
+	i, found := sort.Find(len(u.sites), func(i int) int { return cmp.Compare(origin, u.sites[i].inst.Origin) })
+	if !found || u.sites[i].unit == nil {
+		return false
 	}
-	link := u.machine.ABI().Link
-	for _, in := range u.Raw.Insts() {
-		if in.Flow == mir.Onward && in.ReadsReg(link) && !in.Op.Is(mir.Stores) {
-			return true
-		}
-		if in.Defs().Has(link) && in.Flow == mir.Onward {
-			break
-		}
-	}
-	return false
+	raw := u.sites[i].unit.Raw
+	return raw == nil || raw.readsLink
 }
 
 // mayLeaveBy reports whether a call goes to shared code, which may return to the unit's

@@ -45,7 +45,9 @@ func (f *frameUse) makeSlots() (*slotMap, *hold.Error) {
 	if f.bottom%8 == 0 && f.calls || f.abi.HomeBytes > 0 {
 		m.frame.Align = 8
 	}
-	m.frame.SavedFloats = slices.SortedFunc(maps.Values(f.floatSaves), func(a, b mir.Save) int { return int(a.Reg) - int(b.Reg) })
+	if len(f.floatSaves) > 0 {
+		m.frame.SavedFloats = slices.SortedFunc(maps.Values(f.floatSaves), func(a, b mir.Save) int { return int(a.Reg) - int(b.Reg) })
+	}
 	m.placeVariables()
 	if why := m.findReach(); why != nil {
 		return nil, why
@@ -62,8 +64,8 @@ func (m *slotMap) placeVariables() {
 	}
 	for _, v := range m.facts.Variables {
 		start, known := v.Offset, v.FromEntry
-		if base, ok := m.bases[mir.Reg(v.Base)]; ok && !known {
-			start, known = start+base, true
+		if base := mir.Reg(v.Base); !known && m.hasBases.Has(base) {
+			start, known = start+m.bases[base], true
 		}
 		switch {
 		case !known && v.Volatile || v.Size == 0 && v.Volatile:
@@ -91,41 +93,45 @@ func (m *slotMap) findLocals() {
 		}
 	}
 	var stored []int32
-	byInst := map[*mir.Inst][]access{}
 	for _, a := range m.accesses {
 		if a.linkage {
 			lower(a.Start)
 		}
-		if byInst[a.inst] = append(byInst[a.inst], a); a.inst.Op.Is(mir.Stores) && a.Start < m.locals {
+	}
+	for _, a := range m.accesses {
+		if a.inst.Op.Is(mir.Stores) && a.Start < m.locals {
 			stored = append(stored, a.Start)
 		}
 	}
-	slices.Sort(stored)
-	if stored = slices.Compact(stored); len(stored) == 0 {
-		return
+	if len(stored) > 0 && m.calls {
+		slices.Sort(stored)
+		stored = slices.Compact(stored)
+		m.keptAcrossCalls(stored[:min(len(stored), 64)], lower)
 	}
-	// The lowest words stand in for registers in a liveness problem.
-	stored = stored[:min(len(stored), 64)]
-	step := func(in *mir.Inst, live mir.RegSet) mir.RegSet {
-		for _, a := range byInst[in] {
-			for i, offset := range stored {
-				if a.Start <= offset && offset < a.End {
-					if live &^= 1 << i; in.Op.Is(mir.Loads) {
-						live |= 1 << i
-					}
-				}
-			}
+}
+
+// keptAcrossCalls finds, for each call, the lowest of some offsets whose value the
+// function stores before it and loads after it. They stand in for registers in a
+// liveness problem.
+func (m *slotMap) keptAcrossCalls(offsets []int32, found func(offset int32)) {
+	below := func(offset int32) mir.RegSet {
+		n, _ := slices.BinarySearch(offsets, offset)
+		return 1<<n - 1
+	}
+	accesses := m.accesses
+	o := m.makeOutline(func(in *mir.Inst) (uses, kills mir.RegSet) {
+		for ; len(accesses) > 0 && accesses[0].inst == in; accesses = accesses[1:] {
+			kills |= below(accesses[0].End) &^ below(accesses[0].Start)
 		}
-		return live
-	}
-	live := m.Func.LivenessBy(step)
-	for _, b := range m.Func.Blocks {
-		words := live.Out[b.ID]
-		for _, in := range slices.Backward(b.Insts) {
-			if kept := words &^ live.In[0]; in.Flow == mir.Call && kept != 0 {
-				lower(stored[kept.First()])
-			}
-			words = step(in, words)
+		if in.Op.Is(mir.Loads) {
+			return kills, 0
+		}
+		return 0, kills
+	})
+	unset := o.solve(m.Func, 0).In[0]
+	for i := range o.calls {
+		if kept := o.call(i).after &^ unset; kept != 0 {
+			found(offsets[kept.First()])
 		}
 	}
 }
@@ -209,10 +215,7 @@ func (m *slotMap) makeBody() {
 		s.OnlyArguments, m.body = m.outgoing != mir.UnknownStackArgs && m.private(arguments), append(m.body, s)
 	}
 	if hull.Start < hull.End {
-		placement := map[[2]bool]mir.Placement{
-			{false, false}: mir.Local, {true, false}: mir.Outgoing, {false, true}: mir.Pinned, {true, true}: mir.PinnedOutgoing,
-		}[[2]bool{glued, m.rigid}]
-		m.escaped = m.addSlot(hull, placement, func(c mir.Extent) bool { return c.Start >= m.locals && m.private(c) })
+		m.escaped = m.addSlot(hull, placementOf(glued, m.rigid), func(c mir.Extent) bool { return c.Start >= m.locals && m.private(c) })
 		m.body = append(m.body, m.escaped)
 	}
 	for _, c := range clusters {
@@ -224,6 +227,18 @@ func (m *slotMap) makeBody() {
 		}
 	}
 	slices.SortFunc(m.body, func(a, b *mir.Slot) int { return int(a.Origin) - int(b.Origin) })
+}
+
+func placementOf(outgoing, pinned bool) mir.Placement {
+	switch {
+	case outgoing && pinned:
+		return mir.PinnedOutgoing
+	case outgoing:
+		return mir.Outgoing
+	case pinned:
+		return mir.Pinned
+	}
+	return mir.Local
 }
 
 // accessed is the address of accessed bytes.

@@ -1,30 +1,31 @@
 package lift
 
 import (
+	"iter"
+
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
-// Needed finds the units that are still reached once code has been chosen, which may have
-// lost calls to inlining or to constants. Removable picks those that may go if they are
-// not, and refs gives what a unit's code refers to.
-func (l *Link) Needed(removable func(*Unit) bool, refs func(*Unit) []mir.PlacedRef) map[*Unit]bool {
-	needed := map[*Unit]bool{}
+// Needless finds the units that are no longer reached once code has been chosen, which may
+// have lost calls to inlining or to constants. Removable picks those that may go if they
+// are not, and refs yields what a unit's code refers to.
+func (l *Link) Needless(removable func(*Unit) bool, refs func(*Unit) iter.Seq[*mir.Ref]) map[*Unit]bool {
+	needless := map[*Unit]bool{}
 	var work []*Unit
-	need := func(u *Unit) {
-		if u != nil && !needed[u] {
-			needed[u], work = true, append(work, u)
-		}
-	}
 	for _, u := range l.units {
 		if u.exported || u.pinned || !u.regular() || len(u.callers) == 0 || !removable(u) {
-			need(u)
+			work = append(work, u)
+		} else {
+			needless[u] = true
 		}
 	}
-	for ; len(work) > 0; work = work[1:] {
-		for _, ref := range refs(work[0]) {
-			to, _ := work[0].program.Resolve(&ref.Ref)
-			need(to)
+	for ; len(work) > 0 && len(needless) > 0; work = work[1:] {
+		for ref := range refs(work[0]) {
+			if to, _ := work[0].program.Resolve(ref); needless[to] {
+				delete(needless, to)
+				work = append(work, to)
+			}
 		}
 	}
-	return needed
+	return needless
 }

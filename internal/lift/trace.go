@@ -1,71 +1,28 @@
 package lift
 
 import (
+	"sync"
+
 	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
-
-// value is what is known of a register's contents. The zero value is nothing.
-type value struct {
-	kind valueKind
-	n    int32
-}
-
-// valueKind is as wide as n, so that states have no padding and compare quickly.
-type valueKind int32
-
-const (
-	constant     valueKind = 1 + iota // n
-	frameAddress                      // the entry sp plus n
-	entryValue                        // what register n held on entry
-)
-
-func entryOf(r mir.Reg) value { return value{entryValue, int32(r)} }
-
-// machineState is what is known before an instruction.
-type machineState struct {
-	reached bool
-	regs    [mir.FirstState]value
-	// savedAt is where the frame holds each register's entry value, or 0.
-	savedAt [mir.FirstState]int32
-	// floats is the callee-saved floating-point words that are saved.
-	floats uint32
-}
-
-func (s *machineState) of(arg *mir.Operand) value {
-	switch {
-	case arg.Kind == mir.KindImm:
-		return value{constant, arg.Imm}
-	case arg.Kind != mir.KindReg || !arg.Reg.IsGeneral():
-		return value{}
-	case arg.IsPlain():
-		return s.regs[arg.Reg]
-	}
-	if v := s.regs[arg.Reg]; v.kind == constant {
-		if n, ok := arg.Shifted(v.n); ok {
-			return value{constant, n}
-		}
-	}
-	return value{}
-}
-
-// frameAddresses is the registers that hold one.
-func (s *machineState) frameAddresses() (set mir.RegSet) {
-	for r, v := range s.regs {
-		if v.kind == frameAddress {
-			set |= mir.Reg(r).Set()
-		}
-	}
-	return set
-}
 
 // frameTrace follows sp, the addresses made from it, and the saved registers
 // through a function in physical form.
 type frameTrace struct {
 	*Unit
-	abi *mir.ABI
-	// entry is the state at the start of each block.
+	// entry is the state at the start of each block, and fresh says that solve has yet to
+	// carry it through the block.
 	entry []machineState
+	fresh []bool
+	// now is where a walk has got to.
+	now moment
+	verdict
+}
+
+// verdict is what a trace shows of a whole function.
+type verdict struct {
 	// saved is the registers whose entry values the function has to give back.
 	saved mir.RegSet
 	// floatSaves is where each saved floating-point register went.
@@ -73,121 +30,148 @@ type frameTrace struct {
 	// irregular says why the function does not follow the ABI, and unusual why
 	// its frame cannot be dissolved.
 	irregular, unusual *hold.Error
-	// private says that callers may know of what is irregular, and globals is the
+	// ownConvention says that callers may know of what is irregular, and unsaved is the
 	// callee-saved registers that it reads or changes without saving them.
-	private bool
-	globals mir.RegSet
+	ownConvention bool
+	unsaved       mir.RegSet
+	// framed says that it has a frame, and branchesFirst that it branches outside one.
+	framed, branchesFirst bool
 }
 
-func (u *Unit) traceFrame() *frameTrace {
-	t, _ := u.solveFrame(func(_, _ *mir.Block) bool { return true })
-	t.check()
+// moment is an instruction, the state before it, and what that makes of the instruction.
+type moment struct {
+	machineState
+	block *mir.Block
+	index int
+	in    *mir.Inst
+	// named and made are the registers that its operands read and write.
+	named, made mir.RegSet
+	// result is what it computes, if it is no load from memory that can change.
+	result value
+	// inFrame says that it is the transfer ft.
+	inFrame bool
+	ft      frameTransfer
+}
+
+// operandRegs is the registers that an instruction's operands read and write.
+func operandRegs(in *mir.Inst) (named, made mir.RegSet) {
+	for i := range in.Args {
+		switch arg := &in.Args[i]; {
+		case arg.Kind != mir.KindReg:
+		case arg.Def:
+			made |= arg.Reg.Set()
+		default:
+			named |= arg.Reg.Set()
+		}
+	}
+	return named, made
+}
+
+// spareTraces keeps the space of traces, which is as large as a function's code.
+var spareTraces = sync.Pool{New: func() any { return new(frameTrace) }}
+
+// release ends the use of a trace.
+func (t *frameTrace) release() {
+	*t = frameTrace{entry: t.entry, fresh: t.fresh}
+	spareTraces.Put(t)
+}
+
+// solveFrame finds the state at the start of each block. Follows, if set, picks the
+// edges that count.
+func (u *Unit) solveFrame(follows func(from, to *mir.Block) bool) *frameTrace {
+	t, sp := spareTraces.Get().(*frameTrace), u.abi.SP
+	t.Unit, t.saved = u, u.own.writes&u.abi.Preserved|u.abi.Link.Set()
+	t.entry, t.fresh = scratch.Zeroed(t.entry, len(u.Func.Blocks)), scratch.Zeroed(t.fresh, len(u.Func.Blocks))
+	t.entry[0], t.fresh[0] = machineState{reached: true, addresses: sp.Set(), intact: mir.GeneralRegs &^ sp.Set()}, true
+	u.Func.Solve(false, func(b *mir.Block) (changed bool) {
+		if !t.fresh[b.ID] {
+			return false
+		}
+		t.fresh[b.ID] = false
+		end := t.walk(b, nil)
+		for _, to := range b.Succs {
+			if follows != nil && !follows(b, to) {
+				continue
+			}
+			if next := &t.entry[to.ID]; next.reached && next.floats != end.floats {
+				t.unusual = hold.Errorf(hold.UnusualFrame, "floating-point saves differ by path")
+			}
+			if t.entry[to.ID].meet(end) {
+				t.fresh[to.ID], changed = true, true
+			}
+		}
+		return changed
+	})
 	return t
 }
 
-// solveFrame follows the edges that it is told to, and returns the state at the end
-// of each block too.
-func (u *Unit) solveFrame(follows func(from, to *mir.Block) bool) (*frameTrace, []machineState) {
-	abi := u.machine.ABI()
-	t := &frameTrace{Unit: u, abi: abi, entry: make([]machineState, len(u.Func.Blocks))}
-	t.saved = u.clobbersItself()&abi.Preserved | abi.Link.Set()
-	start := &t.entry[0]
-	start.reached = true
-	for r := range mir.FirstState {
-		start.regs[r] = entryOf(r)
+// frameTrace is the checked trace of the unit's Func once its calls are known. It
+// lasts until the unit commits to its code.
+func (u *Unit) frameTrace() *frameTrace {
+	if u.trace == nil {
+		u.trace = u.solveFrame(nil)
+		u.addresses.reset(u)
+		u.trace.replay(func(m *moment) {
+			u.trace.check(m)
+			u.addresses.note(m)
+		}, nil)
 	}
-	start.regs[abi.SP] = value{frameAddress, 0}
-	exits := make([]machineState, len(u.Func.Blocks))
-	u.Func.Solve(false, func(b *mir.Block) bool {
-		for _, pred := range b.Preds {
-			if follows(pred, b) {
-				t.merge(&t.entry[b.ID], &exits[pred.ID])
-			}
-		}
-		s := t.entry[b.ID]
-		for _, in := range b.Insts {
-			t.step(&s, in)
-		}
-		changed := s != exits[b.ID]
-		exits[b.ID] = s
-		return changed
-	})
-	return t, exits
+	return u.trace
 }
 
-func (t *frameTrace) merge(into, from *machineState) {
-	if !from.reached || !into.reached {
-		if from.reached {
-			*into = *from
-		}
-		return
-	}
-	if *into == *from {
-		return
-	}
-	for r := range into.regs {
-		if into.regs[r] != from.regs[r] {
-			into.regs[r] = value{}
-		}
-		if into.savedAt[r] != from.savedAt[r] {
-			into.savedAt[r] = 0
-		}
-	}
-	if into.floats != from.floats {
-		into.floats |= from.floats
-		t.unusual = hold.Errorf(hold.UnusualFrame, "floating-point saves differ by path")
+func (u *Unit) dropTrace() {
+	if u.trace != nil {
+		u.trace.release()
+		u.trace = nil
 	}
 }
 
-// frameTransfer is a load or store at a known place in the frame.
-type frameTransfer struct {
-	mir.Transfer
-	// at is the offset of the first register's bytes from the entry sp.
-	at int32
-}
-
-func (ft *frameTransfer) offsetOf(i int) int32 { return ft.at + int32(i)*ft.Each }
-
-func (t *frameTrace) transferOf(s *machineState, in *mir.Inst) (frameTransfer, bool) {
-	if !in.Op.Is(mir.Loads | mir.Stores) {
-		return frameTransfer{}, false
-	}
-	tr, ok := t.machine.Transfer(in)
-	if !ok {
-		return frameTransfer{}, false
-	}
-	address := s.regs[tr.Base]
-	if tr.Index != nil {
-		if tr.Updates {
-			return frameTransfer{}, false
+// replay calls visit on each instruction that control reaches, and leave, if it is
+// set, at the end of each such block.
+func (t *frameTrace) replay(visit func(*moment), leave func(*mir.Block, *machineState)) {
+	for _, b := range t.Func.Blocks {
+		if !t.entry[b.ID].reached {
+			continue
 		}
-		address = sum(address, s.of(tr.Index))
-	}
-	return frameTransfer{tr, address.n + tr.Offset}, address.kind == frameAddress
-}
-
-func sum(a, b value) value {
-	switch {
-	case a.kind == frameAddress && b.kind == constant, a.kind == constant && b.kind == frameAddress:
-		return value{frameAddress, a.n + b.n}
-	case a.kind == constant && b.kind == constant:
-		return value{constant, a.n + b.n}
-	}
-	return value{}
-}
-
-// result is what an instruction that is no load computes.
-func (t *frameTrace) result(s *machineState, in *mir.Inst) value {
-	if len(in.Args) < 2 || !in.Args[0].Def {
-		return value{}
-	}
-	for i := 1; i < len(in.Args); i++ {
-		if arg := &in.Args[i]; arg.IsUse() && arg.Reg.IsGeneral() && s.regs[arg.Reg].kind == 0 {
-			return value{}
+		if end := t.walk(b, visit); leave != nil {
+			leave(b, end)
 		}
 	}
-	e := t.machine.Expr(in)
-	a, b := s.of(&e.A), s.of(&e.B)
+}
+
+// walk goes through a block. The state that it returns lasts until the next walk.
+func (t *frameTrace) walk(b *mir.Block, visit func(*moment)) *machineState {
+	m := t.enter(b)
+	for i := range b.Insts {
+		if t.look(m, i); visit != nil {
+			visit(m)
+		}
+		t.step(&m.machineState, m)
+	}
+	return &m.machineState
+}
+
+func (t *frameTrace) enter(b *mir.Block) *moment {
+	t.now.machineState, t.now.block = t.entry[b.ID], b
+	return &t.now
+}
+
+// look turns to an instruction of the moment's block.
+func (t *frameTrace) look(m *moment, index int) {
+	in := m.block.Insts[index]
+	m.index, m.in, m.inFrame, m.result = index, in, false, value{}
+	m.named, m.made = operandRegs(in)
+	switch uses := (m.named | in.Reads) & mir.GeneralRegs; {
+	case in.Op.Is(mir.Loads|mir.Stores) && uses != 0:
+		m.inFrame = uses&m.addresses != 0 && t.locateTransfer(m)
+	case m.made != 0 && m.named&mir.GeneralRegs&^m.known() == 0 && len(in.Args) >= 2 && in.Args[0].Def:
+		m.result = t.compute(m)
+	}
+}
+
+func (t *frameTrace) compute(m *moment) value {
+	e := t.machine.Expr(m.in)
+	a, b := m.of(&e.A), m.of(&e.B)
 	switch {
 	case e.Kind == mir.Move:
 		return a
@@ -203,57 +187,23 @@ func (t *frameTrace) result(s *machineState, in *mir.Inst) value {
 	return value{}
 }
 
-// step applies an instruction to a state.
-func (t *frameTrace) step(s *machineState, in *mir.Inst) {
-	ft, inFrame := t.transferOf(s, in)
-	computed, base := t.result(s, in), s.regs[ft.Base]
-	if inFrame && in.Op.Is(mir.Stores) {
-		t.store(s, in, &ft)
-	}
-	for r := range (in.Defs() & mir.GeneralRegs).All() {
-		s.regs[r] = value{}
-	}
-	if computed.kind != 0 && in.Args[0].Reg.IsGeneral() {
-		s.regs[in.Args[0].Reg] = computed
-	}
-	if !inFrame {
+// computesAddress reports whether the instruction does nothing but make a frame address.
+func (m *moment) computesAddress() bool { return m.result.kind == frameAddress && m.in.Writes == 0 }
+
+// step applies a moment's instruction to its state, or to a copy of that.
+func (t *frameTrace) step(s *machineState, m *moment) {
+	if m.inFrame {
+		t.stepTransfer(s, m)
 		return
 	}
-	if ft.Updates {
-		s.regs[ft.Base] = value{frameAddress, base.n + ft.Update}
-	}
-	for i := 0; i < ft.Count && in.Op.Is(mir.Loads); i++ {
-		if r := in.Args[ft.First+i].Reg; !r.IsGeneral() {
-			if t.floatSaves[r].Offset == ft.offsetOf(i) {
-				s.floats &^= t.machine.PreservedFloat(r, ft.Each)
-			}
-		} else if s.regs[r] = (value{}); ft.Each == 4 {
-			if saved, ok := s.savedIn(ft.offsetOf(i)); ok {
-				s.regs[r] = entryOf(saved)
-			}
-		}
-	}
-	if sp := s.regs[t.abi.SP]; ft.Updates && sp.kind == frameAddress {
-		s.forget(mir.Extent{Start: -1 << 31, End: sp.n})
+	if s.lose(m.made | m.in.Writes); m.result.kind != 0 && m.in.Args[0].Reg.IsGeneral() {
+		s.set(m.in.Args[0].Reg, m.result)
 	}
 }
 
-// replay calls visit on each instruction of the unit's Func with the state before it.
-func (t *frameTrace) replay(visit func(b *mir.Block, index int, s *machineState)) {
-	var s machineState
-	for _, b := range t.Func.Blocks {
-		s = t.entry[b.ID]
-		for i := 0; i < len(b.Insts) && s.reached; i++ {
-			visit(b, i, &s)
-			t.step(&s, b.Insts[i])
-		}
-	}
-}
-
-// frameTrace is the trace of the unit's Func once its calls are known.
-func (u *Unit) frameTrace() *frameTrace {
-	if u.trace == nil {
-		u.trace = u.traceFrame()
-	}
-	return u.trace
+// after is the state that follows a moment's instruction.
+func (t *frameTrace) after(m *moment) machineState {
+	s := m.machineState
+	t.step(&s, m)
+	return s
 }

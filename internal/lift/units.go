@@ -3,12 +3,12 @@ package lift
 import (
 	"debug/elf"
 	"slices"
-	"sort"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // cut divides a section into units at its function symbols. A symbol inside
@@ -71,7 +71,8 @@ func (u *Unit) prepare(nextAlign uint32) {
 		u.End = u.Limit
 		return
 	}
-	u.machine = p.Machines[u.Mode]
+	u.machine, u.abi = p.Machines[u.Mode], p.conventions[u.Mode]
+	u.helper = slices.ContainsFunc(u.entries, func(sym *object.Symbol) bool { return isHelper(sym.Name) })
 	u.text = listing.Text{Bytes: s.Data, Refs: s.refs, Compiled: p.compiled(s.Section), Target: func(ref *mir.Ref) (uint32, bool) {
 		if ref.Symbol == nil || ref.Symbol.Section != s.Section {
 			return 0, false
@@ -103,23 +104,18 @@ func (u *Unit) prepare(nextAlign uint32) {
 	u.facts = p.Facts.Defined[debuginfo.Entry{Section: s.Section, Offset: u.Start}]
 }
 
-func (s *Section) markAfter(offset uint32) int {
-	return sort.Search(len(s.marks), func(i int) bool { return s.marks[i].offset > offset })
-}
-
-// ModeAt is what the mapping symbols say about the byte at an offset.
-func (s *Section) ModeAt(offset uint32) listing.Mode {
-	if i := s.markAfter(offset); i > 0 {
-		return s.marks[i-1].mode
-	}
-	return listing.Primary
-}
-
 func (u *Unit) disassemble() {
 	if u.machine == nil {
 		return
 	}
-	u.listing = u.machine.Disassemble(&u.text)
+	u.listing, u.distant = u.machine.Disassemble(&u.text), nil
+	for i := range u.listing.Lines {
+		if line := &u.listing.Lines[i]; line.Inst != nil {
+			if arg := line.Inst.Find(mir.KindAddress); arg != nil && !u.Has(uint32(arg.Imm)) {
+				u.distant = append(u.distant, line)
+			}
+		}
+	}
 	if u.listing.Problem != nil {
 		u.Hold(u.listing.Problem)
 	}

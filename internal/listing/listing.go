@@ -3,7 +3,7 @@
 package listing
 
 import (
-	"slices"
+	"sort"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -26,6 +26,14 @@ type Range struct{ Start, End uint32 }
 // Has reports whether the offset is in the range.
 func (r Range) Has(offset uint32) bool { return r.Start <= offset && offset < r.End }
 
+// RangeAt returns the range that holds an offset, of some that are apart and in order.
+func RangeAt(ranges []Range, offset uint32) (Range, bool) {
+	if i := sort.Search(len(ranges), func(i int) bool { return ranges[i].End > offset }); i < len(ranges) && ranges[i].Has(offset) {
+		return ranges[i], true
+	}
+	return Range{}, false
+}
+
 // Text is the bytes of one function.
 type Text struct {
 	// Bytes is the whole section.
@@ -43,25 +51,26 @@ type Text struct {
 
 // RefsIn returns the relocations that start in a range.
 func (t *Text) RefsIn(start, end uint32) []mir.PlacedRef {
-	find := func(offset uint32) int {
-		i, _ := slices.BinarySearchFunc(t.Refs, offset, func(r mir.PlacedRef, offset uint32) int {
-			return int(int64(r.Offset) - int64(offset))
-		})
-		return i
+	refs := t.Refs[sort.Search(len(t.Refs), func(i int) bool { return t.Refs[i].Offset >= start }):]
+	return refs[:sort.Search(len(refs), func(i int) bool { return refs[i].Offset >= end })]
+}
+
+// TakeRefs returns the relocations that start in a range, and drops them and those before
+// them from a list. It is RefsIn for ranges that come in order.
+func TakeRefs(list *[]mir.PlacedRef, start, end uint32) []mir.PlacedRef {
+	refs, n := *list, 0
+	for len(refs) > 0 && refs[0].Offset < start {
+		refs = refs[1:]
 	}
-	return t.Refs[find(start):find(end)]
+	for n < len(refs) && refs[n].Offset < end {
+		n++
+	}
+	*list = refs[n:]
+	return refs[:n]
 }
 
 // DataAt returns the run of data that holds an offset.
-func (t *Text) DataAt(offset uint32) (Range, bool) {
-	i, _ := slices.BinarySearchFunc(t.Data, offset, func(r Range, offset uint32) int {
-		return int(int64(r.End) - int64(offset) - 1)
-	})
-	if i < len(t.Data) && t.Data[i].Has(offset) {
-		return t.Data[i], true
-	}
-	return Range{}, false
-}
+func (t *Text) DataAt(offset uint32) (Range, bool) { return RangeAt(t.Data, offset) }
 
 // Line is one instruction. Relocated fields are Ref operands, and pc-relative
 // fields with no relocation are Address operands.
@@ -101,6 +110,15 @@ type Listing struct {
 	Problem *hold.Error
 	// Irregular, if set, says why the code cannot be taken to follow the ABI.
 	Irregular *hold.Error
+}
+
+// New returns an empty listing with room for some lines.
+func New(lines int) *Listing { return &Listing{Lines: make([]Line, 0, lines)} }
+
+// IndexAt is the index of the last line that starts at or before an offset, or -1.
+func (l *Listing) IndexAt(offset uint32) int {
+	lines := l.Lines
+	return sort.Search(len(lines), func(i int) bool { return lines[i].Start > offset }) - 1
 }
 
 // Fail records a problem, unless there is one already.

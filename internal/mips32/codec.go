@@ -21,10 +21,14 @@ type context struct {
 // decode returns the instruction at an offset and its size. The instruction is
 // nil if the table does not have it, or if the code ends within it.
 func (c *codec) decode(code []byte, offset uint32) (in *mir.Inst, size int) {
+	return c.decodeIn(&isa.Room{}, code, offset), 4
+}
+
+func (c *codec) decodeIn(room *isa.Room, code []byte, offset uint32) *mir.Inst {
 	if uint64(offset)+4 > uint64(len(code)) {
-		return nil, 4
+		return nil
 	}
-	return encodings().Decode(c.order.Uint32(code[offset:]), offset, false, 0), 4
+	return encodings().Decode(room, c.order.Uint32(code[offset:]), offset, false, 0)
 }
 
 // encode writes an instruction to dst and returns its size, or 0 if it has no

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/isa"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
@@ -21,15 +22,17 @@ type disassembler struct {
 
 // Disassemble lists a function's instructions.
 func (m *Machine) Disassemble(text *listing.Text) *listing.Listing {
-	d := &disassembler{m, text, &listing.Listing{}}
+	count := int(text.End-text.Start+3) / 4
+	d, room, refs := &disassembler{m, text, listing.New(count)}, isa.RoomFor(count), text.Refs
 	for offset := text.Start; offset < text.End; offset += 4 {
-		in, _ := m.codec.decode(text.Bytes[:text.End], offset)
+		in := m.codec.decodeIn(&room, text.Bytes[:text.End], offset)
 		line := listing.Line{Inst: in, Range: listing.Range{Start: offset, End: min(offset+4, text.End)}}
 		if in == nil {
 			d.Fail(hold.Instruction, "%x at %#x", text.Bytes[offset:line.End], offset)
 		} else {
-			d.attachRefs(in)
-			d.classify(&line)
+			own := listing.TakeRefs(&refs, offset, offset+4)
+			d.attachRefs(in, own)
+			d.classify(&line, len(own) > 0)
 		}
 		d.Lines = append(d.Lines, line)
 	}
@@ -37,9 +40,10 @@ func (m *Machine) Disassemble(text *listing.Text) *listing.Listing {
 	return d.Listing
 }
 
-func (d *disassembler) attachRefs(in *mir.Inst) {
-	for _, ref := range d.RefsIn(in.Origin, in.Origin+4) {
-		arg, field := mir.RefTo(&ref.Ref), relocHowTos[elf.R_MIPS(ref.Type)].field
+func (d *disassembler) attachRefs(in *mir.Inst, refs []mir.PlacedRef) {
+	for i := range refs {
+		ref := &refs[i]
+		arg, field := mir.RefTo(&ref.Ref), relocations.Of(ref.Type).Field
 		at := slices.IndexFunc(in.Args, func(arg mir.Operand) bool { return arg.Kind == mir.KindImm })
 		switch {
 		case elf.R_MIPS(ref.Type) == elf.R_MIPS_JALR && (in.Op == opJALR || in.Op == opJR):
@@ -63,12 +67,10 @@ var opposites = map[*mir.Op]*mir.Op{
 	opBEQ: opBNE, opBNE: opBEQ, opBLEZ: opBGTZ, opBGTZ: opBLEZ, opBLTZ: opBGEZ, opBGEZ: opBLTZ, opBC1T: opBC1F, opBC1F: opBC1T,
 }
 
-func (d *disassembler) classify(line *listing.Line) {
+func (d *disassembler) classify(line *listing.Line, relocated bool) {
 	in := line.Inst
-	if ref := in.Find(mir.KindRef); in.Op == opJ && ref != nil && ref.Ref().Symbol != nil && ref.Ref().Symbol.Type != elf.STT_FUNC {
-		if offset, ok := d.Text.Target(ref.Ref()); ok && d.Has(offset) {
-			*ref = mir.Address(offset)
-		}
+	if relocated && in.Op == opJ {
+		d.resolveJump(&in.Args[0])
 	}
 	address := in.Find(mir.KindAddress)
 	inside := address != nil && d.Has(uint32(address.Imm))
@@ -86,7 +88,7 @@ func (d *disassembler) classify(line *listing.Line) {
 		if in.Flow = mir.TailCall; inside {
 			in.Flow = mir.Jump
 		}
-	case isTest(op):
+	case (address != nil || relocated) && isTest(op):
 		if in.Flow = mir.Test; !inside {
 			d.Fail(hold.FixedDistance, "%s at %#x leaves the function", op.Name, in.Origin)
 		}
@@ -106,6 +108,15 @@ func (d *disassembler) classify(line *listing.Line) {
 	line.Delayed = d.Delayed(in)
 }
 
+// resolveJump makes an address of the target of a j that stays in its function.
+func (d *disassembler) resolveJump(target *mir.Operand) {
+	if ref := target.Ref(); ref != nil && ref.Symbol != nil && ref.Symbol.Type != elf.STT_FUNC {
+		if offset, ok := d.Text.Target(ref); ok && d.Has(offset) {
+			*target = mir.Address(offset)
+		}
+	}
+}
+
 // joinGPDisp makes one instruction of the pair that loads _gp_disp.
 func (d *disassembler) joinGPDisp() {
 	names := func(line listing.Line) bool {
@@ -115,16 +126,19 @@ func (d *disassembler) joinGPDisp() {
 		arg := line.Inst.Find(mir.KindRef)
 		return arg != nil && arg.Ref().Symbol != nil && arg.Ref().Symbol.Name == gpDisp
 	}
+	joined := d.Start
 	if len(d.Lines) > 1 && names(d.Lines[0]) && names(d.Lines[1]) {
 		upper, lower := d.Lines[0].Inst, d.Lines[1].Inst
 		if r := upper.Args[0].Reg; upper.Op == opLUI && lower.Op == opADDIU && lower.Args[0].Is(r) && lower.Args[1].Is(r) {
 			upper.Op, upper.Args, upper.Glued = opGPDisp, append(upper.Args, lower.Args[2]), true
-			d.Lines[0].End = d.Lines[1].End
-			d.Lines = slices.Delete(d.Lines, 1, 2)
+			d.Lines[1].Inst, d.Lines[1].Start = upper, d.Start
+			d.Lines, joined = d.Lines[1:], d.Lines[1].End
 		}
 	}
-	if i := slices.IndexFunc(d.Lines, func(line listing.Line) bool { return names(line) && line.Inst.Op != opGPDisp }); i >= 0 {
-		d.Fail(hold.Relocation, "%s at %#x", gpDisp, d.Lines[i].Start)
+	for _, ref := range d.RefsIn(joined, d.End) {
+		if ref.Symbol != nil && ref.Symbol.Name == gpDisp {
+			d.Fail(hold.Relocation, "%s at %#x", gpDisp, ref.Offset)
+		}
 	}
 }
 

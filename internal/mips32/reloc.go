@@ -28,15 +28,6 @@ var (
 	relJump   = &relocfield.Field{In: relocfield.Word, Runs: relocfield.Bits(0, 26), Shift: 2, Range: relocfield.EitherSign}
 )
 
-// relocHowTo describes one type of relocation.
-type relocHowTo struct {
-	field      *relocfield.Field // nil for a marker, which patches nothing
-	pcRelative bool
-	// bias is the distance from a relative branch to its delay slot, from
-	// which it counts, and 0 for other types.
-	bias int32
-}
-
 // Types that debug/elf lacks.
 const (
 	relocPCHi16    elf.R_MIPS = 64
@@ -45,49 +36,49 @@ const (
 	relocVTEntry   elf.R_MIPS = 254
 )
 
-var relocHowTos = map[elf.R_MIPS]relocHowTo{
+var relocations = relocfield.NewTable(map[elf.R_MIPS]relocfield.HowTo{
 	elf.R_MIPS_NONE: {},
 	elf.R_MIPS_JALR: {},
 	relocVTInherit:  {},
 	relocVTEntry:    {},
 
-	elf.R_MIPS_26:   {field: relJump},                              // (S + A) >> 2
-	elf.R_MIPS_PC16: {field: relBranch, pcRelative: true, bias: 4}, // (S + A - P) >> 2
+	elf.R_MIPS_26:   {Field: relJump},                              // (S + A) >> 2
+	elf.R_MIPS_PC16: {Field: relBranch, PCRelative: true, Bias: 4}, // (S + A - P) >> 2
 
-	elf.R_MIPS_32:           {field: relWord},                   // S + A
-	elf.R_MIPS_PC32:         {field: relWord, pcRelative: true}, // S + A - P
-	elf.R_MIPS_GPREL32:      {field: relWord},                   // S + A + GP0 - GP
-	elf.R_MIPS_TLS_DTPREL32: {field: relWord},                   // S + A - DTP
-	elf.R_MIPS_TLS_TPREL32:  {field: relWord},                   // S + A - TP
+	elf.R_MIPS_32:           {Field: relWord},                   // S + A
+	elf.R_MIPS_PC32:         {Field: relWord, PCRelative: true}, // S + A - P
+	elf.R_MIPS_GPREL32:      {Field: relWord},                   // S + A + GP0 - GP
+	elf.R_MIPS_TLS_DTPREL32: {Field: relWord},                   // S + A - DTP
+	elf.R_MIPS_TLS_TPREL32:  {Field: relWord},                   // S + A - TP
 
-	elf.R_MIPS_HI16:  {field: relImm16},                   // %hi(S + AHL)
-	elf.R_MIPS_LO16:  {field: relImm16},                   // %lo(S + AHL)
-	elf.R_MIPS_GOT16: {field: relImm16},                   // G, of the page of S + AHL if S is local
-	relocPCHi16:      {field: relImm16, pcRelative: true}, // %hi(S + AHL - P)
-	relocPCLo16:      {field: relImm16, pcRelative: true}, // %lo(S + AHL - P)
+	elf.R_MIPS_HI16:  {Field: relImm16},                   // %hi(S + AHL)
+	elf.R_MIPS_LO16:  {Field: relImm16},                   // %lo(S + AHL)
+	elf.R_MIPS_GOT16: {Field: relImm16},                   // G, of the page of S + AHL if S is local
+	relocPCHi16:      {Field: relImm16, PCRelative: true}, // %hi(S + AHL - P)
+	relocPCLo16:      {Field: relImm16, PCRelative: true}, // %lo(S + AHL - P)
 
 	// S + A + GP0 - GP
-	elf.R_MIPS_GPREL16: {field: relImm16},
-	elf.R_MIPS_LITERAL: {field: relImm16},
+	elf.R_MIPS_GPREL16: {Field: relImm16},
+	elf.R_MIPS_LITERAL: {Field: relImm16},
 	// G, or a half of it
-	elf.R_MIPS_CALL16:       {field: relImm16},
-	elf.R_MIPS_CALL_HI16:    {field: relImm16},
-	elf.R_MIPS_CALL_LO16:    {field: relImm16},
-	elf.R_MIPS_GOT_DISP:     {field: relImm16},
-	elf.R_MIPS_GOT_PAGE:     {field: relImm16},
-	elf.R_MIPS_GOT_HI16:     {field: relImm16},
-	elf.R_MIPS_GOT_LO16:     {field: relImm16},
-	elf.R_MIPS_TLS_GD:       {field: relImm16},
-	elf.R_MIPS_TLS_LDM:      {field: relImm16},
-	elf.R_MIPS_TLS_GOTTPREL: {field: relImm16},
+	elf.R_MIPS_CALL16:       {Field: relImm16},
+	elf.R_MIPS_CALL_HI16:    {Field: relImm16},
+	elf.R_MIPS_CALL_LO16:    {Field: relImm16},
+	elf.R_MIPS_GOT_DISP:     {Field: relImm16},
+	elf.R_MIPS_GOT_PAGE:     {Field: relImm16},
+	elf.R_MIPS_GOT_HI16:     {Field: relImm16},
+	elf.R_MIPS_GOT_LO16:     {Field: relImm16},
+	elf.R_MIPS_TLS_GD:       {Field: relImm16},
+	elf.R_MIPS_TLS_LDM:      {Field: relImm16},
+	elf.R_MIPS_TLS_GOTTPREL: {Field: relImm16},
 	// S + A less its page
-	elf.R_MIPS_GOT_OFST: {field: relImm16},
+	elf.R_MIPS_GOT_OFST: {Field: relImm16},
 	// A half of S + A - DTP or S + A - TP. Each instruction holds the whole of A.
-	elf.R_MIPS_TLS_DTPREL_HI16: {field: relImm16},
-	elf.R_MIPS_TLS_DTPREL_LO16: {field: relImm16},
-	elf.R_MIPS_TLS_TPREL_HI16:  {field: relImm16},
-	elf.R_MIPS_TLS_TPREL_LO16:  {field: relImm16},
-}
+	elf.R_MIPS_TLS_DTPREL_HI16: {Field: relImm16},
+	elf.R_MIPS_TLS_DTPREL_LO16: {Field: relImm16},
+	elf.R_MIPS_TLS_TPREL_HI16:  {Field: relImm16},
+	elf.R_MIPS_TLS_TPREL_LO16:  {Field: relImm16},
+}, nil)
 
 // relocator moves addends between a section's bytes and symbolic references.
 type relocator struct {
@@ -95,10 +86,7 @@ type relocator struct {
 }
 
 // Known reports whether the addend of this type of relocation can be read.
-func (relocator) Known(typ uint32) bool {
-	_, ok := relocHowTos[elf.R_MIPS(typ)]
-	return ok
-}
+func (relocator) Known(typ uint32) bool { return relocations.Known(typ) }
 
 // IsBranch reports whether the type patches a branch, a j or a jal.
 func (relocator) IsBranch(typ uint32) bool {
@@ -106,34 +94,19 @@ func (relocator) IsBranch(typ uint32) bool {
 }
 
 // IsPCRelative reports whether the value has -P in it, as that of R_MIPS_PC16 has too.
-func (relocator) IsPCRelative(typ uint32) bool { return relocHowTos[elf.R_MIPS(typ)].pcRelative }
+func (relocator) IsPCRelative(typ uint32) bool { return relocations.Of(typ).PCRelative }
 
 // IsMarker reports whether the type only annotates its place.
-func (r relocator) IsMarker(typ uint32) bool {
-	return r.Known(typ) && relocHowTos[elf.R_MIPS(typ)].field == nil
-}
+func (relocator) IsMarker(typ uint32) bool { return relocations.IsMarker(typ) }
 
 // ReadRefs returns the relocations of s in table order, with their whole
 // addends. For a branch, Symbol plus Addend is the target.
 func (r relocator) ReadRefs(s *object.Section) ([]mir.PlacedRef, error) {
-	refs := make([]mir.PlacedRef, len(s.Relocs))
-	for i, reloc := range s.Relocs {
-		how, addend := relocHowTos[elf.R_MIPS(reloc.Type)], reloc.Addend
-		if how.field != nil {
-			stored, err := how.field.Read(r.order, s.Data, reloc.Offset)
-			if err != nil {
-				return nil, fmt.Errorf("section %q: %w", s.Name, relocError(reloc.Type, reloc.Offset, err))
-			}
-			if !s.ExplicitAddends {
-				addend = stored
-			}
-		}
-		refs[i] = mir.PlacedRef{Offset: reloc.Offset, Ref: mir.Ref{Type: reloc.Type, Symbol: reloc.Symbol, Addend: addend + how.bias}}
-	}
+	refs, err := relocations.Read(r.order, s)
 	if !s.ExplicitAddends {
 		joinHalves(refs)
 	}
-	return refs, nil
+	return refs, err
 }
 
 // WriteRefs is the inverse of ReadRefs: it stores the addends in s.Data and
@@ -147,20 +120,7 @@ func (r relocator) WriteRefs(s *object.Section, refs []mir.PlacedRef) error {
 			return fmt.Errorf("section %q: %w", s.Name, err)
 		}
 	}
-	relocs := make([]object.Reloc, len(refs))
-	for i, ref := range refs {
-		relocs[i] = object.Reloc{Offset: ref.Offset, Type: ref.Type, Symbol: ref.Symbol}
-		switch how := relocHowTos[elf.R_MIPS(ref.Type)]; {
-		case s.ExplicitAddends:
-			relocs[i].Addend = ref.Addend - how.bias
-		case how.field != nil:
-			if err := how.field.Write(r.order, s.Data, ref.Offset, ref.Addend-how.bias); err != nil {
-				return fmt.Errorf("section %q: %w", s.Name, relocError(ref.Type, ref.Offset, err))
-			}
-		}
-	}
-	s.Relocs = relocs
-	return nil
+	return relocations.Write(r.order, s, refs)
 }
 
 // Paired reports whether refs has a lower half for each of its upper halves.
@@ -173,15 +133,11 @@ func (relocator) Paired(refs []mir.PlacedRef) bool {
 // that it reaches distance bytes from there.
 func (r relocator) Resolve(data []byte, offset, typ uint32, distance int32) error {
 	if t := elf.R_MIPS(typ); t != elf.R_MIPS_PC16 && t != elf.R_MIPS_PC32 {
-		return relocError(typ, offset, errors.New("only the linker can resolve it"))
+		return relocations.Wrap(typ, offset, errors.New("only the linker can resolve it"))
 	}
-	how := relocHowTos[elf.R_MIPS(typ)]
-	if err := how.field.Write(r.order, data, offset, distance-how.bias); err != nil {
-		return relocError(typ, offset, err)
+	how := relocations.Of(typ)
+	if err := how.Field.Write(r.order, data, offset, distance-how.Bias); err != nil {
+		return relocations.Wrap(typ, offset, err)
 	}
 	return nil
-}
-
-func relocError(typ, offset uint32, cause error) error {
-	return fmt.Errorf("%v at %#x: %w", elf.R_MIPS(typ), offset, cause)
 }

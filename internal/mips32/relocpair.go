@@ -193,7 +193,7 @@ func splitHalves(refs []mir.PlacedRef, mayBeUnpaired map[pairKey]bool) ([]mir.Pl
 		case !ok && tolerated:
 			lower = len(refs)
 		case !ok:
-			return nil, relocError(ref.Type, ref.Offset, errors.New("no R_MIPS_LO16 completes it"))
+			return nil, relocations.Wrap(ref.Type, ref.Offset, errors.New("no R_MIPS_LO16 completes it"))
 		}
 		ahead[lower] = append(ahead[lower], ref)
 	}

@@ -126,7 +126,7 @@ func (j *job) fallBack(why string) {
 // work chooses the function's code.
 func (j *job) work() {
 	u := j.unit
-	mustChange := u.Raw != nil && registersNamed(u.Raw)&j.banned != 0
+	mustChange := u.Raw != nil && u.Raw.Registers&j.banned != 0
 	if u.Held == nil {
 		j.waived = mustChange || j.Level == Om1 || j.InsertNops > 0
 		j.choose(mustChange)

@@ -68,7 +68,7 @@ func (j *job) checkExclusives(code *encode.Code) error {
 	if output == nil {
 		return nil
 	}
-	for _, in := range j.unit.Raw.Insts() {
+	for _, in := range j.unit.Raw.Graph.Insts() {
 		input = append(input, in)
 	}
 	allowed := disturbances(input)

@@ -61,7 +61,7 @@ func (o *module) load() (err error) {
 		File: o.file, Target: o.target, Facts: o.facts, Parallel: o.parallel, Immovable: o.immovable, Handlers: o.handlers,
 		NeverGrows: o.Level != Om1 && o.InsertNops == 0 && o.banned == 0,
 		Describes:  func(s *object.Section) bool { return s.IsDebug() || unwind.Owns(s) },
-		View:       o.view,
+		View:       o.view, Respells: o.Level == O0,
 	}
 	for _, m := range o.target.Machines {
 		input.Machines = append(input.Machines, m)

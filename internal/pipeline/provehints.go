@@ -91,11 +91,7 @@ func (j *job) hintContract(f *verify.Function, allowed mir.RegSet) {
 	for _, call := range c.Inlined {
 		f.Inlined = append(f.Inlined, call.Origin)
 	}
-	for _, b := range u.Raw.Blocks {
-		if b.Exposed {
-			f.Entries = append(f.Entries, b.Origin)
-		}
-	}
+	f.Entries = u.Raw.SideEntries
 }
 
 // trackedState is where the registers end that the optimiser follows. The validator has the

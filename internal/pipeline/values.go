@@ -8,6 +8,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/encode"
+	"github.com/zrelink/zrelink/internal/lift"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/valuemap"
 )
@@ -21,7 +22,7 @@ type values struct {
 	states []*mir.Inst
 	times  []spanTimes
 	// addresses holds the input's frame addresses, by offset and register.
-	addresses map[uint32]map[mir.Reg]int32
+	addresses *lift.FrameAddresses
 	// promoted and slots are the parts of the input's frame, in order.
 	promoted  []mir.Extent
 	slots     []*mir.Slot
@@ -114,9 +115,8 @@ func (v *values) FrameBase(at codemap.Moment, reg mir.Reg) (int32, bool) {
 	if at.InCallee {
 		in = cmp.Or(v.job.realCall(v.spans[at.Span].For), v.spans[at.Span].For)
 	}
-	if in == nil {
+	if in == nil || v.addresses == nil {
 		return 0, false
 	}
-	offset, ok := v.addresses[in.Origin][reg]
-	return offset, ok
+	return v.addresses.At(in.Origin, reg)
 }

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"iter"
+
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/interproc"
 	"github.com/zrelink/zrelink/internal/lift"
@@ -92,23 +94,31 @@ func (r *run) settleCalls() bool {
 // sweep removes the functions that the chosen code has no more use for. It brings back
 // those that old code calls after all, and reports whether there were any.
 func (r *run) sweep() (revived bool) {
-	needed := r.link.Needed(func(u *lift.Unit) bool {
+	needless := r.link.Needless(func(u *lift.Unit) bool {
 		return r.Level != O0 && !r.Disabled[prunePass] && (r.view != nil || r.jobs[u].mergesCode())
-	}, func(u *lift.Unit) (refs []mir.PlacedRef) {
-		c := r.jobs[u].chosen
-		if c == nil {
-			return u.Fixups
-		}
-		for _, fixup := range c.code.Fixups {
-			refs = append(refs, fixup.PlacedRef)
-		}
-		return refs
-	})
+	}, func(u *lift.Unit) iter.Seq[*mir.Ref] { return r.jobs[u].references })
 	for _, u := range r.units {
-		j := r.jobs[u]
-		revived, j.gone = revived || j.gone && needed[u], !needed[u]
+		j, gone := r.jobs[u], u.Dead || needless[u]
+		revived, j.gone = revived || j.gone && !gone, gone
 	}
 	return revived
+}
+
+// references yields what the function's code refers to, as it is chosen now.
+func (j *job) references(yield func(*mir.Ref) bool) {
+	if j.chosen == nil {
+		for i := range j.unit.Fixups {
+			if !yield(&j.unit.Fixups[i].Ref) {
+				return
+			}
+		}
+		return
+	}
+	for i := range j.chosen.code.Fixups {
+		if !yield(&j.chosen.code.Fixups[i].Ref) {
+			return
+		}
+	}
 }
 
 // trimData takes the dead data out of the finished files.

@@ -1,0 +1,105 @@
+package lift
+
+import (
+	"slices"
+
+	"github.com/zrelink/zrelink/internal/hold"
+	mir "github.com/zrelink/zrelink/internal/machineir"
+)
+
+// inspectFrame traces the unit and checks it against the ABI.
+func (u *Unit) inspectFrame() stackReach {
+	r := stackReach{frameTrace: u.solveFrame(nil)}
+	r.replay(func(m *moment) {
+		r.check(m)
+		r.visit(m)
+	}, r.leave)
+	return r
+}
+
+func (t *frameTrace) fail(what string, in *mir.Inst) {
+	if t.irregular == nil {
+		t.irregular = hold.Errorf(hold.NoConvention, what, in.Origin)
+	}
+}
+
+// check verifies that each exit gives the caller its registers and stack back, and
+// that no callee-saved register is a global variable.
+func (t *frameTrace) check(m *moment) {
+	in, abi := m.in, t.abi
+	if read := m.named &^ in.Reads & abi.Preserved &^ t.saved; read != 0 && !(m.inFrame && m.ft.BaseArg < 0 && in.Op.Is(mir.Stores)) {
+		t.ownConvention, t.unsaved = true, t.unsaved|read
+		t.fail("%#x reads a register of its caller", in)
+	}
+	for r := range (m.made &^ in.Writes & abi.Preserved & m.intact &^ m.stored).All() {
+		if m.holders(r)&(r.Set()-1|abi.Link.Set()) == 0 {
+			// A compiler need not save anything for a caller that it never goes back to.
+			if !t.neverExits {
+				t.ownConvention, t.unsaved = true, t.unsaved|r.Set()
+			}
+			t.fail("%#x overwrites a register of its caller", in)
+		}
+	}
+	if !m.addresses.Has(abi.SP) {
+		t.unusual = dynamicFrame
+	}
+	if m.get(abi.SP) != (value{frameAddress, 0}) {
+		t.framed = true
+	} else if in.Conditional() {
+		t.branchesFirst = true
+	}
+	if isExit(in) {
+		t.checkExit(m)
+	}
+}
+
+var dynamicFrame = &hold.Error{Reason: hold.DynamicFrame}
+
+func (t *frameTrace) checkExit(m *moment) {
+	in, abi, after := m.in, t.abi, t.after(m)
+	var goesTo value
+	switch i := slices.IndexFunc(in.Args, func(arg mir.Operand) bool { return arg.IsUse() }); {
+	case in.Flow == mir.TailCall:
+		goesTo = m.get(abi.Link)
+	case m.inFrame:
+		goesTo = after.get(in.Args[m.ft.First+m.ft.Count-1].Reg)
+	case i >= 0:
+		goesTo = m.of(&in.Args[i])
+	}
+	if goesTo != entryOf(abi.Link) || after.get(abi.SP) != (value{frameAddress, 0}) || abi.Preserved&^after.intact != 0 {
+		t.ownConvention = true
+		t.fail("the exit at %#x does not restore its caller's state", in)
+	}
+	if after.floats != 0 {
+		t.unusual = hold.Errorf(hold.UnusualFrame, "a floating-point save is not restored")
+	}
+}
+
+// cutFalseReturns finds calls that do not return by the stack: without a frame pointer,
+// no compiler lets paths with different frames meet. It cuts their edges if that
+// explains all that a trace found irregular, and returns the trace that then holds.
+func (u *Unit) cutFalseReturns(irregular stackReach) stackReach {
+	endsInCall := func(b *mir.Block) bool { return b.Last() != nil && b.Last().Flow == mir.Call }
+	t := u.solveFrame(func(from, to *mir.Block) bool {
+		return from.Next != to || !endsInCall(from) || !slices.ContainsFunc(to.Preds, func(b *mir.Block) bool { return !endsInCall(b) && b.ID < to.ID })
+	})
+	cut := map[*mir.Block]*mir.Block{}
+	t.replay(nil, func(b *mir.Block, end *machineState) {
+		if b.Next == nil || !endsInCall(b) {
+			return
+		}
+		if from, to := end.get(u.abi.SP), t.entry[b.Next.ID].get(u.abi.SP); from.kind == frameAddress && to.kind == frameAddress && from != to {
+			cut[b], b.Next = b.Next, nil
+		}
+	})
+	t.release()
+	u.Func.Link()
+	if r := u.inspectFrame(); r.irregular == nil {
+		return r
+	}
+	for b, next := range cut {
+		b.Next = next
+	}
+	u.Func.Link()
+	return irregular
+}

@@ -1,0 +1,135 @@
+package lift
+
+import mir "github.com/zrelink/zrelink/internal/machineir"
+
+// A function is exported if it may be called from where no call is seen. Reach marks
+// those that data or the outside names, and this file those whose address code lets go.
+
+// markLeaked marks the units that this one refers to other than by a call that is understood.
+func (u *Unit) markLeaked() {
+	mark := func(units ...*Unit) {
+		for _, to := range units {
+			if to != nil {
+				to.exported = true
+			}
+		}
+	}
+	if !u.regular() {
+		for i := range u.Fixups {
+			mark(u.program.unitNamed(&u.Fixups[i].Ref))
+		}
+		mark(u.takes...)
+		mark(u.branchesTo...)
+		return
+	}
+	for i := range u.sites {
+		if s := &u.sites[i]; !s.trusted && !s.indirect {
+			mark(u.program.unitNamed(s.inst.Find(mir.KindRef).Ref()))
+		}
+	}
+	mark(u.addressed...)
+}
+
+// unitNamed is the unit that a reference from code leads into, or nil.
+func (p *Program) unitNamed(ref *mir.Ref) *Unit {
+	if ref.Symbol == nil {
+		return nil
+	}
+	if !p.NamesPlace(ref) {
+		ref = &mir.Ref{Symbol: ref.Symbol}
+	}
+	to, _ := p.Resolve(ref)
+	return to
+}
+
+// findAddressed returns the units whose address this one loads for more than a call.
+func (u *Unit) findAddressed() (units []*Unit) {
+	p, search := u.program, holderSearch{Unit: u}
+	for _, b := range u.Func.Blocks {
+		for i, in := range b.Insts {
+			for k := range in.Args {
+				switch arg := &in.Args[k]; {
+				case arg.Kind == mir.KindConst:
+					for r := range arg.Const().Refs {
+						if to := p.unitNamed(&arg.Const().Refs[r].Ref); to != nil {
+							units = append(units, to)
+						}
+					}
+				case arg.Kind == mir.KindRef && in.Flow != mir.Call && in.Flow != mir.TailCall:
+					to, _ := p.Resolve(arg.Ref())
+					if to == nil || to.exported || p.Target.IsMarker(arg.Ref().Type) {
+						continue
+					}
+					if whole, upper := u.machine.LoadsAddress(in); !upper && (!whole || !search.onlyCalls(place{b, i + 1}, in.Args[0].Reg, to)) {
+						units = append(units, to)
+					}
+				}
+			}
+		}
+	}
+	return units
+}
+
+// holderSearch follows the registers that hold the address of a unit.
+type holderSearch struct {
+	*Unit
+	// seen holds the registers that each block has been entered with. The first visits
+	// are done, and the rest are waiting.
+	seen   []mir.RegSet
+	visits []holderVisit
+}
+
+type holderVisit struct {
+	place
+	holders mir.RegSet
+}
+
+// onlyCalls reports whether the address of a unit, which a register holds at a place,
+// goes nowhere but into calls that say whom they call.
+func (h *holderSearch) onlyCalls(from place, holder mir.Reg, to *Unit) bool {
+	if h.seen == nil {
+		h.seen = make([]mir.RegSet, len(h.Func.Blocks))
+	}
+	for _, v := range h.visits {
+		h.seen[v.block.ID] = 0
+	}
+	h.visits = append(h.visits[:0], holderVisit{from, holder.Set()})
+	for i := 0; i < len(h.visits); i++ {
+		v := h.visits[i]
+		holders, ok := h.follow(v.block.Insts[v.index:], v.holders, to)
+		if !ok {
+			return false
+		}
+		for _, next := range v.block.Succs {
+			if more := holders &^ h.seen[next.ID]; more != 0 {
+				h.seen[next.ID], h.visits = h.seen[next.ID]|more, append(h.visits, holderVisit{place{next, 0}, more})
+			}
+		}
+	}
+	return true
+}
+
+// follow returns the registers that hold the address after some instructions, unless
+// those let it go.
+func (h *holderSearch) follow(insts []*mir.Inst, holders mir.RegSet, to *Unit) (after mir.RegSet, ok bool) {
+	for i := 0; i < len(insts) && holders != 0; i++ {
+		in := insts[i]
+		named, made := operandRegs(in)
+		used, passed := named&^in.Reads&holders != 0, mir.RegSet(0)
+		switch holders &^= made &^ in.Writes; {
+		case in.Flow == mir.Return:
+			passed = h.abi.results
+		case in.RunsOtherCode():
+			if passed = h.abi.args; used && in.Find(mir.KindRef) != nil {
+				called, _ := h.program.Resolve(in.Find(mir.KindRef).Ref())
+				used = called != to
+			}
+		case used && in.Op == mir.Copy:
+			used, holders = false, holders|made
+		}
+		if used || holders&passed != 0 {
+			return 0, false
+		}
+	}
+	return holders, true
+}
