@@ -1,7 +1,6 @@
 package share
 
 import (
-	"cmp"
 	"container/heap"
 	"slices"
 
@@ -15,7 +14,10 @@ func (q queue) Len() int      { return len(q) }
 func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
 func (q queue) Less(i, j int) bool {
 	a, b := q[i], q[j]
-	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(b.length, a.length), cmp.Compare(a.starts[0], b.starts[0])) < 0
+	if a.priority != b.priority {
+		return a.priority > b.priority
+	}
+	return a.length > b.length || a.length == b.length && a.starts[0] < b.starts[0]
 }
 func (q *queue) Push(r any) { *q = append(*q, r.(*repeat)) }
 func (q *queue) Pop() any {
@@ -60,8 +62,8 @@ func (o *outliner) takeBest(repeats []*repeat) (changed bool) {
 }
 
 // try fits as many sites as gain by it, and sets the repeat's gain.
-func (o *outliner) try(r *repeat) (*draft, []*fitting) {
-	var sites []site
+func (o *outliner) try(r *repeat) (*draft, []fitting) {
+	sites := make([]site, 0, len(r.starts))
 	for _, start := range r.starts {
 		if s, _ := o.siteAt(start, r.length); len(sites) == 0 || sites[len(sites)-1].end <= start {
 			sites = append(sites, s)
@@ -90,13 +92,23 @@ func (o *outliner) try(r *repeat) (*draft, []*fitting) {
 			same = append(same, s)
 		}
 	}
-	var fits []*fitting
-	gain := -d.bytes
-	for _, s := range append(same, others...) {
-		mark := len(o.undo)
-		if f, saving := o.fit(s, d); saving > 0 {
-			fits, gain = append(fits, f), gain+saving
+	fits := make([]fitting, 0, len(sites))
+	gain, hope := -d.bytes, 0
+	sites = append(same, others...)
+	for _, s := range sites {
+		hope += o.mostSaving(s)
+	}
+	for _, s := range sites {
+		if gain+hope <= 0 {
+			break
+		}
+		hope -= o.mostSaving(s)
+		mark := len(o.changes)
+		fits = append(fits, fitting{outliner: o, site: s, draft: d})
+		if saving := fits[len(fits)-1].fit(); saving > 0 {
+			gain += saving
 		} else {
+			fits = fits[:len(fits)-1]
 			o.rollBack(mark)
 		}
 	}
@@ -104,14 +116,24 @@ func (o *outliner) try(r *repeat) (*draft, []*fitting) {
 	return d, fits
 }
 
+// mostSaving is what a site would save if it fitted as it is, and filled a delay slot.
+func (o *outliner) mostSaving(s site) int {
+	saving := o.bytesOf(s) - callBytes
+	if o.delayed {
+		saving += callBytes
+	}
+	return max(saving, 0)
+}
+
 // commit makes a trial stand.
-func (o *outliner) commit(d *draft, fits []*fitting) {
-	o.undo = o.undo[:0]
+func (o *outliner) commit(d *draft, fits []fitting) {
+	o.keepChanges()
 	if d.isNew {
 		o.Routines, o.bySymbol[d.Symbol] = append(o.Routines, d.Routine), d.Routine
 	}
 	last := d.Blocks[0].Last()
-	for _, f := range fits {
+	for i := range fits {
+		f := &fits[i]
 		// The routine must leave all that any user needs of it.
 		needed := f.places[f.at].live & (d.writes | mir.StateRegs)
 		if f.last != nil {
@@ -129,10 +151,10 @@ func (o *outliner) commit(d *draft, fits []*fitting) {
 	}
 	if !d.isNew {
 		// What was known to be dead in it no longer is.
-		for _, r := range o.runs[len(o.runs)-min(len(o.runs), len(o.Routines)):] {
-			for i := r.head; r.fn == &d.Func && i < r.end; i++ {
-				o.places[i].token = 0
-			}
+		r := &d.runs[0]
+		r.touch()
+		for i := r.head; i < r.end; i++ {
+			o.places[i].token = 0
 		}
 	}
 }

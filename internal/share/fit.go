@@ -20,9 +20,8 @@ type fitting struct {
 	// enter is the call or jump, at index at.
 	enter *mir.Inst
 	at    int32
-	// wanted is the routine's register for each of enter's operands from firstValue on.
-	wanted     []mir.Reg
-	firstValue int
+	// spelled is the operands that it has of its own.
+	spelled []mir.Operand
 	// writes is what going through the routine overwrites, and settled the part that the
 	// site left as the routine does.
 	writes, settled mir.RegSet
@@ -30,33 +29,42 @@ type fitting struct {
 	own mir.RegSet
 }
 
-// fit replaces a site by a call of a routine, and returns the bytes that this saves. If
+// fittingSpace serves one fitting after another.
+type fittingSpace struct {
+	values   []value
+	operands [3 * mir.FirstState]mir.Operand
+	// wanted is the routine's register for each operand that the call has been given.
+	wanted []mir.Reg
+}
+
+// fit replaces the site by a call of the routine, and returns the bytes that this saves. If
 // that is none, the caller must roll back.
-func (o *outliner) fit(s site, d *draft) (*fitting, int) {
-	f := &fitting{outliner: o, site: s, draft: d, fn: o.places[s.start].run.fn, parts: o.insts(nil, s.start, s.end), writes: d.writes}
+func (f *fitting) fit() int {
+	f.fn, f.parts, f.writes = f.places[f.start].run.fn, f.insts(make([]*mir.Inst, 0, f.end-f.start), f.start, f.end), f.draft.writes
 	if last := f.parts[len(f.parts)-1]; last.Flow != mir.Onward {
 		f.last = last
 	}
-	saving := o.bytesOf(s) + o.emptySlots(s)
-	if !o.ownsAnchors(f.fn, f.parts) || !f.makeEnter() || !f.findValues() {
-		return nil, 0
+	if !f.ownsAnchors(f.fn, f.parts) || !f.makeEnter() || !f.findValues() {
+		return 0
 	}
+	saving := f.bytesOf(f.site) + f.emptySlots(f.site)
 	f.replace()
 	if !f.evict() || !f.bringValues() || !f.seal() {
-		return nil, 0
+		return 0
 	}
-	for i := s.start; i < s.end; i++ {
-		if p := &o.places[i]; p.inst != nil {
-			if p.size = int16(o.Size(p.inst, p.live)); p.size == 0 {
-				return nil, 0
+	for i := f.start; i < f.end; i++ {
+		if p := &f.places[i]; p.inst != nil {
+			if p.size = int16(f.Size(p.inst, p.live)); p.size == 0 {
+				return 0
 			}
+			f.sumUp(p)
 			saving -= int(p.size)
 		}
 	}
 	if isOpen(f.enter) { // the return address has to be copied
 		saving -= callBytes
 	}
-	return f, saving - o.emptySlots(s)
+	return saving - f.emptySlots(f.site)
 }
 
 func (f *fitting) makeEnter() bool {
@@ -71,7 +79,7 @@ func (f *fitting) makeEnter() bool {
 	first := f.parts[0]
 	f.enter.Origin, f.enter.Notes, f.enter.Framing = first.Origin, first.Notes, first.Framing
 	f.enter.Merged = slices.ContainsFunc(f.parts, func(in *mir.Inst) bool { return in.Merged })
-	f.enter.Callee, f.firstValue = &mir.Callee{}, len(f.enter.Args)
+	f.enter.Callee = &mir.Callee{}
 	if f.last != nil && f.last.Callee != nil {
 		*f.enter.Callee = *f.last.Callee
 	}
@@ -85,7 +93,8 @@ func (o *outliner) inReach(from, to *Func) bool {
 
 // findValues gives the call an operand for each value that may change its register.
 func (f *fitting) findValues() bool {
-	var m matching
+	m := matching{values: f.values[:0]}
+	defer func() { f.values = m.values }()
 	for i, in := range f.draft.body {
 		if f.places[f.start+int32(i)].token != f.draft.tokens[i] || !m.step(f.parts[i], in) {
 			return false
@@ -104,6 +113,8 @@ func (f *fitting) findValues() bool {
 		}
 	}
 	f.enter.Reads |= state &^ mir.GeneralRegs
+	// Until it is sealed, the call borrows the room for its operands.
+	f.spelled, f.enter.Args, f.wanted = f.enter.Args, append(f.operands[:0], f.enter.Args...), f.wanted[:0]
 	operand := func(arg mir.Operand, wanted mir.Reg) {
 		arg.Implicit = true
 		f.enter.Args, f.wanted = append(f.enter.Args, arg), append(f.wanted, wanted)
@@ -139,18 +150,20 @@ func (f *fitting) findValues() bool {
 
 // replace puts the call in the site's place, with holes around it for moves.
 func (f *fitting) replace() {
-	old := slices.Clone(f.places[f.start:f.end])
-	f.undo = append(f.undo, func() { copy(f.places[f.start:], old) })
+	f.changes, f.replaced = append(f.changes, change{start: f.start, count: f.end - f.start}), append(f.replaced, f.places[f.start:f.end]...)
 	if f.at = f.start + (f.end-f.start)/2; f.last != nil {
 		f.at = f.end - 1
 	}
 	for i := f.start; i < f.end; i++ {
 		p := &f.places[i]
-		if p.inst, p.token, p.size, p.role = nil, 0, 0, plain; i < f.at {
+		switch p.inst, p.token, p.size, p.role = nil, 0, 0, plain; {
+		case i < f.at:
 			p.saved = f.places[f.start-1].saved
+		case i == f.at:
+			p.inst, p.role, p.size = f.enter, call, callBytes
 		}
+		f.sumUp(p)
 	}
-	f.places[f.at].inst, f.places[f.at].role, f.places[f.at].size = f.enter, call, callBytes
 	f.updateLiveness()
 }
 
@@ -172,7 +185,7 @@ func (f *fitting) passing() mir.RegSet {
 func (f *fitting) evict() bool {
 	for r := range (f.passing() & f.writes).All() {
 		p := &f.places[f.at]
-		others := f.writable(p) &^ f.writes &^ p.live &^ f.enter.Writes &^ f.abi.Reluctant
+		others := p.writable.regs() &^ f.writes &^ p.live &^ f.enter.Writes &^ f.abi.Reluctant
 		const mostTries = 3
 		for tries := 0; !f.swap(f.at, exchange{r, others.First()}); tries++ {
 			if others &= others - 1; others == 0 || tries == mostTries {
@@ -185,21 +198,22 @@ func (f *fitting) evict() bool {
 
 // bringValues gives each operand the routine's register.
 func (f *fitting) bringValues() bool {
-	args := f.enter.Args[f.firstValue:]
+	args := f.enter.Args[len(f.spelled):]
 	pin := func() {
 		for i := range args {
 			if args[i].Reg == f.wanted[i] {
 				args[i] = args[i].In(args[i].Reg)
 			}
 		}
+		f.sumUp(&f.places[f.at])
 	}
 	for i := range args {
-		pin()
 		at, x := f.at, exchange{args[i].Reg, f.wanted[i]}
 		if !args[i].Def {
 			at--
 		}
 		if x.a != x.b && (args[i].Def || !f.passing().Has(x.a) || !f.writes.Has(x.b)) {
+			pin()
 			f.swap(at, x)
 		}
 	}
@@ -210,7 +224,7 @@ func (f *fitting) bringValues() bool {
 		switch {
 		case arg.Reg == to:
 			continue
-		case !arg.Def && before < f.at && !isOpen(f.enter) && !f.places[f.at-1].live.Has(to) && f.writable(&f.places[before]).Has(to):
+		case !arg.Def && before < f.at && !isOpen(f.enter) && !f.places[f.at-1].live.Has(to) && f.places[before].writable.regs().Has(to):
 			move.Framing, f.places[before].inst, before = f.enter.Framing, move, before+1
 		case arg.Def && after > f.at && !(f.places[f.at].live | f.enter.Defs()).Has(to):
 			move.Origin = f.parts[len(f.parts)-1].Origin
@@ -227,7 +241,7 @@ func (f *fitting) bringValues() bool {
 // seal checks that the routine now fits, and makes the call say all that it does.
 func (f *fitting) seal() bool {
 	enter, p := f.enter, &f.places[f.at]
-	allowed := f.writable(&f.places[f.end-1]) | f.own
+	allowed := f.places[f.end-1].writable.regs() | f.own
 	linkerKills := f.abi.Veneer | mir.Flags
 	if enter.Args[0].Ref().Resolved {
 		linkerKills = 0
@@ -235,12 +249,12 @@ func (f *fitting) seal() bool {
 	if f.passing()&f.writes != 0 || f.writes&^allowed != 0 || f.places[f.at-1].live&linkerKills != 0 {
 		return false
 	}
-	for _, arg := range enter.Args[f.firstValue:] {
+	for _, arg := range enter.Args[len(f.spelled):] {
 		if arg.Def && enter.Writes.Has(arg.Reg) {
 			return false // the function that the routine jumps to overwrites it
 		}
 	}
-	enter.Reads, enter.Args = enter.Uses(), enter.Args[:f.firstValue]
+	enter.Reads, enter.Args = enter.Uses(), f.spelled
 	enter.Writes |= f.writes | mir.Flags&^p.live
 	enter.Callee.Clobbers |= enter.Writes
 	return true

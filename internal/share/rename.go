@@ -57,25 +57,30 @@ func (o *outliner) swap(at int32, x exchange) bool {
 	if f.routine != nil || x.both()&^o.renameable(f) != 0 || !o.findChain(at, x) {
 		return false
 	}
-	chain := append([]int32(nil), o.chain...)
-	apply := func() {
-		rename := func(r mir.Reg) (mir.Reg, bool) { return x.reg(r), true }
-		for _, i := range chain {
-			p := &o.places[i]
-			if p.live = x.set(p.live); p.inst != nil {
-				x.operands(p.inst.Args, true)
-			}
-			if i+1 == p.run.end {
-				p.run.Notes = renameNotes(p.run.Notes, rename)
-			} else if next := o.places[i+1].inst; next != nil {
-				x.operands(next.Args, false)
-				next.Notes = renameNotes(next.Notes, rename)
+	o.changes, o.chains = append(o.changes, change{swap: x, count: int32(len(o.chain))}), append(o.chains, o.chain...)
+	o.exchangeAlong(o.chain, x)
+	return true
+}
+
+// exchangeAlong is its own inverse.
+func (o *outliner) exchangeAlong(chain []int32, x exchange) {
+	rename := func(r mir.Reg) (mir.Reg, bool) { return x.reg(r), true }
+	both := generalSet(x.both())
+	for _, i := range chain {
+		p := &o.places[i]
+		if p.live = x.set(p.live); (p.named|p.kills)&both != 0 || p.role == call {
+			x.operands(p.inst.Args, true)
+			o.sumUp(p)
+		}
+		if i+1 == p.run.end {
+			p.run.Notes = renameNotes(p.run.Notes, rename)
+		} else if next := &o.places[i+1]; next.inst != nil {
+			if next.inst.Notes = renameNotes(next.inst.Notes, rename); next.named&both != 0 || next.role == call {
+				x.operands(next.inst.Args, false)
+				o.sumUp(next)
 			}
 		}
 	}
-	apply()
-	o.undo = append(o.undo, apply)
-	return true
 }
 
 func (o *outliner) join(i int32) {
@@ -109,12 +114,12 @@ func (o *outliner) findChain(at int32, x exchange) bool {
 func (o *outliner) spread(i int32, x exchange) bool {
 	p, both := &o.places[i], x.both()
 	r := p.run
-	if both&^o.writable(p) != 0 || p.inst != nil && o.pins(p, both, true) {
+	if generalSet(both)&(^p.writable|p.mustWrite) != 0 {
 		return false
 	}
 	switch {
 	case i > r.head:
-		if o.passes(p, both) {
+		if p.passes(both) {
 			o.join(i - 1)
 		}
 	case p.live&both == 0:
@@ -122,55 +127,32 @@ func (o *outliner) spread(i int32, x exchange) bool {
 		return false
 	default:
 		for _, from := range r.Preds {
-			o.join(r.siblings[from.ID].end - 1)
+			o.join(r.fn.runs[from.ID].end - 1)
 		}
 	}
 	if i+1 == r.end {
 		for _, to := range r.Succs {
-			if head := r.siblings[to.ID].head; o.places[head].live&both != 0 {
+			if head := r.fn.runs[to.ID].head; o.places[head].live&both != 0 {
 				o.join(head)
 			}
 		}
 		return true
 	}
 	next := &o.places[i+1]
-	if o.passes(next, both) {
+	if next.passes(both) {
 		o.join(i + 1)
 	}
-	return next.inst == nil || !o.pins(next, both, false)
+	return next.mustRead.regs()&both == 0
 }
 
 // passes reports whether a value in some registers outlives a place's instruction.
-func (o *outliner) passes(p *place, regs mir.RegSet) bool {
-	return p.live&regs != 0 && (p.inst == nil || p.live&regs&^p.inst.Kills() != 0)
-}
-
-// pins reports whether an instruction must write, or must read, one of some registers.
-func (o *outliner) pins(p *place, regs mir.RegSet, written bool) bool {
-	in := p.inst
-	if written && in.Writes&regs != 0 || !written && in.Reads&regs != 0 {
-		return true
-	}
-	for i := range in.Args {
-		if arg := &in.Args[i]; arg.Kind == mir.KindReg && arg.Def == written && regs.Has(arg.Reg) && !o.mayRename(p, arg) {
-			return true
-		}
-	}
-	return false
-}
+func (p *place) passes(regs mir.RegSet) bool { return p.live&regs&^p.kills.regs() != 0 }
 
 // staysSmall checks an instruction at the edge of the chain or in it. If it would grow
 // because the chain takes in only one side of it, the other side joins.
 func (o *outliner) staysSmall(i int32, x exchange) bool {
 	p := &o.places[i]
-	if p.inst == nil {
-		return true
-	}
-	named := false
-	for j := range p.inst.Explicit() {
-		named = named || p.inst.Args[j].Kind == mir.KindReg && x.both().Has(p.inst.Args[j].Reg)
-	}
-	if !named {
+	if p.named.regs()&x.both() == 0 {
 		return true
 	}
 	args := append(o.trial.Args[:0], p.inst.Args...)

@@ -30,8 +30,8 @@ func (o *outliner) findRepeats() []*repeat {
 		start     int32
 	}
 	var found []*repeat
-	var next []keyed
-	all := repeat{}
+	next := make([]keyed, 0, len(o.places))
+	all := repeat{starts: make([]int32, 0, len(o.places))}
 	for i := range o.places {
 		if o.places[i].token != 0 {
 			all.starts = append(all.starts, int32(i))
@@ -46,7 +46,10 @@ func (o *outliner) findRepeats() []*repeat {
 			}
 		}
 		slices.SortFunc(next, func(a, b keyed) int {
-			return cmp.Or(cmp.Compare(a.signature, b.signature), cmp.Compare(a.start, b.start))
+			if a.signature != b.signature {
+				return cmp.Compare(a.signature, b.signature)
+			}
+			return int(a.start - b.start)
 		})
 		for rest := next; len(rest) > 1; {
 			n := 1
@@ -54,7 +57,8 @@ func (o *outliner) findRepeats() []*repeat {
 				n++
 			}
 			group := rest[:n]
-			if rest = rest[n:]; n == 1 {
+			// What has not changed since the last round was tried then.
+			if rest = rest[n:]; n == 1 || !slices.ContainsFunc(group, func(k keyed) bool { return o.places[k.start].run.fresh }) {
 				continue
 			}
 			r := repeat{starts: shorter.starts, length: shorter.length + 1}
@@ -80,15 +84,15 @@ func (o *outliner) findRepeats() []*repeat {
 // halves of an address.
 func (o *outliner) isWhole(start, length int32) bool {
 	run := o.places[start : start+length]
-	last := run[length-1].inst
-	var halves []*mir.Ref
+	last := &run[length-1]
+	halves := make([]*mir.Ref, 0, 8)
 	for i := range run {
 		p := &run[i]
-		if p.role == closing && last.Flow != mir.Return && last.Flow != mir.TailCall || p.role == opening && run[0].role != opening {
+		if p.role == closing && (last.role < call || !last.inst.EndsBlock()) || p.role == opening && run[0].role != opening {
 			return false
 		}
-		if arg := p.inst.Find(mir.KindRef); arg != nil && o.Half(arg.Ref()) != 0 {
-			halves = append(halves, arg.Ref())
+		if p.half {
+			halves = append(halves, p.inst.Find(mir.KindRef).Ref())
 		}
 	}
 	for _, ref := range halves {
@@ -132,7 +136,7 @@ func (o *outliner) estimate(r *repeat) int {
 	}
 	if !reused && count > 0 {
 		if total -= smallest; o.places[r.starts[0]+r.length-1].role < call {
-			total -= o.Size(o.Return(), 0)
+			total -= o.returnBytes
 		}
 	}
 	r.rate(total, count)

@@ -42,6 +42,7 @@ func (o *outliner) schedule(funcs []*Func) {
 			o.orderRegion(start, end, users, counts)
 			end = min(start, end-1)
 		}
+		r.changed = true // none has been tried yet
 	}
 }
 
@@ -83,11 +84,19 @@ func (o *outliner) orderRegion(start, end int32, users []int32, counts map[feed]
 		return
 	}
 	r := o.places[start].run
-	var left []int32
+	left := make([]int32, 0, longestRegion)
 	for i := start; i < end; i++ {
 		left = append(left, i)
 	}
 	var newPlace [longestRegion]int32
+	var effects [longestRegion]struct {
+		uses, defs mir.RegSet
+		maySink    bool
+	}
+	for _, i := range left {
+		e, in := &effects[i-start], o.places[i].inst
+		e.uses, e.defs, e.maySink = in.Uses(), in.Defs(), users[i] != 0 && users[i] <= end
+	}
 	// distance is how far on an instruction's first user now is.
 	distance := func(i int32) int32 {
 		switch user := users[i]; {
@@ -110,18 +119,18 @@ func (o *outliner) orderRegion(start, end int32, users []int32, counts map[feed]
 		var uses, defs mir.RegSet
 		best := -1
 		for k, i := range slices.Backward(left) {
-			in := o.places[i].inst
-			ready := in.Defs()&(uses|defs)|in.Uses()&defs == 0
-			if ready && o.maySink(i) && users[i] != 0 && users[i] <= end && (best < 0 || before(left[best], i)) {
+			e := &effects[i-start]
+			if e.maySink && e.defs&(uses|defs)|e.uses&defs == 0 && (best < 0 || before(left[best], i)) {
 				best = k
 			}
-			uses, defs = uses|in.Uses(), defs|in.Defs()
+			uses, defs = uses|e.uses, defs|e.defs
 		}
 		if best < 0 {
 			best = n
 		}
 		if first := int(start - r.head - 1); best != n {
 			// It takes on the place in the source of what it now comes before.
+			r.touch()
 			r.Sink(first+best, first+n)
 			r.Insts[first+n].Origin = r.Insts[first+n+1].Origin
 		}

@@ -69,6 +69,9 @@ type Func struct {
 
 	// routine is set if this is the code of one.
 	routine *Routine
+	// runs is by block ID, and changed says that one has changed since they were listed.
+	runs    []run
+	changed bool
 	// literals counts the loads of each constant, and anchored those for each anchor.
 	literals map[mir.ConstKey]int
 	anchored map[*mir.Anchor]int
@@ -154,27 +157,22 @@ type outliner struct {
 	Result
 	abi *mir.ABI
 	// delayed says that the machine has delay slots.
-	delayed  bool
-	bySymbol map[*object.Symbol]*Routine
+	delayed bool
+	// guards says that predicates need an instruction of their own.
+	guards      bool
+	returnBytes int
+	bySymbol    map[*object.Symbol]*Routine
 	text
 	tokenizer
 	renamer
-	// undo holds what takes back each change since the last one that stood.
-	undo []func()
+	fittingSpace
+	journal
 }
 
 func newOutliner(m Machine, options Options) *outliner {
 	return &outliner{
-		Machine: m, Options: options, abi: m.ABI(), delayed: m.Delayed(m.Return()),
+		Machine: m, Options: options, abi: m.ABI(), delayed: m.Delayed(m.Return()), guards: m.GuardSize(1) > 0, returnBytes: m.Size(m.Return(), 0),
 		Result: Result{Replaced: map[*mir.Callee][]*mir.Inst{}}, bySymbol: map[*object.Symbol]*Routine{},
-		tokenizer: tokenizer{tokens: map[string]int32{}, names: map[any]uint32{}},
+		tokenizer: tokenizer{tokens: map[string]int32{}, names: map[any]uint32{}, symbols: map[*object.Symbol]uint32{}},
 	}
-}
-
-// rollBack takes back changes until so many are left.
-func (o *outliner) rollBack(to int) {
-	for i := len(o.undo) - 1; i >= to; i-- {
-		o.undo[i]()
-	}
-	o.undo = o.undo[:to]
 }

@@ -28,13 +28,10 @@ func (o *outliner) siteAt(start, length int32) (site, bool) {
 		s.end, last = s.end+1, &o.places[s.end]
 	}
 	// A guard would be needed twice.
-	guarded := func(i int32) bool {
-		return i < first.run.end && o.places[i].inst != nil && o.places[i].inst.Cond != mir.Always && o.places[i].inst.Flow != mir.Jump
-	}
-	if o.GuardSize(1) > 0 && (guarded(s.start) && guarded(s.start-1) || guarded(s.end-1) && guarded(s.end)) {
+	if o.guards && (first.guarded && o.places[s.start-1].guarded || last.guarded && s.end < first.run.end && o.places[s.end].guarded) {
 		return s, false
 	}
-	if s.jumps = last.inst.EndsBlock(); s.jumps {
+	if s.jumps = last.role >= call && last.inst.EndsBlock(); s.jumps {
 		return s, first.role != opening
 	}
 	if o.OnlyTails || first.role == opening && !o.opensFrame(s) {
@@ -58,14 +55,18 @@ func (o *outliner) bytesOf(s site) int {
 	total, predicated := 0, 0
 	for i := s.start; i < s.end; i++ {
 		p := &o.places[i]
-		if total += int(p.size); p.inst.Cond != mir.Always {
+		if total += int(p.size); p.predicated {
 			predicated++
 		}
-		if arg := p.inst.Find(mir.KindConst); arg != nil {
-			total += len(arg.Const().Data) / max(1, p.run.fn.literals[arg.Const().Key()])
+		if p.pooled {
+			c := p.inst.Find(mir.KindConst).Const()
+			total += len(c.Data) / max(1, p.run.fn.literals[c.Key()])
 		}
 	}
-	return total + o.GuardSize(predicated)
+	if predicated > 0 {
+		total += o.GuardSize(predicated)
+	}
+	return total
 }
 
 // ownsAnchors reports whether a site has both the load of each position-independent
@@ -107,6 +108,6 @@ func (o *outliner) emptySlots(s site) int {
 			break
 		}
 	}
-	var buffer [32]*mir.Inst
-	return o.EmptySlots(o.insts(buffer[:0], start, end))
+	o.window = o.insts(o.window[:0], start, end)
+	return o.EmptySlots(o.window)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zrelink/zrelink/internal/cost"
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // ending is equal for blocks that lead to the same place and end in the same operation.
@@ -19,17 +20,21 @@ const mostRivals = 48
 // MergeTails keeps one copy of the instructions that several blocks of a function end
 // with, where they then go the same way. Calls merge only if mayMergeCalls.
 func MergeTails(m Machine, fn *mir.Func, mayMergeCalls bool) {
+	jump := cost.Of(m, m.Jump(fn.Blocks[0]), 0)
+	if m.Delayed(m.Jump(fn.Blocks[0])) {
+		jump += jump / 2
+	}
 	for changed := true; changed; {
 		changed = false
 		fn.Prune()
 		stays := fixedBlocks(fn)
 		// Order matters to the cost of jumps, and new blocks are placed at the end.
-		following := map[*mir.Block]*mir.Block{}
-		groups := map[ending][]*mir.Block{}
-		t := tailMerger{Machine: m, following: following, calls: mayMergeCalls}
+		t := tailMerger{Machine: m, calls: mayMergeCalls, jump: jump, following: scratch.Empty[*mir.Block](fn.Temp(), 2*len(fn.Blocks))}
 		for _, b := range fn.Blocks {
-			following[b] = fn.Following(b)
+			t.following = append(t.following, fn.Following(b))
 		}
+		// Each group is a chain from its latest block back.
+		latest, earlier := scratch.NewMap[ending, *mir.Block](fn.Temp()), scratch.Take[*mir.Block](fn.Temp(), len(fn.Blocks))
 		for _, b := range fn.Blocks {
 			last := b.Last()
 			// Where nothing returns, paths need not agree on a frame that only the input describes.
@@ -40,15 +45,18 @@ func MergeTails(m Machine, fn *mir.Func, mayMergeCalls bool) {
 			if arg := last.Find(mir.KindBlock); arg != nil {
 				key.taken = arg.Block()
 			}
-			rivals := groups[key]
-			if i := t.mergeBest(b, rivals[max(0, len(rivals)-mostRivals):], stays); i >= 0 {
+			group, rivals := latest.At(key), make([]*mir.Block, 0, mostRivals)
+			for rival := *group; rival != nil && len(rivals) < mostRivals; rival = earlier[rival.ID] {
+				rivals = append(rivals, rival)
+			}
+			if slices.Reverse(rivals); t.mergeBest(b, rivals, stays) {
 				changed = true
 			} else {
-				groups[key] = append(rivals, b)
+				earlier[b.ID], *group = *group, b
 			}
 		}
-		var blocks []*mir.Block
-		for b := fn.Blocks[0]; b != nil; b = following[b] {
+		blocks := fn.BlockList(len(t.following))
+		for b := fn.Blocks[0]; b != nil; b = t.following[b.ID] {
 			blocks = append(blocks, b)
 		}
 		fn.Blocks = blocks
@@ -57,8 +65,11 @@ func MergeTails(m Machine, fn *mir.Func, mayMergeCalls bool) {
 
 type tailMerger struct {
 	Machine
-	following map[*mir.Block]*mir.Block
+	// following is by block ID.
+	following []*mir.Block
 	calls     bool
+	// jump is what one costs.
+	jump int
 }
 
 // common counts the instructions that two blocks end with, and their bytes.
@@ -79,24 +90,20 @@ func sameFraming(a, b *mir.Framing) bool { return a == b || a != nil && b != nil
 
 // jumpCost is what it adds for a block to lose its last instructions and jump instead.
 func (t *tailMerger) jumpCost(b *mir.Block, count int) int {
-	jump := cost.Of(t, t.Jump(b), 0)
-	if t.Delayed(t.Jump(b)) {
-		jump += jump / 2
-	}
-	jumpsAnyway := b.Terminator() == nil && b.Next != nil && b.Next != t.following[b]
-	onlyBranchedTo := count == len(b.Insts) && b.ID != 0 && !slices.ContainsFunc(b.Preds, func(from *mir.Block) bool { return t.following[from] == b })
+	jumpsAnyway := b.Terminator() == nil && b.Next != nil && b.Next != t.following[b.ID]
+	onlyBranchedTo := count == len(b.Insts) && b.ID != 0 && !slices.ContainsFunc(b.Preds, func(from *mir.Block) bool { return t.following[from.ID] == b })
 	if jumpsAnyway || onlyBranchedTo {
 		return 0
 	}
-	return jump
+	return t.jump
 }
 
-// mergeBest merges a block's tail with that of the rival that saves most, and returns
-// which that was, or -1.
-func (t *tailMerger) mergeBest(b *mir.Block, rivals []*mir.Block, stays []bool) int {
-	best, most, length := -1, 0, 0
+// mergeBest merges a block's tail with that of the rival that saves most, and reports
+// whether there was one.
+func (t *tailMerger) mergeBest(b *mir.Block, rivals []*mir.Block, stays []bool) bool {
+	most, length := 0, 0
 	var keeper, loser *mir.Block
-	for i, rival := range rivals {
+	for _, rival := range rivals {
 		if rival.Next != b.Next || rival.Pad != b.Pad {
 			continue // it has been merged since
 		}
@@ -108,20 +115,20 @@ func (t *tailMerger) mergeBest(b *mir.Block, rivals []*mir.Block, stays []bool) 
 		for _, pair := range [][2]*mir.Block{{b, rival}, {rival, b}} {
 			price := t.jumpCost(pair[1], count)
 			if bytes-price > most && (price == 0 || !stays[pair[1].ID]) {
-				best, most, length, keeper, loser = i, bytes-price, count, pair[0], pair[1]
+				most, length, keeper, loser = bytes-price, count, pair[0], pair[1]
 			}
 		}
 	}
-	if best >= 0 {
+	if keeper != nil {
 		t.merge(keeper, loser, length)
 	}
-	return best
+	return keeper != nil
 }
 
 func (t *tailMerger) merge(keeper, loser *mir.Block, count int) {
 	kept, lost := len(keeper.Insts)-count, len(loser.Insts)-count
 	tail := &mir.Block{
-		ID: keeper.ID, Insts: slices.Clone(keeper.Insts[kept:]), Origin: keeper.Insts[kept].Origin, Depth: keeper.Depth,
+		ID: len(t.following), Insts: slices.Clone(keeper.Insts[kept:]), Origin: keeper.Insts[kept].Origin, Depth: keeper.Depth,
 		Next: keeper.Next, Pad: keeper.Pad, Notes: mir.Forget(slices.Concat(keeper.Notes, loser.Notes)),
 	}
 	// What either path's input wrote there is no longer known.
@@ -132,5 +139,6 @@ func (t *tailMerger) merge(keeper, loser *mir.Block, count int) {
 	}
 	keeper.Insts, keeper.Next, keeper.Pad, keeper.Notes = keeper.Insts[:kept], tail, nil, nil
 	loser.Insts, loser.Next, loser.Pad, loser.Notes = loser.Insts[:lost], tail, nil, nil
-	t.following[keeper], t.following[tail] = tail, t.following[keeper]
+	t.following = append(t.following, t.following[keeper.ID])
+	t.following[keeper.ID] = tail
 }

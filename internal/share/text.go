@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // text is all the code in one array, so that a repeat is a range of indices. Within a
@@ -11,6 +12,9 @@ import (
 type text struct {
 	places []place
 	runs   []*run
+	// after and window are room for what is asked about one run at a time.
+	after  []mir.RegSet
+	window []*mir.Inst
 }
 
 // run is a block's range of places. The one at its head holds no instruction.
@@ -18,8 +22,10 @@ type run struct {
 	*mir.Block
 	fn        *Func
 	head, end int32
-	// siblings is the function's runs, by block ID.
-	siblings []*run
+	// stays says that it keeps all its code.
+	stays bool
+	// changed says that this round has changed it, and fresh that the last one did.
+	changed, fresh bool
 }
 
 // place is an instruction, and the point just after it.
@@ -36,6 +42,7 @@ type place struct {
 	role  role
 	// sources says, for each register that is read, where it was last named.
 	sources [mostSources]source
+	summary
 }
 
 // role is what an instruction means for the routine that it goes into.
@@ -51,51 +58,89 @@ const (
 	exit
 )
 
-// flatten lists the functions and the routines so far.
+// flatten lists the functions and the routines so far. One that has not changed since it was
+// last listed keeps what was worked out for it.
 func (o *outliner) flatten(funcs []*Func) {
-	o.places, o.runs = o.places[:0], nil
-	for _, f := range funcs {
-		o.addFunc(f)
-	}
+	funcs = slices.Clip(funcs)
 	for _, r := range o.Routines {
-		o.addFunc(&r.Func)
+		funcs = append(funcs, &r.Func)
+	}
+	count := 0
+	for _, f := range funcs {
+		count += f.InstCount() + len(f.Blocks)
+	}
+	// No function grows, so the list can be written over itself.
+	old := o.places
+	o.places, o.runs = slices.Grow(o.places[:0], count), o.runs[:0]
+	for _, f := range funcs {
+		if f.runs == nil || f.changed {
+			o.addFunc(f)
+		} else {
+			o.keepFunc(f, old)
+		}
+		for i := range f.runs {
+			r := &f.runs[i]
+			o.runs, r.fresh, r.changed = append(o.runs, r), r.changed, false
+		}
+		f.changed = false
+	}
+}
+
+func (o *outliner) keepFunc(f *Func, old []place) {
+	head, end := f.runs[0].head, f.runs[len(f.runs)-1].end
+	shift := int32(len(o.places)) - head
+	o.places = append(o.places, old[head:end]...)
+	for i := range f.runs {
+		f.runs[i].head, f.runs[i].end = f.runs[i].head+shift, f.runs[i].end+shift
 	}
 }
 
 func (o *outliner) addFunc(f *Func) {
-	f.Link()
+	if f.runs == nil {
+		f.Link()
+		stays := fixedBlocks(f.Func)
+		f.runs = make([]run, len(f.Blocks))
+		for i, b := range f.Blocks {
+			f.runs[i] = run{Block: b, fn: f, stays: stays[i], changed: true}
+		}
+	}
 	f.countLiterals()
-	live, saved, stays := f.Liveness(), o.savedOnEntry(f), fixedBlocks(f.Func)
-	runs := make([]*run, len(f.Blocks))
-	var after []mir.RegSet
+	live, saved := f.Liveness(), o.savedOnEntry(f)
 	for _, b := range f.Blocks {
-		r := &run{Block: b, fn: f, head: int32(len(o.places)), siblings: runs}
-		at := place{run: r, live: live.In[b.ID], saved: saved[b.ID]}
-		o.places, after = append(o.places, at), live.After(b, after)
+		r := &f.runs[b.ID]
+		r.head, o.after = int32(len(o.places)), live.After(b, o.after)
+		at := o.addPlace(place{run: r, live: live.In[b.ID], saved: saved[b.ID]})
 		lastCall := len(b.Insts) // a landing pad belongs to the last call of its block
-		for i, in := range b.Insts {
-			if b.Pad != nil && in.Flow == mir.Call {
+		for i := 0; b.Pad != nil && i < len(b.Insts); i++ {
+			if b.Insts[i].Flow == mir.Call {
 				lastCall = i
 			}
 		}
 		for i, in := range b.Insts {
-			in.Notes = withoutStale(in.Notes, &at)
-			at = place{inst: in, run: r, live: after[i], saved: at.saved | o.saves(in), role: o.roleOf(f, b, in, at.saved)}
-			if at.size = int16(o.Size(in, at.live)); at.size != 0 && !stays[b.ID] && i <= lastCall && o.mayMove(in) {
-				at.token = o.tokenOf(&at)
+			in.Notes = withoutStale(in.Notes, at)
+			at = o.addPlace(place{inst: in, run: r, live: o.after[i], saved: at.saved | o.saves(in), role: o.roleOf(f, b, in, at.saved)})
+			if at.size = int16(o.Size(in, at.live)); at.size != 0 && !r.stays && i <= lastCall && o.mayMove(in) {
+				at.token = o.tokenOf(at)
 			}
-			o.places = append(o.places, at)
 		}
-		b.Notes, r.end = withoutStale(b.Notes, &at), int32(len(o.places))
+		b.Notes, r.end = withoutStale(b.Notes, at), int32(len(o.places))
 		o.findSources(r)
-		runs[b.ID], o.runs = r, append(o.runs, r)
 	}
+}
+
+func (o *outliner) addPlace(p place) *place {
+	o.places = append(o.places, p)
+	added := &o.places[len(o.places)-1]
+	o.sumUp(added)
+	return added
 }
 
 // writeBack gives the blocks their new instructions.
 func (o *outliner) writeBack() {
 	for _, r := range o.runs {
-		r.Insts = o.insts(r.Insts[:0], r.head, r.end)
+		if r.changed {
+			r.Insts = o.insts(r.Insts[:0], r.head, r.end)
+		}
 	}
 }
 
@@ -110,9 +155,12 @@ func (o *outliner) insts(to []*mir.Inst, start, end int32) []*mir.Inst {
 }
 
 func (f *Func) countLiterals() {
-	f.literals, f.anchored = map[mir.ConstKey]int{}, map[*mir.Anchor]int{}
+	f.literals, f.anchored = nil, nil
 	for _, in := range f.Insts() {
 		if arg := in.Find(mir.KindConst); arg != nil {
+			if f.literals == nil {
+				f.literals, f.anchored = map[mir.ConstKey]int{}, map[*mir.Anchor]int{}
+			}
 			f.literals[arg.Const().Key()]++
 			for _, ref := range arg.Const().Refs {
 				f.anchored[ref.Anchor]++
@@ -124,7 +172,7 @@ func (f *Func) countLiterals() {
 // fixedBlocks says, by ID, which blocks keep all their code: those of innermost loops,
 // where a call costs most, and those with exclusive accesses, which one would disturb.
 func fixedBlocks(f *mir.Func) []bool {
-	stays := make([]bool, len(f.Blocks))
+	stays := scratch.Take[bool](f.Temp(), len(f.Blocks))
 	for _, loop := range f.FindLoops() {
 		if !slices.ContainsFunc(loop.Blocks, func(b *mir.Block) bool { return b.Depth > loop.Blocks[0].Depth }) {
 			for _, b := range loop.Blocks {
@@ -170,12 +218,6 @@ func (o *outliner) savedOnEntry(f *Func) []mir.RegSet {
 		return entry[b.ID] != before
 	})
 	return entry
-}
-
-// writable is the registers that may be overwritten at a point, if they are dead.
-func (o *outliner) writable(p *place) mir.RegSet {
-	f := p.run.fn
-	return (f.MayWrite | p.saved&o.abi.Preserved) & mir.GeneralRegs &^ f.Reserved
 }
 
 func (o *outliner) roleOf(f *Func, b *mir.Block, in *mir.Inst, saved mir.RegSet) role {
@@ -230,6 +272,9 @@ func (o *outliner) mayMove(in *mir.Inst) bool {
 // withoutStale forgets where notes say that a value is, if its register is not in use at
 // the point. Renaming follows only registers that are.
 func withoutStale(notes []mir.Note, at *place) []mir.Note {
+	if len(notes) == 0 {
+		return notes
+	}
 	inUse := at.live
 	if at.inst != nil {
 		inUse |= at.inst.Defs()

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 // Two runs are the same but for their registers if their tokens are equal and each
@@ -14,7 +15,9 @@ import (
 type tokenizer struct {
 	tokens map[string]int32
 	names  map[any]uint32
-	key    []byte
+	// symbols numbers the definition of each symbol, as names does.
+	symbols map[*object.Symbol]uint32
+	key     []byte
 }
 
 // source is the operand that last named a register: so many places back, and at an index.
@@ -30,11 +33,22 @@ func (t *tokenizer) put(numbers ...uint64) {
 	}
 }
 
-func (t *tokenizer) putName(thing any) {
-	if t.names[thing] == 0 {
-		t.names[thing] = uint32(len(t.names)) + 1
+func (t *tokenizer) name(thing any) uint32 {
+	number := t.names[thing]
+	if number == 0 {
+		number = uint32(len(t.names)) + 1
+		t.names[thing] = number
 	}
-	t.put(uint64(t.names[thing]))
+	return number
+}
+
+func (t *tokenizer) putName(thing any) { t.put(uint64(t.name(thing))) }
+
+// putOp needs a name only for the IR's own operations, which have no ID.
+func (t *tokenizer) putOp(op *mir.Op) {
+	if t.put(uint64(op.ID)); op.ID == 0 {
+		t.putName(op)
+	}
 }
 
 func bit(b bool) uint64 {
@@ -48,7 +62,7 @@ func (o *outliner) tokenOf(p *place) int32 {
 	in := p.inst
 	o.key = append(o.key[:0], byte(p.role), byte(in.Cond), byte(in.Indexing))
 	if p.role != call { // a call and a tail call can share a routine
-		o.putName(in.Op)
+		o.putOp(in.Op)
 	}
 	if p.role == opening {
 		o.put(uint64(in.Framing.Depth))
@@ -101,7 +115,12 @@ func (o *outliner) putRef(ref *mir.Ref, withType bool) {
 	case ref.Symbol == nil || ref.Resolved || o.PerObject(ref):
 		o.putName(ref.Symbol)
 	default:
-		o.putName(o.Definition(ref.Symbol))
+		number := o.symbols[ref.Symbol]
+		if number == 0 {
+			number = o.name(o.Definition(ref.Symbol))
+			o.symbols[ref.Symbol] = number
+		}
+		o.put(uint64(number))
 	}
 }
 

@@ -12,7 +12,16 @@ func Twins(m Machine, funcs []*Func, options Options) [][]*Func {
 	o := newOutliner(m, options)
 	var groups [][]*Func
 	index := map[string]int{}
+	// Few functions are even as long as another.
+	type length struct{ blocks, insts int }
+	counts := map[length]int{}
 	for _, f := range funcs {
+		counts[length{len(f.Blocks), f.InstCount()}]++
+	}
+	for _, f := range funcs {
+		if counts[length{len(f.Blocks), f.InstCount()}] == 1 {
+			continue
+		}
 		if f.Link(); slices.ContainsFunc(f.Blocks, func(b *mir.Block) bool { return b.Named }) {
 			continue
 		}
@@ -41,7 +50,7 @@ func (o *outliner) putFunc(f *Func) {
 			o.put(uint64(to.ID))
 		}
 		for _, in := range b.Insts {
-			o.putName(in.Op)
+			o.putOp(in.Op)
 			o.put(uint64(in.Cond), uint64(in.Indexing), uint64(in.Flow), uint64(in.Reads), uint64(in.Writes), uint64(len(in.Args)))
 			for i := range in.Args {
 				arg := &in.Args[i]
