@@ -2,15 +2,16 @@ package debuginfo
 
 import (
 	"debug/dwarf"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/internal/lazy"
 )
 
 // structorName matches the symbols of all constructors and destructors, and of
 // a few other functions, for which it only loosens the bounds.
-var structorName = regexp.MustCompile(`^_Z.*(CI?[1-5]|D[0-5])`)
+var structorName = lazy.Regexp(`^_Z.*(CI?[1-5]|D[0-5])`)
 
 // signature bounds how the function of that symbol name is called. It returns
 // nil for one with a convention of its own.
@@ -34,7 +35,7 @@ func (r *reader) signature(s subprogram, name string) *Signature {
 	if hasResultPointer {
 		hidden = append(hidden, pointerShape)
 	}
-	if result.kind == kindVoid && structorName.MatchString(name) {
+	if result.kind == kindVoid && strings.HasPrefix(name, "_Z") && structorName().MatchString(name) {
 		// It returns this, and may be passed a table of virtual tables.
 		signature.ResultRegs = 1
 		hidden = append(hidden, pointerShape)

@@ -2,11 +2,11 @@ package debuginfo
 
 import (
 	"debug/dwarf"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
+	"github.com/zrelink/zrelink/internal/lazy"
 )
 
 // unit is what is known of how a compilation unit was compiled.
@@ -34,8 +34,8 @@ var (
 
 // GCC has recorded alignment since version 7, and Clang does not for functions.
 var (
-	recordsAlignment = regexp.MustCompile(`^GNU C\S* ([7-9]|\d\d+)\.`)
-	hidesAlignment   = regexp.MustCompile(` -(gstrict-dwarf|falign-functions|fmin-function-alignment|fpatchable-function-entry)`)
+	recordsAlignment = lazy.Regexp(`^GNU C\S* ([7-9]|\d\d+)\.`)
+	hidesAlignment   = lazy.Regexp(` -(gstrict-dwarf|falign-functions|fmin-function-alignment|fpatchable-function-entry)`)
 )
 
 // describeUnit returns nil unless GCC or Clang described C or C++ in full.
@@ -51,7 +51,7 @@ func describeUnit(u *dwarfobj.Unit) *unit {
 		return nil
 	}
 	_, switches, recorded := strings.Cut(producer, " -")
-	d.showsAlignment = recorded && recordsAlignment.MatchString(producer) && !hidesAlignment.MatchString(producer)
+	d.showsAlignment = recorded && recordsAlignment().MatchString(producer) && !hidesAlignment().MatchString(producer)
 	switch {
 	case slices.Contains(strings.Fields(producer), dwarfobj.RewrittenMark):
 	case recorded && !switchesKeepSlotsApart(strings.Fields("-"+switches)):

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/zrelink/zrelink/internal/elfext"
 	"github.com/zrelink/zrelink/internal/object"
@@ -23,6 +24,7 @@ import (
 func Object(f *object.File) ([]byte, error) {
 	w := writer{
 		file:         f,
+		bigEndian:    f.Order == binary.BigEndian,
 		sections:     []*section{{}},
 		sectionIndex: make(map[*object.Section]uint32, len(f.Sections)),
 		symbolIndex:  make(map[*object.Symbol]uint32, len(f.Symbols)),
@@ -50,6 +52,7 @@ type section struct {
 
 type writer struct {
 	file         *object.File
+	bigEndian    bool
 	sections     []*section // by index
 	sectionIndex map[*object.Section]uint32
 	symbolIndex  map[*object.Symbol]uint32
@@ -64,8 +67,10 @@ func (w *writer) add(s *section) uint32 {
 
 func (w *writer) appendWords(data []byte, words ...uint32) []byte {
 	for _, word := range words {
-		data = append(data, 0, 0, 0, 0)
-		w.file.Order.PutUint32(data[len(data)-4:], word)
+		if w.bigEndian {
+			word = bits.ReverseBytes32(word)
+		}
+		data = binary.LittleEndian.AppendUint32(data, word)
 	}
 	return data
 }
@@ -177,6 +182,7 @@ func (w *writer) fillRelocs(s *object.Section) error {
 	if s.ExplicitAddends {
 		out.name, out.Type, out.Entsize = ".rela"+s.Name, uint32(elf.SHT_RELA), elfext.RelaSize
 	}
+	out.data = make([]byte, 0, len(s.Relocs)*int(out.Entsize))
 	for _, r := range s.Relocs {
 		symbol, err := w.indexOfSymbol(r.Symbol)
 		if err != nil {
@@ -220,7 +226,11 @@ func pad(data []byte, align uint32) []byte {
 }
 
 func (w *writer) layOut() ([]byte, error) {
-	data := make([]byte, elfext.HeaderSize)
+	room := elfext.HeaderSize
+	for _, s := range w.sections {
+		room += maxFileAlign + len(s.data) + elfext.SectionHeaderSize
+	}
+	data := make([]byte, elfext.HeaderSize, room)
 	for _, s := range w.sections[1:] {
 		data = pad(data, s.Addralign)
 		s.Off = uint32(len(data))
@@ -251,7 +261,7 @@ func (w *writer) header(sectionTable uint32) *elf.Header32 {
 		Shnum: uint16(count), Shstrndx: uint16(count - 1),
 	}
 	encoding := elf.ELFDATA2LSB
-	if f.Order == binary.BigEndian {
+	if w.bigEndian {
 		encoding = elf.ELFDATA2MSB
 	}
 	copy(h.Ident[:], append([]byte(elf.ELFMAG), byte(elf.ELFCLASS32), byte(encoding), byte(elf.EV_CURRENT), byte(f.OSABI), f.ABIVersion))

@@ -19,7 +19,7 @@ func (w *writer) addSymbolTable() error {
 	}
 	table := newStringTable(names)
 
-	entries := make([]elf.Sym32, 1+len(symbols))
+	data := make([]byte, elf.Sym32Size, (1+len(symbols))*elf.Sym32Size)
 	var extended []uint32
 	for i, sym := range symbols {
 		w.symbolIndex[sym] = uint32(i + 1)
@@ -31,18 +31,12 @@ func (w *writer) addSymbolTable() error {
 			index = uint32(sym.Special)
 		case index >= uint32(elf.SHN_LORESERVE):
 			if extended == nil {
-				extended = make([]uint32, len(entries))
+				extended = make([]uint32, 1+len(symbols))
 			}
 			extended[i+1], index = index, uint32(elf.SHN_XINDEX)
 		}
-		entries[i+1] = elf.Sym32{
-			Name: table.offsets[sym.Name], Value: sym.Value, Size: sym.Size,
-			Info: elf.ST_INFO(sym.Bind, sym.Type), Other: sym.Other, Shndx: uint16(index),
-		}
-	}
-	data, err := binary.Append(nil, w.file.Order, entries)
-	if err != nil {
-		return err
+		data = append(w.appendWords(data, table.offsets[sym.Name], sym.Value, sym.Size), elf.ST_INFO(sym.Bind, sym.Type), sym.Other, 0, 0)
+		w.file.Order.PutUint16(data[len(data)-2:], uint16(index))
 	}
 
 	symtab := &section{name: ".symtab", data: data, Section32: elf.Section32{

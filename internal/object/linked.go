@@ -68,7 +68,7 @@ func ParseLinked(data []byte) (*Linked, error) {
 	l := &Linked{Raw: raw, ByIndex: make([]*Section, len(raw.Sections)), File: File{
 		Type: raw.Type, Machine: raw.Machine, Order: order, Flags: h.Flags, OSABI: raw.OSABI, ABIVersion: raw.ABIVersion,
 	}}
-	p := parser{raw: raw, file: &l.File, sections: l.ByIndex}
+	p := parser{data: data, raw: raw, file: &l.File, sections: l.ByIndex}
 	for i, r := range raw.Sections {
 		if r.Type == elf.SHT_NULL {
 			continue

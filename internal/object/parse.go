@@ -5,13 +5,11 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/elfext"
 )
-
-// maxInflatedBytes bounds what the compressed sections of one file expand to.
-const maxInflatedBytes = 1 << 30
 
 // Parse reads a relocatable ELF32 object for ARM or MIPS. The result shares no
 // memory with data. The error wraps [ErrNotELF] or [ErrLTO] where those apply.
@@ -27,7 +25,7 @@ func Parse(data []byte) (*File, error) {
 	if err != nil {
 		return nil, damaged("%w", err)
 	}
-	p := parser{raw: raw, file: &File{
+	p := parser{data: data, raw: raw, file: &File{
 		Type:       raw.Type,
 		Machine:    raw.Machine,
 		Order:      raw.ByteOrder,
@@ -60,6 +58,7 @@ const (
 
 // parser turns the indices of one file into pointers.
 type parser struct {
+	data []byte
 	raw  *elf.File
 	file *File
 	// sections is by index, with nil for those that File leaves out.
@@ -134,36 +133,6 @@ func (p *parser) readSection(raw *elf.Section) (*Section, error) {
 	return s, err
 }
 
-func (p *parser) contents(raw *elf.Section) ([]byte, error) {
-	raw.Open() // sets the Size of a .zdebug section
-	if raw.Size > raw.FileSize {
-		if raw.Size > maxInflatedBytes-p.inflated {
-			return nil, fmt.Errorf("section %q: compressed sections exceed the limit of 1 GiB", raw.Name)
-		}
-		p.inflated += raw.Size
-	}
-	data, err := raw.Data()
-	if err != nil {
-		return nil, damaged("section %q cannot be read: %w", raw.Name, err)
-	}
-	return data, nil
-}
-
-// records reads a section that is an array of fixed-size records.
-func records[T any](p *parser, raw *elf.Section) ([]T, error) {
-	data, err := p.contents(raw)
-	if err != nil {
-		return nil, err
-	}
-	size := binary.Size(new(T))
-	if len(data)%size != 0 {
-		return nil, damaged("section %q ends inside an entry", raw.Name)
-	}
-	entries := make([]T, len(data)/size)
-	_, err = binary.Decode(data, p.file.Order, entries)
-	return entries, err
-}
-
 // section returns nil unless index names a section that File keeps.
 func (p *parser) section(index uint32) *Section {
 	if uint64(index) >= uint64(len(p.sections)) {
@@ -189,24 +158,26 @@ func (p *parser) readSymbols() error {
 	if p.symtabIndex == 0 {
 		return nil
 	}
-	entries, err := records[elf.Sym32](p, p.raw.Sections[p.symtabIndex])
+	entries, err := p.table(p.raw.Sections[p.symtabIndex], elf.Sym32Size)
 	if err != nil {
 		return err
 	}
-	text, err := p.contents(p.raw.Sections[p.strtabIndex])
+	text, err := p.table(p.raw.Sections[p.strtabIndex], 1)
 	if err != nil {
 		return err
 	}
 	var extended []uint32
 	if raw := p.raw.SectionByType(elf.SHT_SYMTAB_SHNDX); raw != nil {
-		if extended, err = records[uint32](p, raw); err != nil {
+		if extended, err = p.words(raw); err != nil {
 			return err
 		}
 	}
 	names := newStringTable(text)
-	for i := 1; i < len(entries); i++ {
-		e := entries[i]
-		sym := &Symbol{Value: e.Value, Size: e.Size, Type: elf.ST_TYPE(e.Info), Bind: elf.ST_BIND(e.Info), Other: e.Other}
+	symbols := make([]Symbol, len(entries)/elf.Sym32Size)
+	p.file.Symbols = slices.Grow(p.file.Symbols, len(symbols))
+	for i := 1; i < len(symbols); i++ {
+		e, sym := decodeSymbol(p.file.Order, entries[i*elf.Sym32Size:]), &symbols[i]
+		*sym = Symbol{Value: e.Value, Size: e.Size, Type: elf.ST_TYPE(e.Info), Bind: elf.ST_BIND(e.Info), Other: e.Other}
 		if sym.Name, err = names.at(e.Name); err != nil {
 			return damaged("symbol %d: %w", i, err)
 		}
@@ -228,6 +199,13 @@ func (p *parser) readSymbols() error {
 	return nil
 }
 
+func decodeSymbol(order binary.ByteOrder, data []byte) elf.Sym32 {
+	return elf.Sym32{
+		Name: order.Uint32(data), Value: order.Uint32(data[4:]), Size: order.Uint32(data[8:]),
+		Info: data[12], Other: data[13], Shndx: order.Uint16(data[14:]),
+	}
+}
+
 func (p *parser) define(sym *Symbol, index uint32) error {
 	sym.Section = p.section(index)
 	switch {
@@ -246,137 +224,6 @@ func (p *parser) define(sym *Symbol, index uint32) error {
 		}
 		// Assembly can overstate a size, as newlib's strcmp does.
 		sym.Size = min(sym.Size, sym.Section.Size()-start)
-	}
-	return nil
-}
-
-// connectSections resolves whatever a section says about sections and symbols.
-func (p *parser) connectSections() error {
-	for i, raw := range p.raw.Sections {
-		var err error
-		switch s := p.sections[i]; {
-		case raw.Type == elf.SHT_REL || raw.Type == elf.SHT_RELA:
-			err = p.readRelocs(raw)
-		case s == nil:
-		case raw.Type == elf.SHT_GROUP:
-			err = p.readGroup(s, raw)
-		default:
-			err = p.readLinks(s, raw)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *parser) readRelocs(raw *elf.Section) error {
-	target := p.section(raw.Info)
-	switch {
-	case target == nil || target.Type == elf.SHT_GROUP:
-		return damaged("section %q relocates section %d, which cannot be relocated", raw.Name, raw.Info)
-	case target.Relocs != nil:
-		return damaged("section %q has two relocation tables", target.Name)
-	}
-	data, err := p.contents(raw)
-	if err != nil {
-		return err
-	}
-	size := elfext.RelSize
-	if target.ExplicitAddends = raw.Type == elf.SHT_RELA; target.ExplicitAddends {
-		size = elfext.RelaSize
-	}
-	if len(data)%size != 0 {
-		return damaged("section %q ends inside an entry", raw.Name)
-	}
-	for order := p.file.Order; len(data) > 0; data = data[size:] {
-		info := order.Uint32(data[4:])
-		r := Reloc{Offset: order.Uint32(data), Type: elf.R_TYPE32(info)}
-		if target.ExplicitAddends {
-			r.Addend = int32(order.Uint32(data[8:]))
-		}
-		if r.Symbol, err = p.symbol(uint64(elf.R_SYM32(info)), raw.Name); err != nil {
-			return err
-		}
-		if end := uint32(len(target.Data)); r.Offset > end || r.Offset == end && r.Type != 0 {
-			return damaged("a relocation at %#x is outside section %q", r.Offset, target.Name)
-		}
-		target.Relocs = append(target.Relocs, r)
-	}
-	return nil
-}
-
-func (p *parser) readGroup(group *Section, raw *elf.Section) error {
-	words, err := records[uint32](p, raw)
-	if err != nil {
-		return err
-	}
-	if group.Signature, err = p.symbol(uint64(raw.Info), raw.Name); err != nil {
-		return err
-	}
-	if len(words) == 0 || group.Signature == nil {
-		return damaged("group %q lacks its flags or its signature", raw.Name)
-	}
-	group.GroupFlags, group.Data = words[0], nil
-	for _, index := range words[1:] {
-		switch member := p.section(index); {
-		case uint64(index) >= uint64(len(p.sections)):
-			return damaged("group %q lists section %d, which does not exist", group.Signature.Name, index)
-		case member == nil: // a relocation table, which follows its section
-		case member.Group != nil || member.Type == elf.SHT_GROUP:
-			return damaged("section %q cannot be in group %q", member.Name, group.Signature.Name)
-		default:
-			member.Group = group
-		}
-	}
-	return nil
-}
-
-func (p *parser) readLinks(s *Section, raw *elf.Section) error {
-	s.Info = raw.Info
-	if raw.Info != 0 && (s.Flags&elf.SHF_INFO_LINK != 0 || p.file.Machine == elf.EM_MIPS && s.Type == elfext.MIPSGPTable) {
-		if s.Info, s.InfoLink = 0, p.section(raw.Info); s.InfoLink == nil {
-			return damaged("section %q describes section %d, which is missing", s.Name, raw.Info)
-		}
-	}
-	switch raw.Link {
-	case 0:
-	case p.symtabIndex:
-		s.LinksSymbols = true
-		return p.readListed(s)
-	default:
-		if s.Link = p.section(raw.Link); s.Link == nil {
-			return damaged("section %q is linked to section %d, which is missing", s.Name, raw.Link)
-		}
-	}
-	return nil
-}
-
-func (p *parser) readListed(s *Section) error {
-	var indices []uint64
-	switch s.Type {
-	case elfext.AddressSignificance:
-		for data := s.Data; len(data) > 0; {
-			index, size := binary.Uvarint(data)
-			if size <= 0 {
-				return damaged("section %q ends inside an entry", s.Name)
-			}
-			indices, data = append(indices, index), data[size:]
-		}
-	case elfext.OldCallGraphProfile:
-		if len(s.Data)%elfext.CallGraphEdgeSize != 0 {
-			return damaged("section %q ends inside an entry", s.Name)
-		}
-		for edge := s.Data; len(edge) > 0; edge = edge[elfext.CallGraphEdgeSize:] {
-			indices = append(indices, uint64(p.file.Order.Uint32(edge)), uint64(p.file.Order.Uint32(edge[4:])))
-		}
-	}
-	for _, index := range indices {
-		sym, err := p.symbol(index, s.Name)
-		if err != nil {
-			return err
-		}
-		s.Listed = append(s.Listed, sym)
 	}
 	return nil
 }

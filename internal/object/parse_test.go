@@ -80,6 +80,7 @@ func TestParseNamesTheDamage(t *testing.T) {
 		{contents(relocs, 0), 8, "outside section"},
 		{contents(relocs, 4), 99<<8 | 2, "symbol 99"},
 		{contents(debug, 4), 1 << 31, "limit of 1 GiB"},
+		{contents(debug, 4), 1 << 20, "256 times"},
 		{contents(debug, 12), 0, "cannot be read"},
 		{contents(addrsig, 0), 0x80 << 24, "ends inside an entry"},
 		{contents(symtab, 16), 1 << 20, "name is outside"},

@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/object"
@@ -72,7 +73,7 @@ func (b *builder) newOffset(old uint32) uint32 {
 // install gives the section its new contents, once the refs are corrected.
 func (b *builder) install() {
 	s := b.old.section
-	s.Relocs = nil
+	s.Relocs = slices.Grow([]object.Reloc(nil), len(b.refs))
 	for _, r := range b.refs {
 		if !s.ExplicitAddends {
 			// Only a damaged table has a word that a piece's end cuts in two.

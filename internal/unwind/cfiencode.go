@@ -14,12 +14,15 @@ func (f *fde) encode(steps []step) ([]byte, error) {
 		steps = slices.Concat([]step{{0, c.initial}}, steps)
 	}
 	changes := make([][]byte, len(steps))
+	all := make([]byte, 0, 4*len(steps))
 	for i := 1; i < len(steps); i++ {
-		changes[i] = c.appendChange(nil, steps[i-1].row, steps[i].row)
+		start := len(all)
+		all = c.appendChange(all, steps[i-1].row, steps[i].row)
+		changes[i] = slices.Clip(all[start:])
 	}
 	c.rememberStates(steps, changes)
 
-	var program []byte
+	program := make([]byte, 0, len(all)+2*len(steps))
 	var at uint32
 	for i, s := range steps[1:] {
 		if s.at < at || s.at%c.codeAlign != 0 {
@@ -43,16 +46,17 @@ func (c *cie) rememberStates(steps []step, changes [][]byte) {
 	// from[i], or, if that is negative, as saving[i-1] is.
 	saving, from := make([]int, len(steps)), make([]int, len(steps))
 	latest := map[string]int{}
+	var key []byte
 	for i, s := range steps {
 		from[i] = -1
 		if i > 0 {
 			saving[i] = saving[i-1]
 		}
-		key := string(c.appendChange(nil, c.initial, s.row))
-		if j, ok := latest[key]; ok && saving[j]+len(changes[i])-pairSize > saving[i] {
+		key = c.appendChange(key[:0], c.initial, s.row)
+		if j, ok := latest[string(key)]; ok && saving[j]+len(changes[i])-pairSize > saving[i] {
 			saving[i], from[i] = saving[j]+len(changes[i])-pairSize, j
 		}
-		latest[key] = i
+		latest[string(key)] = i
 	}
 	for i := len(steps) - 1; i > 0; {
 		j := from[i]

@@ -39,16 +39,21 @@ const (
 	cfaNegativeExtended = 0x2f
 )
 
-// maxRules is more than either processor has registers. It keeps a damaged
-// program from taking quadratic space.
-const maxRules = 192
+// Each row has a copy of the rules, so these keep a damaged table from filling the heap.
+const (
+	maxRules = 192 // more than either processor has registers
+	// Compilers average less than one rule for each byte of a table.
+	maxRulesPerByte = 16
+)
 
 // An evaluator runs call frame instructions.
 type evaluator struct {
 	*reader
-	cie        *cie
-	initial    *row
-	row        row
+	cie     *cie
+	initial *row
+	row     row
+	// unshared says that no other row has the rules of row.
+	unshared   bool
 	remembered []row
 }
 
@@ -78,7 +83,7 @@ func (c *cie) evaluate(r *reader, length uint32) ([]step, error) {
 		if !e.row.cfa.defined {
 			e.fail(errors.New("no frame address"))
 		}
-		steps = appendStep(steps, uint32(at), new(e.row))
+		steps, e.unshared = appendStep(steps, uint32(at), new(e.row)), false
 		if advance == 0 {
 			break
 		}
@@ -148,7 +153,7 @@ func (e *evaluator) execute() (advance uint32) {
 		e.plainCFA().offset = e.signedOffset()
 
 	case cfaRememberState:
-		e.remembered = append(e.remembered, e.row)
+		e.remembered, e.unshared = append(e.remembered, e.row), false
 	case cfaRestoreState:
 		e.restoreState()
 	case cfaArgsSize:
@@ -171,7 +176,11 @@ func (e *evaluator) expression() string {
 }
 
 func (e *evaluator) set(r rule) {
-	if e.row = e.row.with(r); len(e.row.rules) > maxRules {
+	if !e.unshared {
+		e.row.unshare(1)
+		e.unshared, e.cie.table.rulesCopied = true, e.cie.table.rulesCopied+len(e.row.rules)
+	}
+	if e.row.set(r); len(e.row.rules) > maxRules || e.cie.table.rulesCopied > maxRulesPerByte*len(e.cie.table.data) {
 		e.fail(errors.New("too many registers"))
 	}
 }
@@ -192,5 +201,5 @@ func (e *evaluator) restoreState() {
 	}
 	// As in libgcc, the size of the arguments is no part of the state.
 	e.row.cfa, e.row.rules = e.remembered[last].cfa, e.remembered[last].rules
-	e.remembered = e.remembered[:last]
+	e.remembered, e.unshared = e.remembered[:last], false
 }

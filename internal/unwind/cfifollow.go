@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/codemap"
@@ -169,9 +170,10 @@ func (f *fde) returnIn(holder uint8) rule {
 
 func (f *fde) newRow(frame *codemap.Frame, state codemap.Unwind) *row {
 	r := *f.cie.initial
+	r.unshare(bits.OnesCount64(state.Saved))
 	r.cfa = cfaRule{defined: true, reg: f.table.stackPointer(), offset: int64(int32(state.Depth))}
 	if state.ReturnIn != 0 {
-		r = r.with(f.returnIn(state.ReturnIn))
+		r.set(f.returnIn(state.ReturnIn))
 	}
 	for i, s := range frame.Saves {
 		if state.Saved>>i&1 == 0 {
@@ -184,9 +186,9 @@ func (f *fde) newRow(frame *codemap.Frame, state codemap.Unwind) *row {
 			if f.table.order == binary.BigEndian {
 				saved.value, high.value = high.value, saved.value
 			}
-			r = r.with(high)
+			r.set(high)
 		}
-		r = r.with(saved)
+		r.set(saved)
 	}
 	return &r
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // A row says how to find the caller's frame and registers at one instruction.
-// Rows share their rules, so with returns a copy.
+// Rows may share their rules.
 type row struct {
 	cfa      cfaRule
 	rules    []rule // in ascending order of register
@@ -60,18 +60,25 @@ func (r *row) rule(reg uint32) rule {
 	return rule{reg: reg}
 }
 
+// set replaces one register's rule, in a row that does not share its rules.
+func (r *row) set(x rule) {
+	switch i, found := r.find(x.reg); {
+	case found && x.kind == unspecified:
+		r.rules = slices.Delete(r.rules, i, i+1)
+	case found:
+		r.rules[i] = x
+	case x.kind != unspecified:
+		r.rules = slices.Insert(r.rules, i, x)
+	}
+}
+
+// unshare gives the row rules of its own, with room for some more.
+func (r *row) unshare(more int) { r.rules = append(make([]rule, 0, len(r.rules)+more), r.rules...) }
+
 // with returns the row with one register's rule replaced.
 func (r row) with(x rule) row {
-	i, found := r.find(x.reg)
-	before, after := r.rules[:i], r.rules[i:]
-	if found {
-		after = after[1:]
-	}
-	if x.kind == unspecified {
-		r.rules = slices.Concat(before, after)
-	} else {
-		r.rules = slices.Concat(before, []rule{x}, after)
-	}
+	r.unshare(1)
+	r.set(x)
 	return r
 }
 

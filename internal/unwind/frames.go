@@ -20,6 +20,7 @@ type frameRecord struct {
 
 // A cie holds what several FDEs have in common.
 type cie struct {
+	table        *table
 	start        uint32
 	codeAlign    uint32
 	dataAlign    int64
@@ -114,7 +115,7 @@ func (t *table) isCIE(record frameRecord) bool {
 }
 
 func (t *table) parseCIE(record frameRecord) (*cie, error) {
-	c := &cie{start: record.start}
+	c := &cie{table: t, start: record.start}
 	r := t.reader(record.start+2*wordSize, record.end)
 	version, augmentation := r.byte(), r.string()
 	if version != 1 && version != 3 && version != 4 {

@@ -104,7 +104,7 @@ func (l *lsda) parseSites(r *reader) error {
 // length is recorded, so it follows every chain that a site can reach.
 func (l *lsda) measure(r *reader) error {
 	l.actionsEnd, l.end = l.actions, l.typeBase
-	seen := map[uint32]bool{}
+	seen, lowestFilter := map[uint32]bool{}, int64(0)
 	for _, s := range l.sites {
 		if s.action == 0 {
 			continue
@@ -114,18 +114,18 @@ func (l *lsda) measure(r *reader) error {
 				return errors.New("action record out of place")
 			}
 			seen[r.pos] = true
-			filter := r.sleb()
+			lowestFilter = min(lowestFilter, r.sleb())
 			link := int64(r.pos)
 			next := r.sleb()
 			l.actionsEnd = max(l.actionsEnd, r.pos)
-			if filter < 0 && l.hasTypes() {
-				l.end = max(l.end, l.specificationEnd(r, -filter-1))
-			}
 			if next == 0 {
 				break
 			}
 			r.seek(link + next)
 		}
+	}
+	if lowestFilter < 0 && l.hasTypes() {
+		l.end = max(l.end, l.specificationEnd(r, -lowestFilter-1))
 	}
 	switch {
 	case !l.hasTypes():

@@ -108,7 +108,7 @@ func (d Description) permits(fn *codemap.Func) error {
 }
 
 func (t *table) build(l *linker) *builder {
-	b := &builder{old: t}
+	b := &builder{old: t, data: make([]byte, 0, len(t.data)), refs: make([]ref, 0, len(t.refs))}
 	switch t.format {
 	case armIndex:
 		t.buildIndex(b, l)

@@ -28,6 +28,8 @@ type table struct {
 	newFDEs    []*newFDE
 	// plainFDE is an FDE that is understood and has nothing to do with exceptions, if any.
 	plainFDE *fde
+	// rulesCopied counts the rules in the rows of its frames.
+	rulesCopied int
 }
 
 // A place is an offset in a section of the input.
@@ -83,6 +85,7 @@ func (t *table) reader(start, end uint32) *reader {
 }
 
 func (t *table) resolveRefs() error {
+	t.refs = make([]ref, 0, len(t.section.Relocs))
 	for _, reloc := range t.section.Relocs {
 		r, err := t.resolve(reloc)
 		if err != nil {

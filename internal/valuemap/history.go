@@ -24,14 +24,19 @@ func (a *analysis) observe(now Time, startsBlock bool) {
 	if !step.continues {
 		a.origin++
 	}
-	active, listed := a.active[:0], false
-	for _, in := range a.active {
-		s := &a.inputs[in]
+	plain, listed := !startsBlock && !step.merged && step.early == 0, false
+	classes, inputs, origin := a.classes, a.inputs, a.origin
+	for i := len(a.active) - 1; i >= 0; i-- {
+		in := a.active[i]
+		s := &inputs[in]
 		out := s.before
+		if plain && classes[out] == s.class && s.written != origin {
+			continue // as nearly all are
+		}
 		switch {
-		case s.class == 0 || step.merged || s.written == a.origin || step.early != 0 && a.isIn(step.early, in):
+		case s.class == 0 || step.merged || s.written == origin || a.isIn(step.early, in):
 			out = 0
-		case startsBlock || a.classes[out] != s.class:
+		case startsBlock || classes[out] != s.class:
 			if !listed {
 				a.listHolders(nil)
 				listed = true
@@ -43,11 +48,12 @@ func (a *analysis) observe(now Time, startsBlock bool) {
 		if out != s.before {
 			s.before, a.before = out, append(a.before, move{now, in, out})
 		}
-		if s.active = s.class != 0 || s.during != 0; s.active {
-			active = append(active, in)
+		if s.active = s.class != 0 || s.during != 0; !s.active {
+			last := len(a.active) - 1
+			a.active[i] = a.active[last]
+			a.active = a.active[:last]
 		}
 	}
-	a.active = active
 }
 
 func (a *analysis) isIn(regs mir.RegSet, in input) bool {
