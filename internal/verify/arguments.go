@@ -103,8 +103,7 @@ func (p *proof) isLocal(offset, sp int32) bool {
 	if p.keepsFrame || sp >= 0 {
 		return false
 	}
-	start := sp + max(p.function.Frame.Outgoing, p.unit.Home)
-	i, _ := slices.BinarySearch(p.reloaded, start)
+	i, _ := slices.BinarySearch(p.reloaded, sp+p.function.Frame.Outgoing)
 	return i < len(p.reloaded) && p.reloaded[i] <= offset
 }
 

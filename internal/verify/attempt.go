@@ -19,7 +19,7 @@ type attempt struct {
 
 // rounds lists the ways to try, the cheapest first. Each is sound, and none proves all that the
 // others do. A merge may lose what the proof needs, so each round also keeps apart the paths that
-// met just before the last one failed. That is why a way is worth another try.
+// met just before the last one failed, or came to two conditions that it could not relate. That is why a way is worth another try.
 var rounds = []attempt{{}, {tryTwin: true}, {}, {careful: true}, {}, {careful: true, literal: true}, {careful: true}, {}, {careful: true}}
 
 // The work allowed for all attempts at a function, by the size of its old code.
@@ -27,12 +27,6 @@ const workPerByte, leastWork = 400, 200000
 
 // tryAll returns nil as soon as an attempt succeeds, and else the failure that says most.
 func (p *proof) tryAll() (failure *Failure) {
-	// A failure outlives the points.
-	defer func() {
-		if failure != nil {
-			failure.joins = trail{}
-		}
-	}()
 	f := p.function
 	p.limit = leastWork + workPerByte*int(f.End-f.Start)
 	if failure := caught(p.prepare); failure != nil {
@@ -51,13 +45,17 @@ func (p *proof) tryAll() (failure *Failure) {
 		}
 		tried = append(tried, a)
 		var furthest *Failure
+		var suspects []*point
 		for _, a.sharesAll = range sharing {
 			next := p.try(a)
 			if next == nil {
 				return nil
 			}
 			if furthest == nil || next.work > furthest.work {
-				furthest = next
+				for _, join := range p.joins {
+					p.suspect(join)
+				}
+				furthest, suspects = next, p.suspects
 			}
 			if p.limit -= p.work; p.limit < p.work { // what is left would not take another attempt as far
 				return cmp.Or(failure, furthest)
@@ -66,10 +64,8 @@ func (p *proof) tryAll() (failure *Failure) {
 		if failure == nil || a.tryTwin && furthest.work > failure.work {
 			failure = furthest
 		}
-		for _, join := range furthest.joins {
-			if join != nil && !join.apart {
-				join.apart, tried = true, tried[:0]
-			}
+		for _, join := range suspects {
+			join.apart, tried = true, tried[:0]
 		}
 	}
 	return failure
@@ -87,4 +83,12 @@ func (p *proof) try(a attempt) *Failure {
 			p.differ("its frame is %d bytes deeper", p.deepest[Old]-p.deepest[New])
 		}
 	})
+}
+
+// suspect notes a point at which a merge may have lost something. Only the last few are kept.
+func (p *proof) suspect(join *point) {
+	const most = 12
+	if join != nil && !join.apart && !slices.Contains(p.suspects, join) {
+		p.suspects = append(p.suspects[max(0, len(p.suspects)+1-most):], join)
+	}
 }

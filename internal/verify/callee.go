@@ -125,6 +125,9 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 	if sym := u.globals[Old][name]; sym != nil && sym.Section != nil && isFunction(sym) {
 		f = p.sections[sym.Section].entryAt(sym.Value &^ 1)
 	}
+	if f == nil && name == "" {
+		name = p.sideEntryName(pt)
+	}
 	var prototype *debuginfo.Signature
 	if name != "" {
 		prototype = u.declared(name)
@@ -172,6 +175,18 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 	return e
 }
 
+// sideEntryName is the name by which a point calls into the middle of another object's function, or "".
+func (p *proof) sideEntryName(call *point) string {
+	target := call.Steps[len(call.Steps)-1].A
+	if p.view == nil || target.Loc != cpu.Linked {
+		return ""
+	}
+	if ref := call.section.RefAt(target.K); ref.Symbol != nil && ref.Addend == 0 && ref.Symbol.Section == nil {
+		return ref.Symbol.Name
+	}
+	return ""
+}
+
 func isIndirect(call *point) bool { return call.Steps[len(call.Steps)-1].A.Loc < cpu.Locs }
 
 // declaredIn is the prototype that another object has for the function, or nil.
@@ -197,6 +212,9 @@ func (p *proof) applyContract(e *effect, f *function, args cpu.Set, prototype *d
 	e.passes = changed.And(c.Reads).And(unpassed).Less(u.resultsOf(prototype))
 	if e.results = changed.Less(e.passes); prototype != nil {
 		e.undefined = cpu.Of(u.Args...).Or(cpu.Of(u.Results...)).Or(u.Veneer).Or(u.Linkage).Less(u.resultsOf(prototype)).Less(c.Results)
+	}
+	if f.compiled { // It takes the global pointer only if its kind of code does.
+		e.reads = e.reads.Less(cpu.Of(u.GP).Less(f.unit.Linkage))
 	}
 	if p.careful && !p.surveying {
 		spent := f.spent().Less(u.resultsOf(prototype)).And(c.Clobbers)
@@ -240,7 +258,11 @@ func (p *proof) applyABI(e *effect, f *function, name string, args cpu.Set, prot
 	case f == nil && !isHelper(name):
 		e.undefined.Floats = ^uint64(0)
 	}
-	e.passes = p.scratch.Less(e.results).Less(e.undefined)
+	if name == "__aeabi_read_tp" { // The run-time ABI has it leave the other arguments' registers alone.
+		rest := cpu.Of(u.Args[1:]...)
+		e.reads, e.results, e.keeps = e.reads.Less(cpu.Of(u.Args...)), e.results.Less(rest), [2]cpu.Set{rest, rest}
+	}
+	e.passes = p.scratch.Less(e.results).Less(e.undefined).Less(e.keeps[Old])
 }
 
 // trapEffect is that of a system call or the like, which may read any general register.

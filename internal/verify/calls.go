@@ -140,6 +140,12 @@ func (p *proof) receiveResults(s *state, e *effect) {
 	for r := range p.scratch.Or(e.results).And(p.tracked).All() {
 		old, next := &before.regs[r], &after.regs[r]
 		switch {
+		case r == p.unit.GP && e.passes.Has(r) && p.isUndefined(*old):
+		case r == p.unit.GP && e.passes.Has(r) && p.careful && live.Has(r) && p.refines(p.knowing(s), *old, *next):
+			// The global pointer is no result. If it has changed, the old code has no use for it.
+			after := p.unknown()
+			*old, *next = p.eitherOf(append([]term.Term{p.force(after), p.force(*next)}, p.candidatesFor(p.force(*old))...)...), after
+			continue
 		case e.results.Has(r), e.passes.Has(r) && live.Has(r) && (p.isLeftOver(r, *old, false) || p.refines(p.knowing(s), *old, *next)):
 			*old = p.unknown()
 			*next = *old

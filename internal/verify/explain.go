@@ -20,7 +20,7 @@ func (p *proof) differ(format string, args ...any) { p.fail(true, fmt.Sprintf(fo
 func (p *proof) giveUp(reason string) { p.fail(false, reason) }
 
 func (p *proof) fail(differs bool, reason string) {
-	failure := &Failure{Reason: reason, Differs: differs, work: p.work, joins: p.joins}
+	failure := &Failure{Reason: reason, Differs: differs, work: p.work}
 	for side, pt := range p.last {
 		if pt != nil {
 			failure.At[side] = Location{pt.section.Section, pt.Offset}

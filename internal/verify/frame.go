@@ -255,7 +255,7 @@ func (p *proof) storeFrame(s *state, side Side, step *cpu.Step, offset int32) bo
 	c := cell{offset: offset, size: int32(step.Size), value: p.read(h, step.B)}
 	filler := step.Attr&cpu.Filler != 0
 	p.checkReach(c.end())
-	if filler && !p.keepsFrame && offset < 0 {
+	if !p.keepsFrame && offset < 0 && (filler || p.isNeverRestored(step, c.value) && p.isShared(side, offset, c.size)) {
 		p.disturb(s, side)
 		p.vacate(h, offset, c.end())
 		return true

@@ -60,8 +60,7 @@ func (m *merger) loosen(a, b value, isFlag bool) value {
 		result = m.remake(a, b, func(a, b value) value { return m.loosen(a, b, isFlag) })
 		m.changed = m.changed || result == junk
 	case len(found) > 1:
-		result = m.given(m.Labelled(uint32(len(m.candidates)), computed|term.Undefined))
-		m.candidates = append(m.candidates, slices.Clone(found))
+		result = m.eitherOf(found...)
 		m.changed = m.changed || lost || !wasOpen || !m.isOwn(a)
 	default:
 		m.changed = m.changed || result == junk || m.isLoose(a) || m.isAnchored(m.force(a))

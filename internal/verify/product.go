@@ -224,6 +224,9 @@ func (p *proof) split(s *state, oldTests, newTests bool) {
 		return
 	}
 	flip, together := p.relate(s, conditions)
+	if oldTests && newTests && !together {
+		p.suspect(s.joins[0])
+	}
 	s.noteProgress(together || !oldTests)
 	other := p.clone(s)
 	for holds, way := range [...]*state{other, s} {
@@ -286,7 +289,8 @@ func (p *proof) access(s *state) {
 		p.differ("an access is below sp")
 	case !inFrame && (old.Attr^step.Attr)&cpu.Grouped != 0:
 		p.differ("accesses have been joined or split")
-	case step.Attr&^old.Attr&cpu.Aligned8 != 0 && (!inFrame || offset%8 != 0), step.Attr&^old.Attr&cpu.Aligned != 0 && (!inFrame || offset%4 != 0):
+	case step.Attr&^old.Attr&cpu.Aligned8 != 0 && (!inFrame || offset%8 != 0),
+		step.Attr&^old.Attr&cpu.Aligned != 0 && step.Attr&cpu.Stacked == 0 && (!inFrame || offset%4 != 0):
 		p.differ("an access needs more alignment")
 	case old.Kind == cpu.Store:
 		size := int32(old.Size)

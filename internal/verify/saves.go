@@ -74,3 +74,9 @@ func (p *proof) savesGP(side Side, store *cpu.Step, v value) bool {
 func (p *proof) isFirstSave(h *half, v value) bool {
 	return p.isCallers(v) && !slices.ContainsFunc(h.cells, func(c cell) bool { return c.own && c.value == v })
 }
+
+// isNeverRestored reports whether a store pushes a callee-saved register that the old code does
+// not write, and so only makes room.
+func (p *proof) isNeverRestored(store *cpu.Step, v value) bool {
+	return store.Attr&cpu.Stacked != 0 && p.unit.Preserved.Less(p.written).Has(store.B.Loc) && v == p.entry[Old][store.B.Loc]
+}

@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"slices"
+
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
@@ -143,6 +145,12 @@ func (p *proof) uncovered(load, register term.Term) term.Term {
 		}
 	}
 	return register
+}
+
+// eitherOf is a value of the old code for which each of some terms of the new will do.
+func (p *proof) eitherOf(candidates ...term.Term) value {
+	p.candidates = append(p.candidates, slices.Clone(candidates))
+	return p.given(p.Labelled(uint32(len(p.candidates)-1), computed|term.Undefined))
 }
 
 // candidatesFor returns, for a variable that is undefined on some paths, the values of the new

@@ -24,9 +24,8 @@ type Failure struct {
 	Moved bool
 	// At is where each side was, as far as that is known.
 	At [2]Location
-	// work is how far the attempt got, and joins where the path that failed was last merged.
-	work  int
-	joins trail
+	// work is how far the attempt got.
+	work int
 }
 
 // Location is a place in a file. Its Section is nil if it is none.
@@ -146,6 +145,7 @@ type trial struct {
 	joins    trail
 	work     int
 	patience int
+	suspects []*point
 	// leavesFunction says that the instruction last compared refers to what lies outside.
 	leavesFunction bool
 }
