@@ -24,7 +24,7 @@ func (p *proof) isLeftOver(r cpu.Loc, v value, leaving bool) bool {
 // isSetUp reports whether a register of the new code is the global pointer and has its value,
 // which will do for whatever the old code had there.
 func (p *proof) isSetUp(r cpu.Loc, v value) bool {
-	return r == p.unit.GP && !p.exact && v != junk && p.force(v) == p.globalPointer
+	return r == p.unit.GP && !p.exact && v != junk && (p.force(v) == p.globalPointer || slices.Contains(p.gotBases, p.force(v)))
 }
 
 func (p *proof) passArguments(s *state, e *effect) {

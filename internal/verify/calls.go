@@ -129,7 +129,7 @@ func (p *proof) checkPreconditions(s *state, e *effect, callee term.Term) {
 			p.compareIn(s, "the constant argument in %s", r, before.regs[r], p.number(constants[r]))
 		}
 	}
-	if e.contract.NeedsGP {
+	if e.contract.NeedsGP && !p.isSetUp(u.GP, after.regs[u.GP]) {
 		p.compareIn(s, "%s", u.GP, p.given(p.globalPointer), after.regs[u.GP])
 	}
 }

@@ -35,6 +35,14 @@ func TestRules(t *testing.T) {
 	m4, m0, mips := toolchain.M4, toolchain.M0, toolchain.MIPSEL
 	const atomic = "1: ldrex r1, [r0]; adds r1, #1; %s strex r2, r1, [r0]; cmp r2, #0; bne 1b; movs r0, #0; bx lr"
 	between := func(code string) string { return strings.Replace(atomic, "%s", code, 1) }
+	local := func(code string) string {
+		return "push {r4, lr}; sub sp, #8; str r0, [sp, #4];" + code + "add r0, sp, #4; bl strlen; add sp, #8; pop {r4, pc}; .balign 4; 9: .word g-."
+	}
+	localFrame := &verify.Frame{Areas: []verify.Area{{Extent: verify.Extent{Start: -16, End: -8}}}}
+	// One path saves r4 where the other has a local.
+	twoFrames := func(code string) string {
+		return "cbz r1, 1f; push {r4, lr}; bl strlen; pop {r4, pc}; 1: push {lr}; sub sp, #4; str r0, [sp];" + code + "mov r0, sp; bl strlen; add sp, #4; pop {pc}"
+	}
 	for name, c := range map[string]struct {
 		target     toolchain.Target
 		old, next  string
@@ -60,12 +68,25 @@ func TestRules(t *testing.T) {
 			"push {r4, lr}; mov ip, r1; bl 1f; add r0, ip; pop {r4, pc}; .section .text.shared; .thumb_func; 1: adds r0, #1; bx lr", nil, "r0 on return"},
 		"routine": {m4, "push {r4, lr}; mov r4, r1; adds r0, #1; adds r0, r4; pop {r4, pc}",
 			"push {r4, lr}; bl 1f; add r0, r1; pop {r4, pc}; .section .text.shared; .thumb_func; 1: adds r0, #1; bx lr", nil, ""},
-		"too new":    {m0, "lsls r0, #20; lsrs r0, #24; bx lr", "ubfx r0, r0, #4, #8; bx lr", nil, "may lack"},
-		"FPU":        {m4, "bx lr", "vmov s0, r0; bx lr", nil, "floating-point unit"},
-		"false hint": {m4, "push {r4, lr}; sub sp, #8; str r0, [sp, #4]; add r0, sp, #4; bl strlen; add sp, #8; pop {r4, pc}", "push {r4, lr}; sub sp, #8; add r0, sp, #4; bl strlen; add sp, #8; pop {r4, pc}", &verify.Frame{}, "r0 differs"},
-		"delay slot": {mips, "addiu $2, $4, 1; jr $31; nop", "jr $31; addiu $2, $4, 1", nil, ""},
-		"slot reads": {mips, "addiu $4, $4, 1; beqz $4, 1f; li $2, 0; li $2, 1; 1: jr $31; nop", "li $2, 0; beqz $4, 1f; addiu $4, $4, 1; li $2, 1; 1: jr $31; nop", nil, "$v0 on return"},
-		"kernel's":   {mips, "jr $31; move $2, $4", "move $26, $4; jr $31; move $2, $26", nil, "$k0 on return"},
+		"too new":                       {m0, "lsls r0, #20; lsrs r0, #24; bx lr", "ubfx r0, r0, #4, #8; bx lr", nil, "may lack"},
+		"FPU":                           {m4, "bx lr", "vmov s0, r0; bx lr", nil, "floating-point unit"},
+		"false hint":                    {m4, "push {r4, lr}; sub sp, #8; str r0, [sp, #4]; add r0, sp, #4; bl strlen; add sp, #8; pop {r4, pc}", "push {r4, lr}; sub sp, #8; add r0, sp, #4; bl strlen; add sp, #8; pop {r4, pc}", &verify.Frame{}, "r0 differs"},
+		"distance spilled over a local": {m4, local(""), local("ldr r4, 9f; str r4, [sp, #4];"), localFrame, "saved where"},
+		"distance spilled alike":        {m4, local("ldr r4, 9f; str r4, [sp];"), local("ldr r4, 9f; nop; str r4, [sp];"), localFrame, ""},
+		"distance stored":               {m4, "ldr r1, 1f; str r1, [r0]; bx lr; .balign 4; 1: .word g-.", "ldr r1, 1f; str r1, [r0]; bx lr; .balign 4; 1: .word g-.+4", nil, "stored differs"},
+		"save of another path":          {m4, twoFrames(""), twoFrames("str r4, [sp];"), nil, "saved where"},
+		"two frames":                    {m4, twoFrames(""), twoFrames("nop;"), nil, ""},
+		"push that makes room": {m4, "push {r2, r3, r4, lr}; str r0, [sp, #8]; add r0, sp, #8; bl strlen; add sp, #12; pop {pc}",
+			"push {lr}; sub sp, #12; str r0, [sp, #8]; add r0, sp, #8; bl strlen; add sp, #12; pop {pc}",
+			&verify.Frame{Areas: []verify.Area{{Extent: verify.Extent{Start: -16, End: -4}}}}, ""},
+		"product sunk past a join": {m4, "cbz r2, 1f; ldr r1, [r0]; ldr r3, [r0, #4]; muls r1, r3; b 2f; 1: ldr r1, [r0, #8]; ldr r3, [r0, #12]; muls r1, r3; 2: ldr r2, [r0]; adds r0, r1, r2; bx lr",
+			"cbz r2, 1f; ldr r1, [r0]; ldr r3, [r0, #4]; b 2f; 1: ldr r1, [r0, #8]; ldr r3, [r0, #12]; 2: ldr r2, [r0]; muls r1, r3; adds r0, r1, r2; bx lr", nil, ""},
+		"unaligned word":     {mips, "lwl $2, 3($4); lwr $2, 0($4); jr $31; nop", "lwl $3, 3($4); lwr $3, 0($4); jr $31; move $2, $3", nil, ""},
+		"parts of two words": {mips, "lwl $2, 4($4); lwr $2, 0($4); jr $31; nop", "lwl $3, 4($4); lwr $3, 0($4); jr $31; move $2, $3", nil, "$v0 on return"},
+		"lo after mul":       {mips, "mult $4, $5; mflo $2; mul $3, $6, $6; jr $31; nop", "mult $4, $5; mul $3, $6, $6; jr $31; mflo $2", nil, "$v0 on return"},
+		"delay slot":         {mips, "addiu $2, $4, 1; jr $31; nop", "jr $31; addiu $2, $4, 1", nil, ""},
+		"slot reads":         {mips, "addiu $4, $4, 1; beqz $4, 1f; li $2, 0; li $2, 1; 1: jr $31; nop", "li $2, 0; beqz $4, 1f; addiu $4, $4, 1; li $2, 1; 1: jr $31; nop", nil, "$v0 on return"},
+		"kernel's":           {mips, "jr $31; move $2, $4", "move $26, $4; jr $31; move $2, $26", nil, "$k0 on return"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
