@@ -146,6 +146,13 @@ func (v fakeValues) Locate(at codemap.Moment, old mir.Location, size uint32) (mi
 	return old, true
 }
 
+func (v fakeValues) Steady(at codemap.Moment, _ mir.Location, _ uint32) int {
+	if at.Span == 0 {
+		return 1
+	}
+	return (at.Span/7 + 1) * 7
+}
+
 // origin is the inverse of Locate, for a register or the start of a slot.
 func (v fakeValues) origin(span int, now mir.Location) mir.Location {
 	if offset, ok := now.Frame(); ok {

@@ -29,6 +29,8 @@ type function struct {
 	calls             []call // by origin
 	// jumps is the branches to routines that stand for no call.
 	jumps []call
+	// leaving lists the spans after which it hasLeft.
+	leaving []int
 	// standIns holds the offsets of the calls that standIn made up.
 	standIns map[uint32]bool
 }
@@ -134,6 +136,9 @@ func (f *function) addPoint(span int, origin uint32) {
 // returns its end.
 func (f *function) splitCall(span int, state uint32) uint32 {
 	last := &f.points[len(f.points)-1]
+	if f.hasLeft(codemap.Moment{Span: span, InCallee: true}) {
+		f.leaving = append(f.leaving, span)
+	}
 	end := last.end
 	last.end--
 	f.points = append(f.points, point{

@@ -2,6 +2,7 @@ package dwarfedit
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/zrelink/zrelink/internal/codemap"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
@@ -157,16 +158,22 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location, points []int) 
 	x, ok, translated := old.Expr, true, false
 	// listed says that x is what the last entry has, and noted that note has seen that.
 	previous, listed, noted := noPoint, false, false
-	for _, i := range points {
+	for n, calm := 0, 0; n < len(points); n++ {
+		i := points[n]
 		p := &f.points[i]
 		when, inBody := p.moment(), p.role != codemap.Prologue && p.role != codemap.Epilogue
 		lost := affected && f.hasLeft(when) || checksPaths && f.isMerged(p)
 		if !lost && affected && (!translated || !l.holdsAt(when)) {
 			x, ok = l.at(f, when, old.Expr)
-			translated, listed = true, false
+			translated, listed, calm = true, false, 0
 		}
+		// Once nothing has happened for a while, it pays to ask when something next will.
+		calm++
+		leaps := calm%calmPoints == 0 && !lost && !checksPaths
 		if lost || !ok {
-			l.varies = l.varies || inBody
+			if l.varies = l.varies || inBody; leaps && l.varies {
+				n += l.alike(f, affected, points[n:]) - 1
+			}
 			continue
 		}
 		if previous == noPoint || previous+1 != i || !listed && !slices.Equal(l.list[len(l.list)-1].Expr, x) {
@@ -182,7 +189,40 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location, points []int) 
 			l.note(entry.Expr)
 			noted = true
 		}
+		if leaps && (noted || l.varies) {
+			// The last of an unbroken run is left to end the entry.
+			run := points[n:][:l.alike(f, affected, points[n:])]
+			length := sort.Search(len(run), func(k int) bool { return run[k] != i+k })
+			n += max(length-2, 0)
+			previous = points[n]
+		}
 	}
+}
+
+// calmPoints is how many points go by unchanged before coverPoints tries to leap.
+const calmPoints = 32
+
+// alike counts the points, from the first on, at which an expression is sure to come out
+// as it just did at the first. That is at least one.
+func (l *locator) alike(f *function, affected bool, points []int) int {
+	if !affected {
+		return len(points)
+	}
+	when := f.points[points[0]].moment()
+	if next := points[0] + 1; next < len(f.points) && f.points[next].inCallee {
+		return 1 // after a delay slot, that point goes back to an earlier span
+	}
+	end := len(f.Spans)
+	if i, _ := slices.BinarySearch(f.leaving, when.Span); i < len(f.leaving) {
+		end = f.leaving[i]
+	}
+	for _, a := range l.asked {
+		end = min(end, f.Values.Steady(when, a.old, a.size))
+	}
+	if end == len(f.Spans) {
+		return len(points)
+	}
+	return max(1, sort.Search(len(points), func(k int) bool { return f.points[points[k]].begin >= f.Spans[end].New }))
 }
 
 // coverViews handles an entry that lasts only from one view to another at one

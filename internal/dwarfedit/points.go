@@ -31,10 +31,25 @@ type pointFinder struct {
 	// marks has a bit for each point, and is clear between calls.
 	marks  []uint64
 	points []int
+	// last is the question that points answers. The variables of a scope all ask the same.
+	last pointQuery
+}
+
+type pointQuery struct {
+	index      *uint64
+	begin, end uint32
 }
 
 // within returns the points of an old range in their new order. They last until the next call.
 func (f *pointFinder) within(x pointIndex, begin, end uint32) []int {
+	if len(x) == 0 {
+		return nil
+	}
+	query := pointQuery{&x[0], begin, end}
+	if query == f.last {
+		return f.points
+	}
+	f.last = query
 	if words := len(x)/64 + 1; words > len(f.marks) {
 		f.marks = make([]uint64, words)
 	}

@@ -21,6 +21,7 @@ type values struct {
 	spans  []encode.Span
 	states []*mir.Inst
 	times  []spanTimes
+	steadiness
 	// addresses holds the input's frame addresses, by offset and register.
 	addresses *lift.FrameAddresses
 	// promoted and slots are the parts of the input's frame, in order.

@@ -179,3 +179,11 @@ func (h *history) seek(t Time, input mir.Location) {
 		h.until = h.changes[later].time
 	}
 }
+
+func (h *history) stays(p Period, input, output mir.Location) bool {
+	if p == (Period{}) {
+		return true
+	}
+	found, _ := h.find(p.First, input)
+	return found == output && p.Last < h.until
+}

@@ -38,6 +38,15 @@ func (m *Map) Before(t Time, input mir.Location) (mir.Location, bool) { return m
 // During is where a function keeps that value all the while that a call lasts.
 func (m *Map) During(t Time, input mir.Location) (mir.Location, bool) { return m.during.find(t, input) }
 
+// Period is the times from First to Last. The zero value has none.
+type Period struct{ First, Last Time }
+
+// Stays reports whether Before gives an output, or with 0 none, all through one period, and
+// During all through another.
+func (m *Map) Stays(input, output mir.Location, before, during Period) bool {
+	return m.before.stays(before, input, output) && m.during.stays(during, input, output)
+}
+
 // analysis is the work on one function. Its arrays serve the next one too.
 type analysis struct {
 	program
