@@ -29,6 +29,7 @@ func (p *proof) isSetUp(r cpu.Loc, v value) bool {
 
 func (p *proof) passArguments(s *state, e *effect) {
 	before, after := &s.halves[Old], &s.halves[New]
+	p.checkOwed(s)
 	tail := before.regs[p.unit.Link] == p.returnAddress && before.current().Kind == cpu.Jump
 	for r := range e.reads.All() {
 		if old := before.regs[r]; (old != after.regs[r] || old == junk) && !p.isLeftOver(r, old, tail) && !p.isSetUp(r, after.regs[r]) {
@@ -36,7 +37,6 @@ func (p *proof) passArguments(s *state, e *effect) {
 		}
 	}
 	p.checkPointers(before, e)
-	p.checkOwed(s)
 	s.exclusive = false
 	stack := [2]value{p.read(before, cpu.In(p.unit.SP)), p.read(after, cpu.In(p.unit.SP))}
 	old, ok := p.frameOffset(Old, p.force(stack[Old]))

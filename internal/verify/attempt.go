@@ -51,7 +51,7 @@ func (p *proof) tryAll() (failure *Failure) {
 			if next == nil {
 				return nil
 			}
-			if furthest == nil || next.work >= furthest.work {
+			if furthest == nil || next.work > furthest.work {
 				for _, join := range p.joins {
 					p.suspect(join)
 				}
