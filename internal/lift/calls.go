@@ -29,6 +29,8 @@ type summary struct {
 	spoils mir.RegSet
 	// private says that its convention is its own, so that its callers' is too.
 	private bool
+	// walksFrames says that it reads its caller's frame pointer.
+	walksFrames bool
 	// globals is the callee-saved registers that it uses as global variables.
 	globals mir.RegSet
 	// touches is the registers that it or its callees read anywhere.

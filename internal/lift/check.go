@@ -13,8 +13,30 @@ func (u *Unit) inspectFrame() stackReach {
 	r.replay(func(m *moment) {
 		r.check(m)
 		r.visit(m)
+		u.walksFrames = u.walksFrames || u.loadsCallersFrame(m)
 	}, r.leave)
 	return r
+}
+
+// loadsCallersFrame reports whether an instruction takes the saved frame pointer for
+// something other than restoring it, as __builtin_frame_address(1) does.
+func (u *Unit) loadsCallersFrame(m *moment) bool {
+	for i := 0; m.inFrame && i < m.ft.Count; i++ {
+		data := &m.in.Args[m.ft.First+i]
+		if !m.ft.saves(i) || !data.Def || m.ft.Updates {
+			continue
+		}
+		if saved, ok := m.savedIn(m.ft.offsetOf(i)); ok && saved != data.Reg && u.own.framePointers.Has(saved) {
+			return true
+		}
+	}
+	return false
+}
+
+// WalksFrames reports whether some function follows the chain of frame pointers, so that
+// those that may be its callers have to keep theirs.
+func (l *Link) WalksFrames() bool {
+	return slices.ContainsFunc(l.units, func(u *Unit) bool { return u.walksFrames })
 }
 
 func (t *frameTrace) fail(what string, in *mir.Inst) {

@@ -21,7 +21,7 @@ func (u *Unit) overwrites(final bool) mir.RegSet {
 // callee that is not final yet may overwrite all that no caller needs. Final says
 // which callees those are, so that the answer does not depend on timing.
 func (u *Unit) Bind(final func(*Unit) bool) {
-	if !u.regular() {
+	if u.dropTrace(); !u.regular() {
 		return
 	}
 	abi := u.abi

@@ -83,21 +83,7 @@ func (b *builder) dataRead() ([]listing.Range, *hold.Error) {
 		}
 		read = append(read, r)
 	}
-	return joinRanges(read), nil
-}
-
-// joinRanges sorts ranges and joins those that overlap.
-func joinRanges(ranges []listing.Range) []listing.Range {
-	slices.SortFunc(ranges, func(a, b listing.Range) int { return cmp.Compare(a.Start, b.Start) })
-	joined := ranges[:0]
-	for _, r := range ranges {
-		if last := len(joined) - 1; last >= 0 && r.Start < joined[last].End {
-			joined[last].End = max(joined[last].End, r.End)
-		} else {
-			joined = append(joined, r)
-		}
-	}
-	return joined
+	return join(read), nil
 }
 
 // makePools records where the constants were, with the padding between them.

@@ -62,7 +62,7 @@ func (p *Program) findVariables() map[*object.Section][]listing.Range {
 		}
 	}
 	for s, ranges := range variables {
-		variables[s] = joinRanges(ranges)
+		variables[s] = join(ranges)
 	}
 	return variables
 }

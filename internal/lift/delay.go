@@ -89,7 +89,7 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(joinExtents(stored), func(word mir.Extent) bool { return t.loadsAfter(exits, word, slices.Clone(inside)) })
+	return !slices.ContainsFunc(join(stored), func(word mir.Extent) bool { return t.loadsAfter(exits, word, slices.Clone(inside)) })
 }
 
 // loadsAfter reports whether code from some blocks on can load what a word holds there,

@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"math"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
@@ -22,10 +23,8 @@ func (m *slotMap) findReach() *hold.Error {
 	unoptimized := m.unoptimizedRegs() != 0 && !m.guarded
 	paramsSafe := m.facts != nil && !m.facts.AddressableParams
 	stepped := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.stepped })
-	for _, s := range m.stashes {
-		if m.isSpill(s.Extent) && (s.address || stepped) {
-			stepped, unoptimized, paramsSafe = true, false, paramsSafe && m.takesNoStackArgs()
-		}
+	if m.spillsAddress(stepped) {
+		stepped, unoptimized, paramsSafe = true, false, paramsSafe && m.takesNoStackArgs()
 	}
 	above := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset >= m.saves.End && (e.stepped || !unoptimized) })
 	noSaves := m.saves.Start == m.saves.End
@@ -33,7 +32,7 @@ func (m *slotMap) findReach() *hold.Error {
 	// An address above the saves that is in no known variable may be one far past a local.
 	m.rigid = m.rigid || slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset < m.saves.End }) &&
 		slices.ContainsFunc(m.escapes, func(e escape) bool {
-			return e.offset >= m.saves.End && !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Start <= e.offset && e.offset < v.End })
+			return e.offset >= m.saves.End && !m.described.overlaps(mir.Extent{Start: e.offset, End: e.offset + 1})
 		})
 	if (!stepped || m.saves.Start == m.bottom) && !noSaves && slices.ContainsFunc(m.escapes, func(e escape) bool {
 		return (m.saves.Start < e.offset || m.saves.Start == m.bottom) && e.offset < m.saves.End
@@ -57,7 +56,7 @@ func (m *slotMap) findReach() *hold.Error {
 	}
 	for _, a := range m.accesses {
 		if a.linkage {
-			m.reachable = without(m.reachable, a.Extent)
+			m.reachable = m.reachable.without(extents{a.Extent})
 		}
 	}
 	if unoptimized {
@@ -80,35 +79,58 @@ func (m *slotMap) takesNoStackArgs() bool {
 	return signature != nil && signature.ArgsKnown && signature.StackArgs == 0
 }
 
-// isSpill reports whether a word is loaded and is no variable.
-func (m *slotMap) isSpill(word mir.Extent) bool {
-	return (m.unoptimizedRegs() == 0 || !slices.ContainsFunc(m.variables, func(v variable) bool { return v.Overlaps(word) })) &&
-		slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(word) && a.inst.Op.Is(mir.Loads) })
+// spillsAddress reports whether a stash that may lead anywhere is in a word that is
+// loaded and is no variable. A number counts only if some address is stepped.
+func (m *slotMap) spillsAddress(stepped bool) bool {
+	if len(m.stashes) == 0 {
+		return false
+	}
+	loaded := extentsOf(m.accesses, func(a *access) (mir.Extent, bool) { return a.Extent, a.inst.Op.Is(mir.Loads) })
+	return slices.ContainsFunc(m.stashes, func(s stash) bool {
+		return (s.address || stepped) && loaded.overlaps(s.Extent) && (m.unoptimizedRegs() == 0 || !m.described.overlaps(s.Extent))
+	})
 }
 
 // narrowReach uses that at -O0 each variable has its own place, and that the
 // address of one is made whole before it is used. What DWARF leaves out may be an
 // object as well, unless it is too small and unused to be more than alignment.
 func (m *slotMap) narrowReach(stepped bool) {
+	var pointers []int32
+	for _, e := range m.escapes {
+		if !e.stepped || !e.fromBase {
+			pointers = append(pointers, e.offset)
+		}
+	}
+	slices.Sort(pointers)
 	// An address just past an object leads to it as well as to the next.
 	pointedAt := func(e mir.Extent) bool {
-		return slices.ContainsFunc(m.escapes, func(esc escape) bool {
-			return e.Start <= esc.offset && esc.offset <= e.End && (!esc.stepped || !esc.fromBase)
-		})
+		i, _ := slices.BinarySearch(pointers, e.Start)
+		return i < len(pointers) && pointers[i] <= e.End
 	}
 	// Sibling scopes may share a place, so it is private only if all who share it are.
 	var kept []mir.Extent
-	gaps := m.reachable
+	gaps := m.reachable.without(m.described)
 	for _, v := range m.variables {
-		if gaps = without(gaps, v.Extent); pointedAt(v.Extent) || stepped && !v.scalar {
-			kept = append(kept, v.Extent)
+		object, approach := v.Extent, v.Extent
+		if !v.scalar {
+			// GCC gives large objects of different scopes one start, and the longest may have no name.
+			const shareable = 32
+			if next := gaps.from(v.End); v.End-v.Start >= shareable && len(next) > 0 && next[0].Start == v.End && v.End <= m.saves.Start {
+				object.End, approach.End = next[0].End, next[0].End
+			}
+			// Code that counts from 1 passes the address of the element before an array.
+			approach.Start -= (v.End - v.Start) / 2
+		}
+		if pointedAt(approach) || stepped && !v.scalar {
+			kept = append(kept, object)
 		}
 	}
+	accessed := m.clusters(mir.Extent{Start: m.bottom, End: math.MaxInt32})
 	for _, gap := range gaps {
-		used := gap.End-gap.Start >= 8 || slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(gap) })
+		used := gap.End-gap.Start >= 8 || accessed.overlaps(gap)
 		if pointedAt(gap) || stepped && used || gap.Start >= m.saves.End && m.facts.AddressableParams {
 			kept = append(kept, gap)
 		}
 	}
-	m.reachable = joinExtents(kept)
+	m.reachable = join(kept)
 }

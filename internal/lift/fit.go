@@ -131,7 +131,6 @@ func (l *Link) Settle(rewritten func(*Unit) bool) (changed []*Unit) {
 		switch {
 		case u.inherits && slices.ContainsFunc(u.lenders, func(from *Unit) bool { return !rewritten(from) }):
 			u.disinherit()
-			u.dropTrace()
 			u.inherits, changed = false, append(changed, u)
 		case u.supplied == 0 && !u.keeps || rewritten(u):
 			continue

@@ -6,6 +6,45 @@ import (
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
 
+// linkStore is a store of the return address at an offset.
+type linkStore struct {
+	block *mir.Block
+	at    int32
+}
+
+func (f *frameUse) noteSave(m *moment, r mir.Reg, word mir.Extent) {
+	if f.saveWords = append(f.saveWords, word); !r.IsGeneral() {
+		return
+	}
+	saved := mir.Reg(m.get(r).n)
+	if f.savedRegs |= saved.Set(); saved == f.abi.Link && !m.ft.Updates {
+		f.linkStores = append(f.linkStores, linkStore{m.block, word.Start})
+	}
+}
+
+// storesLinkAsData reports whether what looks like a save of the return address is never
+// restored, though the function goes on to leave. It is then part of some variable.
+func (f *frameUse) storesLinkAsData() bool {
+	var work []*mir.Block
+	for _, store := range f.linkStores {
+		if !slices.Contains(f.linkRestored, store.at) {
+			work = append(work, store.block)
+		}
+	}
+	if work == nil {
+		return false
+	}
+	for seen := mir.NewBits(len(f.Func.Blocks)); len(work) > 0; work = work[1:] {
+		if b := work[0]; isExit(b.Last()) {
+			return true
+		} else if !seen.Has(b.ID) {
+			seen.Add(b.ID)
+			work = append(work, b.Succs...)
+		}
+	}
+	return false
+}
+
 // placeSaves finds the extent of the saves, and reports whether they have it to
 // themselves.
 func (f *frameUse) placeSaves() bool {
@@ -19,7 +58,7 @@ func (f *frameUse) placeSaves() bool {
 	}
 	const alignment = 4 // may lie between two kinds of save
 	covered := int32(alignment)
-	for _, e := range joinExtents(slices.Concat(words, f.fillers)) {
+	for _, e := range join(slices.Concat(words, f.fillers)) {
 		covered += max(0, min(e.End, f.saves.End)-max(e.Start, f.saves.Start))
 	}
 	return covered >= f.saves.End-f.saves.Start &&

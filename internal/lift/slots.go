@@ -29,10 +29,12 @@ type slotMap struct {
 	*frameUse
 	frame     *mir.Frame
 	variables []variable
+	// described is all that they take, and volatile what the volatile ones do.
+	described, volatile extents
 	// locals is the lowest offset that is surely no outgoing argument.
 	locals int32
 	// reachable is all that an escaped address may lead to.
-	reachable []mir.Extent
+	reachable extents
 	rigid     bool
 	incoming  *mir.Slot
 	// escaped is the part of the body that stays in one piece, if any.
@@ -74,83 +76,18 @@ func (m *slotMap) placeVariables() {
 			m.variables = append(m.variables, variable{mir.Extent{Start: start, End: start + int32(v.Size)}, v.Scalar, v.Volatile})
 		}
 	}
-}
-
-// findLocals bounds the outgoing arguments. A callee owns its arguments, so they
-// end below any variable and any value that is kept across a call.
-func (m *slotMap) findLocals() {
-	if m.locals = m.saves.Start; m.outgoing != mir.UnknownStackArgs {
-		m.locals = min(m.locals, m.bottom+m.outgoing)
-	}
-	lower := func(offset int32) {
-		if offset >= m.bottom+m.abi.HomeBytes {
-			m.locals = min(m.locals, offset)
-		}
-	}
-	for _, v := range m.variables {
-		if m.unoptimizedRegs() != 0 { // optimised code may describe a variable by its copy in an argument
-			lower(v.Start)
-		}
-	}
-	var stored []int32
-	for _, a := range m.accesses {
-		if a.linkage {
-			lower(a.Start)
-		}
-	}
-	for _, a := range m.accesses {
-		if a.inst.Op.Is(mir.Stores) && a.Start < m.locals {
-			stored = append(stored, a.Start)
-		}
-	}
-	if len(stored) > 0 && m.calls {
-		slices.Sort(stored)
-		stored = slices.Compact(stored)
-		m.keptAcrossCalls(stored[:min(len(stored), 64)], lower)
-	}
-}
-
-// keptAcrossCalls finds, for each call, the lowest of some offsets whose value the
-// function stores before it and loads after it. They stand in for registers in a
-// liveness problem.
-func (m *slotMap) keptAcrossCalls(offsets []int32, found func(offset int32)) {
-	below := func(offset int32) mir.RegSet {
-		n, _ := slices.BinarySearch(offsets, offset)
-		return 1<<n - 1
-	}
-	accesses := m.accesses
-	o := m.makeOutline(func(in *mir.Inst) (uses, kills mir.RegSet) {
-		for ; len(accesses) > 0 && accesses[0].inst == in; accesses = accesses[1:] {
-			kills |= below(accesses[0].End) &^ below(accesses[0].Start)
-		}
-		if in.Op.Is(mir.Loads) {
-			return kills, 0
-		}
-		return 0, kills
-	})
-	unset := o.solve(m.Func, 0).In[0]
-	for i := range o.calls {
-		if kept := o.call(i).after &^ unset; kept != 0 {
-			found(offsets[kept.First()])
-		}
-	}
+	m.described = extentsOf(m.variables, func(v *variable) (mir.Extent, bool) { return v.Extent, true })
+	m.volatile = extentsOf(m.variables, func(v *variable) (mir.Extent, bool) { return v.Extent, v.volatile })
 }
 
 // clusters returns the runs of overlapping accesses that start in an extent.
-func (m *slotMap) clusters(within mir.Extent) []mir.Extent {
-	var extents []mir.Extent
-	for _, a := range m.accesses {
-		if within.Start <= a.Start && a.Start < within.End {
-			extents = append(extents, a.Extent)
-		}
-	}
-	return joinExtents(extents)
+func (m *slotMap) clusters(within mir.Extent) extents {
+	return extentsOf(m.accesses, func(a *access) (mir.Extent, bool) { return a.Extent, within.Start <= a.Start && a.Start < within.End })
 }
 
 // private reports whether only accesses that name their slot reach an extent.
 func (m *slotMap) private(e mir.Extent) bool {
-	return !slices.ContainsFunc(m.reachable, e.Overlaps) &&
-		!slices.ContainsFunc(m.variables, func(v variable) bool { return v.volatile && v.Overlaps(e) })
+	return !m.reachable.overlaps(e) && !m.volatile.overlaps(e)
 }
 
 // addSlot makes a slot of an extent, and lists the private clusters in it.
@@ -167,7 +104,7 @@ func (m *slotMap) addSlot(e mir.Extent, placement mir.Placement, private func(mi
 func (m *slotMap) makeIncoming() {
 	e := mir.Extent{Start: 0, End: 1 << 30}
 	area := mir.Extent{Start: m.saves.End, End: 0}
-	if slices.ContainsFunc(m.reachable, area.Overlaps) || len(m.clusters(area)) > 0 {
+	if m.reachable.overlaps(area) || len(m.clusters(area)) > 0 {
 		e.Start = area.Start
 	}
 	m.incoming = m.addSlot(e, mir.Incoming, func(c mir.Extent) bool {
@@ -183,6 +120,7 @@ func (m *slotMap) makeBody() {
 			m.reachable = append(m.reachable, a.Extent)
 		}
 	}
+	m.reachable = join(m.reachable)
 	m.incoming.Scalars = slices.DeleteFunc(m.incoming.Scalars, func(c mir.Extent) bool {
 		return !m.private(mir.Extent{Start: c.Start + m.incoming.Origin, End: c.End + m.incoming.Origin})
 	})

@@ -38,6 +38,10 @@ type frameUse struct {
 	// saveWords is where registers are saved, and callDepth the highest sp at a call.
 	saveWords []mir.Extent
 	callDepth int32
+	// linkStores is the saves of the return address that are no part of a push, and
+	// linkRestored takes in the offsets from which it is restored.
+	linkStores   []linkStore
+	linkRestored []int32
 	// live is the liveness of the registers, and named that which leaves out what calls and
 	// returns only might read.
 	live  *liveRegs
@@ -89,11 +93,11 @@ func widest(a, b int32) int32 {
 
 // surveyFrame collects the frame's uses, or says why it cannot be dissolved.
 func (t *frameTrace) surveyFrame(keepBases bool, live *liveRegs) (*frameUse, *hold.Error) {
+	f := &frameUse{frameTrace: t, keepBases: keepBases, callDepth: -1 << 31, live: live}
+	t.replayChecked(f.visit, f.leave)
 	if why := cmp.Or(t.irregular, t.unusual); why != nil {
 		return nil, why
 	}
-	f := &frameUse{frameTrace: t, keepBases: keepBases, callDepth: -1 << 31, live: live}
-	t.replay(f.visit, f.leave)
 	f.bases[t.abi.SP], f.hasBases = f.bottom, f.hasBases|t.abi.SP.Set()
 	f.findLinkageWord()
 	if f.readsFiller && len(f.escapes) == 0 {
@@ -104,6 +108,9 @@ func (t *frameTrace) surveyFrame(keepBases bool, live *liveRegs) (*frameUse, *ho
 	}
 	if len(t.floatSaves) > 0 && !f.exits {
 		f.refuse("floating-point saves that nothing restores")
+	}
+	if f.storesLinkAsData() {
+		f.refuse("the return address is stored as data")
 	}
 	if !f.placeSaves() {
 		f.refuse("the saved registers are not together")
@@ -156,6 +163,27 @@ func (f *frameUse) visit(m *moment) {
 	if uses&m.addresses != 0 {
 		computes := in.Callee == nil && in.Op != mir.Copy && in.Defs()&mir.GeneralRegs != 0
 		f.noteEscapes(&m.machineState, uses, computes || in.Op.Is(mir.Loads|mir.Stores) && !f.onlyStoresAddress(m))
+		f.noteDisplacement(m)
+	}
+}
+
+// noteDisplacement is for an instruction that stays as it is and adds a number to a frame
+// address, as an exclusive or unaligned access does. What lies there is in reach, and must
+// stay as far from that address.
+func (f *frameUse) noteDisplacement(m *moment) {
+	if m.result.kind == frameAddress && m.in.Op != mir.Copy {
+		f.escapes = append(f.escapes, escape{offset: m.result.n, stepped: true})
+	}
+	if _, plain := f.machine.Transfer(m.in); plain || !m.in.Op.Is(mir.Loads|mir.Stores) {
+		return
+	}
+	for i, args := 0, m.in.Args; i < len(args); i++ {
+		if place := m.of(&args[i]); args[i].IsUse() && place.kind == frameAddress {
+			if i+1 < len(args) && !args[i+1].Def && m.of(&args[i+1]).kind == constant {
+				place = sum(place, m.of(&args[i+1]))
+			}
+			f.escapes = append(f.escapes, escape{offset: place.n, stepped: true})
+		}
 	}
 }
 
@@ -204,11 +232,12 @@ func (f *frameUse) noteTransfer(m *moment) {
 		word := mir.Extent{Start: ft.offsetOf(i), End: ft.offsetOf(i + 1)}
 		switch {
 		case ft.saves(i) && stores:
-			if f.saveWords = append(f.saveWords, word); data.Reg.IsGeneral() {
-				f.savedRegs |= mir.Reg(m.get(data.Reg).n).Set()
-			}
+			f.noteSave(m, data.Reg, word)
 			continue
 		case ft.saves(i):
+			if data.Reg == f.abi.Link || in.Flow == mir.Return || ft.Updates {
+				f.linkRestored = append(f.linkRestored, word.Start)
+			}
 			continue
 		case ft.fills(i):
 			f.fillers = append(f.fillers, word)

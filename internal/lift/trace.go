@@ -1,6 +1,7 @@
 package lift
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/zrelink/zrelink/internal/hold"
@@ -16,6 +17,11 @@ type frameTrace struct {
 	// carry it through the block.
 	entry []machineState
 	fresh []bool
+	// readings holds those of all the instructions, and first the index of each block's.
+	// They are final once the trace is solved.
+	readings        []reading
+	first           []int32
+	solved, checked bool
 	// now is where a walk has got to.
 	now moment
 	verdict
@@ -44,13 +50,18 @@ type moment struct {
 	block *mir.Block
 	index int
 	in    *mir.Inst
+	reading
+	ft frameTransfer
+}
+
+// reading is what an instruction does in some state.
+type reading struct {
 	// named and made are the registers that its operands read and write.
 	named, made mir.RegSet
 	// result is what it computes, if it is no load from memory that can change.
 	result value
-	// inFrame says that it is the transfer ft.
+	// inFrame says that it is a frameTransfer.
 	inFrame bool
-	ft      frameTransfer
 }
 
 // operandRegs is the registers that an instruction's operands read and write.
@@ -72,7 +83,7 @@ var spareTraces = sync.Pool{New: func() any { return new(frameTrace) }}
 
 // release ends the use of a trace.
 func (t *frameTrace) release() {
-	*t = frameTrace{entry: t.entry, fresh: t.fresh}
+	*t = frameTrace{entry: t.entry, fresh: t.fresh, readings: t.readings, first: t.first[:0]}
 	spareTraces.Put(t)
 }
 
@@ -83,6 +94,11 @@ func (u *Unit) solveFrame(follows func(from, to *mir.Block) bool) *frameTrace {
 	t.Unit, t.saved = u, u.own.writes&u.abi.Preserved|u.abi.Link.Set()
 	t.entry, t.fresh = scratch.Zeroed(t.entry, len(u.Func.Blocks)), scratch.Zeroed(t.fresh, len(u.Func.Blocks))
 	t.entry[0], t.fresh[0] = machineState{reached: true, addresses: sp.Set(), intact: mir.GeneralRegs &^ sp.Set()}, true
+	count := 0
+	for _, b := range u.Func.Blocks {
+		t.first, count = append(t.first, int32(count)), count+len(b.Insts)
+	}
+	t.readings = slices.Grow(t.readings[:0], count)[:count]
 	u.Func.Solve(false, func(b *mir.Block) (changed bool) {
 		if !t.fresh[b.ID] {
 			return false
@@ -102,21 +118,39 @@ func (u *Unit) solveFrame(follows func(from, to *mir.Block) bool) *frameTrace {
 		}
 		return changed
 	})
+	t.solved = true
 	return t
 }
 
-// frameTrace is the checked trace of the unit's Func once its calls are known. It
-// lasts until the unit commits to its code.
+// frameTrace is the trace of the unit's Func once its calls are known. It lasts until the
+// unit commits to its code.
 func (u *Unit) frameTrace() *frameTrace {
 	if u.trace == nil {
 		u.trace = u.solveFrame(nil)
-		u.addresses.reset(u)
-		u.trace.replay(func(m *moment) {
-			u.trace.check(m)
-			u.addresses.note(m)
-		}, nil)
 	}
 	return u.trace
+}
+
+// replayChecked is replay. The first time, it also completes the verdict and notes the
+// unit's FrameAddresses.
+func (t *frameTrace) replayChecked(visit func(*moment), leave func(*mir.Block, *machineState)) {
+	if t.checked {
+		t.replay(visit, leave)
+		return
+	}
+	t.checked = true
+	t.addresses.reset(t.Unit)
+	t.replay(func(m *moment) {
+		t.check(m)
+		t.addresses.note(m)
+		visit(m)
+	}, leave)
+}
+
+func (t *frameTrace) completeVerdict() {
+	if !t.checked {
+		t.replayChecked(func(*moment) {}, nil)
+	}
 }
 
 func (u *Unit) dropTrace() {
@@ -158,15 +192,21 @@ func (t *frameTrace) enter(b *mir.Block) *moment {
 
 // look turns to an instruction of the moment's block.
 func (t *frameTrace) look(m *moment, index int) {
-	in := m.block.Insts[index]
-	m.index, m.in, m.inFrame, m.result = index, in, false, value{}
-	m.named, m.made = operandRegs(in)
-	switch uses := (m.named | in.Reads) & mir.GeneralRegs; {
+	in, kept := m.block.Insts[index], &t.readings[int(t.first[m.block.ID])+index]
+	if m.index, m.in = index, in; t.solved && m.reached {
+		m.reading = *kept
+		m.inFrame = m.inFrame && t.locateTransfer(m)
+		return
+	}
+	named, made := operandRegs(in)
+	m.reading = reading{named: named, made: made}
+	switch uses := (named | in.Reads) & mir.GeneralRegs; {
 	case in.Op.Is(mir.Loads|mir.Stores) && uses != 0:
 		m.inFrame = uses&m.addresses != 0 && t.locateTransfer(m)
-	case m.made != 0 && m.named&mir.GeneralRegs&^m.known() == 0 && len(in.Args) >= 2 && in.Args[0].Def:
+	case made != 0 && named&mir.GeneralRegs&^m.known() == 0 && len(in.Args) >= 2 && in.Args[0].Def:
 		m.result = t.compute(m)
 	}
+	*kept = m.reading
 }
 
 func (t *frameTrace) compute(m *moment) value {

@@ -61,7 +61,7 @@ func (u *Unit) Virtualize(options Options) (Virtual, *hold.Error) {
 	allocatable := v.renamed &^ (abi.Reluctant &^ u.own.writes &^ u.program.saved) &^ options.Banned &^ u.program.globals
 	v.renamed &= allocatable | u.own.writes // what only passes through can stay as it is
 	if options.KeepFrame {
-		if t.irregular != nil {
+		if t.completeVerdict(); t.irregular != nil {
 			return Virtual{}, t.irregular
 		}
 		v.renamed &^= abi.Preserved&^t.saved | u.Func.Reserved
@@ -107,6 +107,7 @@ func (u *Unit) Pinned(w *mir.Workspace) *mir.Func {
 // IsShrinkWrapped reports whether a regular unit branches before it makes its frame.
 func (u *Unit) IsShrinkWrapped() bool {
 	t := u.frameTrace()
+	t.completeVerdict()
 	return t.framed && t.branchesFirst
 }
 

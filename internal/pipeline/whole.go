@@ -42,6 +42,7 @@ func (r *run) prepareCalls() {
 		Keep:  func(u *lift.Unit) bool { return u.Held != nil && u.Held.Reason == hold.NotSelected },
 		Fit:   func(u *lift.Unit) bool { return r.jobs[u].mergesCode() },
 	})
+	r.KeepFramePointer = r.KeepFramePointer || r.link.WalksFrames()
 	for _, u := range r.units {
 		r.jobs[u].gone = u.Dead
 	}

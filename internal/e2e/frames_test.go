@@ -1,0 +1,28 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/zrelink/zrelink/internal/toolchain"
+)
+
+// The validator takes the lifter's word for which bytes of a frame are private, so only
+// running the code shows a mistake there.
+func TestFramePrivacy(t *testing.T) {
+	gcc, clang := toolchain.Target.Compile, toolchain.Target.CompileClang
+	const unguarded = " -fno-stack-protector"
+	for _, r := range []regression{
+		{"shared_temporary.c", toolchain.A32, gcc, "-O0 -g" + unguarded, ""},
+		{"shared_temporary.c", toolchain.MIPS, gcc, "-O0 -g" + unguarded, ""},
+		{"direct_operand.c", toolchain.Thumb2, gcc, "-O0 -g", `^ldrex r\d, \[r7, #\d+\]`},
+		{"direct_operand.c", toolchain.MIPS, gcc, "-O0 -g", `^ll \w+,\d+\(s8\)`},
+		{"direct_operand.c", toolchain.MIPS, gcc, "-O2 -g", `^ll \w+,\d+\(sp\)`},
+		{"one_based.c", toolchain.Thumb2, gcc, "-O0 -g", ""},
+		{"one_based.c", toolchain.MIPS, clang, "-O0 -g", ""},
+		{"stored_return_address.c", toolchain.MIPS, clang, "-O2 -g", `^sw ra,8\(sp\)`},
+		{"frame_chain.c", toolchain.A32, clang, "-O2 -fno-omit-frame-pointer", `^ldr r\d, \[fp\]`},
+		{"frame_chain.c", toolchain.M0, clang, "-O2", `^ldr r\d, \[r7, #0\]`},
+	} {
+		r.each(t, func(t *testing.T, rewritten string) { r.target.Run(t, r.target.Link(t, rewritten)) })
+	}
+}
