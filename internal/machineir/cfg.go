@@ -39,12 +39,15 @@ func (b *Block) Retarget(to func(*Block) *Block) {
 	if b.Next != nil {
 		b.Next = to(b.Next)
 	}
-	last := b.Terminator()
-	if last == nil {
-		return
+	if last := b.Terminator(); last != nil {
+		last.Retarget(to)
 	}
-	for i := range last.Args {
-		arg := &last.Args[i]
+}
+
+// Retarget is that of Block for the edges that one instruction names.
+func (in *Inst) Retarget(to func(*Block) *Block) {
+	for i := range in.Args {
+		arg := &in.Args[i]
 		if old := arg.Block(); old != nil {
 			arg.target = to(old)
 		}

@@ -76,14 +76,17 @@ func (f *Func) NewInst(op *Op, origin uint32, args ...Operand) *Inst {
 }
 
 // InstTable holds a value for each of some instructions, more quickly than a map. An
-// instruction may be in only one at a time. The zero value is empty.
+// instruction may be in only one at a time.
 type InstTable[T any] struct {
 	insts  []*Inst
 	values []T
 }
 
-// Reset empties the table.
-func (t *InstTable[T]) Reset() { t.insts, t.values = t.insts[:0], t.values[:0] }
+// NewInstTable makes an empty table that lasts until the end of the pass.
+func NewInstTable[T any](f *Func) InstTable[T] {
+	n := f.InstCount()
+	return InstTable[T]{scratch.Empty[*Inst](f.Temp(), n), scratch.Empty[T](f.Temp(), n)}
+}
 
 // At returns the place of an instruction's value, which is zero if that is new. The
 // place may move when another instruction is added.

@@ -133,8 +133,10 @@ func (*Machine) Access(data, address mir.Operand, size int32) *mir.Inst {
 	return inst(store, data, address, mir.Imm(0))
 }
 
-// Normalize turns moves into copies, and j within a function into b.
+// Normalize turns moves into copies, and j within a function into b. Unlike flags, the
+// accumulator is spoilt whether or not anything reads it, so that write always stays.
 func (m *Machine) Normalize(in *mir.Inst) {
+	in.Writes |= operations.Family(in.Op).Writes
 	if in.Flow == mir.Jump {
 		in.Op = opB
 	} else if e := m.Expr(in); e.Kind == mir.Move && e.A.Kind == mir.KindReg {

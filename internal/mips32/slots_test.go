@@ -67,3 +67,12 @@ func TestEmptySlots(t *testing.T) {
 		{"nop", MIPS, "copy =$v0, $a0 | " + exit, "or =$v0, $a0, $zero | nop | " + exit},
 	})
 }
+
+// mul leaves the accumulator undefined, which an emulator does not show.
+func TestAccumulatorIsReadBeforeMul(t *testing.T) {
+	const code = "mflo =$v0 [reads $lo] | mul =$t9, $a0, $a1 [writes $hi $lo] | "
+	Run(t, func(m target.Machine, fn *mir.Func) {
+		fn.DropDeadFlags(m.Normalize)
+		finish(t, mir.SlotsFilled)(m, fn)
+	}, []Case{{"mflo", MIPS, code + "jr $t9 [tailcall] [reads $v0]", code + "nop | jr $t9 [tailcall] [reads $v0]"}})
+}

@@ -59,7 +59,7 @@ var (
 type attempt struct {
 	*job
 	recipe
-	// fn lies in workspace, and so lasts only as long as the run.
+	// fn lies in workspace, which passes to the candidate if the run makes one.
 	fn        *mir.Func
 	workspace *mir.Workspace
 	// allocatable is what the lifter allows, and reserved the part that an earlier run
@@ -74,20 +74,6 @@ type attempt struct {
 	pass string
 	// saved, if set, collects an estimate of the bytes that each optional pass saves.
 	saved map[string]int
-}
-
-// candidate is an encoded result.
-type candidate struct {
-	recipe
-	fn *mir.Func
-	// ordered is fn before its jumps and delay slots were made, if code may be shared.
-	ordered *mir.Func
-	options encode.Options
-	code    *encode.Code
-	// bytes is what it takes in flash, counting its unwind data by how much that grows.
-	bytes int
-	// again repeats the run that made it.
-	again attempt
 }
 
 // try runs a recipe, and again with fewer registers while that may help.
@@ -120,13 +106,15 @@ func (j *job) try(r recipe) (*candidate, error) {
 // run takes the function through the passes and encodes it. A panic is an error that
 // names its pass.
 func (a *attempt) run() (c *candidate, err error) {
+	a.workspace = mir.NewWorkspace()
 	defer func() {
 		if cause := recover(); cause != nil {
 			c, err = nil, hold.Errorf(hold.InternalError, "pass %s: %v%s", a.pass, cause, a.trace())
 		}
+		if c == nil || c.fn.Workspace == nil {
+			a.workspace.Release()
+		}
 	}()
-	a.workspace = mir.NewWorkspace()
-	defer a.workspace.Release()
 	for _, p := range passes {
 		if !a.has(p.needs) || a.Disabled[p.name] && !p.required {
 			continue
@@ -216,7 +204,7 @@ func (a *attempt) finish(fn *mir.Func) (*candidate, error) {
 	a.after(fn)
 	var ordered *mir.Func
 	if a.mergesCode() {
-		ordered = fn.Clone()
+		ordered = fn.CloneIn(fn.Workspace)
 	}
 	c, err := a.assemble(fn)
 	if c != nil {
@@ -244,9 +232,6 @@ func (a *attempt) assemble(fn *mir.Func) (*candidate, error) {
 	}
 	a.after(fn)
 	a.pass = "encode"
-	if fn.Workspace != nil {
-		fn = fn.Clone()
-	}
 	again := attempt{job: a.job, recipe: a.recipe, reserved: a.reserved, mostSaved: a.mostSaved, noFloatRoom: a.noFloatRoom}
 	c := &candidate{recipe: a.recipe, fn: fn, again: again, options: encode.Options{
 		Start: a.unit.Start, Hinted: a.recipe == respell, SamePools: a.recipe == respell && a.InsertNops == 0,
@@ -255,5 +240,8 @@ func (a *attempt) assemble(fn *mir.Func) (*candidate, error) {
 	if c.code, err = encode.Encode(a.machine, fn, c.options); err != nil {
 		return nil, err
 	}
-	return c, a.judge(c)
+	if err := a.judge(c); err != nil {
+		return nil, err
+	}
+	return c, nil
 }

@@ -146,7 +146,8 @@ func (j *job) work() {
 	if j.chosen != nil && j.MeasurePasses && j.chosen.recipe != respell {
 		again := j.chosen.again
 		again.saved = map[string]int{}
-		if _, err := again.run(); err == nil {
+		if c, err := again.run(); err == nil {
+			c.drop()
 			j.saved = again.saved
 		}
 	}

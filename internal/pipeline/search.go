@@ -27,7 +27,7 @@ func (j *job) search(mustChange bool) {
 	default:
 		j.searchFully(plain)
 	}
-	if j.chosen != nil && j.chosen.has(newFrame) {
+	if j.chosen.keep() != nil && j.chosen.has(newFrame) {
 		j.limit = nil
 	}
 }
@@ -74,14 +74,16 @@ func (j *job) consider(r recipe) bool {
 	c, err := j.try(r)
 	if err == nil {
 		if j.chosen == nil || c.bytes < j.chosen.bytes {
-			j.chosen = c
+			j.chosen, c = c, j.chosen
 		}
+		c.drop()
 		return true
 	}
 	if j.PrintAfter != "" {
 		fmt.Fprintf(&j.dump, "; %q (%s) failed: %v\n\n", j.unit.Name, r.name, err)
 	}
 	if j.failure = reasonFor(err); j.failure.Reason == hold.InternalError {
+		j.chosen.drop()
 		j.chosen, j.unit.Held = nil, j.failure
 	} else if r.has(newFrame) {
 		j.limit = j.failure

@@ -72,9 +72,12 @@ func (r *run) pools() []*pool {
 	funcs := make([]*share.Func, len(r.units))
 	r.parallel(len(r.units), func(i int) {
 		j := r.jobs[r.units[i]]
-		if j.base = j.sharingBase(allowed[j.unit]); j.base != nil {
+		if j.base = j.sharingBase(allowed[j.unit]); j.base == nil {
+			return
+		}
+		if fn := j.base.takeOrdered(); fn != nil {
 			funcs[i] = &share.Func{
-				Func: j.base.ordered.Clone(), Section: j.unit.Section.Section, Offset: j.unit.Start, MayWrite: allowed[j.unit] &^ j.banned,
+				Func: fn, Section: j.unit.Section.Section, Offset: j.unit.Start, MayWrite: allowed[j.unit] &^ j.banned,
 			}
 		}
 	})
@@ -106,7 +109,7 @@ func (j *job) sharingBase(allowed mir.RegSet) *candidate {
 	abi := j.machine.ABI()
 	try := func(r recipe) *candidate {
 		c, err := j.try(r)
-		if err != nil || registersWritten(c.fn)&abi.Clobbered&mir.GeneralRegs&^allowed&^abi.Link.Set() != 0 {
+		if c.keep(); err != nil || registersWritten(c.fn)&abi.Clobbered&mir.GeneralRegs&^allowed&^abi.Link.Set() != 0 {
 			return nil
 		}
 		return c

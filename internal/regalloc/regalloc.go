@@ -129,10 +129,9 @@ func Allocate(m Machine, fn *mir.Func, options Options) error {
 	defer allocators.Put(a)
 	*a = allocator{
 		Machine: m, Options: options, fn: fn, savable: m.ABI().Preserved | m.ABI().Link.Set(),
-		shapes: a.shapes, shapeSpace: a.shapeSpace[:0], values: a.values, tight: a.tight[:0],
+		shapes: mir.NewInstTable[shapeSet](fn), shapeSpace: a.shapeSpace[:0], values: a.values, tight: a.tight[:0],
 		graph: graph{nodes: a.nodes, at: a.at, sites: a.sites, edges: a.edges, neighborLists: a.neighborLists, siteLists: a.siteLists},
 	}
-	a.shapes.Reset()
 	fn.FindLoops()
 	a.priceCopies()
 	if err := a.lower(); err != nil {
