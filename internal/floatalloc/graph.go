@@ -52,8 +52,10 @@ func (a *allocator) constrain() {
 				}
 			}
 		}
-		if len(o.nodes) == 1 {
-			a.nodes[o.nodes[0]].allowed &= singles
+		if len(o.nodes) == 1 || o.implicit {
+			for _, n := range o.nodes {
+				a.nodes[n].allowed &= singles
+			}
 		} else if !a.pair(o.nodes[0], o.nodes[1]) {
 			a.pin(o)
 		}
@@ -169,6 +171,13 @@ func (a *allocator) sides(move *step) (to, from *cluster) {
 // isFollowed reports whether a node is in a register or may come into one.
 func (a *allocator) isFollowed(n int32) bool { return a.nodes[n].home == inFloat || !a.nodes[n].pinned }
 
+func wordCount(operands []operand) (count int) {
+	for i := range operands {
+		count += len(operands[i].nodes)
+	}
+	return count
+}
+
 // eachNode visits those of some operands that are followed.
 func (a *allocator) eachNode(operands []operand, visit func(int32)) {
 	for i := range operands {
@@ -210,7 +219,7 @@ func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
 	ending, space := scratch.Take[[]int32](a.fn.Temp(), len(steps)), scratch.SlabOf[int32](a.fn.Temp())
 	reset(out)
 	for i, s := range slices.Backward(steps) {
-		s.dead, ending[i] = s.move, space.Take(2 * (len(s.uses) + len(s.defs)))[:0]
+		s.dead, ending[i] = s.move, space.Take(wordCount(s.uses) + wordCount(s.defs))[:0]
 		a.eachNode(s.defs, func(n int32) {
 			if at := slices.Index(live, n); at >= 0 {
 				live, s.dead = slices.Delete(live, at, at+1), false
@@ -245,7 +254,7 @@ func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
 			if holds[n] = fresh; s.move {
 				holds[n] = cmp.Or(copied[slices.Index(s.defs[0].nodes, n)], fresh)
 			}
-			a.define(n, live, holds, a.abi.HalvesShare && len(s.defs[0].nodes) == 1 && !s.inst.RunsOtherCode())
+			a.define(n, live, holds, a.abi.HalvesShare && (len(s.defs[0].nodes) == 1 || s.defs[0].implicit) && !s.inst.RunsOtherCode())
 			live = append(live, n)
 		})
 		live = slices.DeleteFunc(live, func(n int32) bool { return slices.Contains(ending[i], ^n) })

@@ -56,8 +56,10 @@ type step struct {
 
 // operand is one or two words, the low half first.
 type operand struct {
-	home  home
-	nodes []int32
+	home home
+	// implicit says that it is instead all the words that no operand names, which are pinned.
+	implicit bool
+	nodes    []int32
 	// args is the register or the address, or for general registers one for each word.
 	args []*mir.Operand
 	// homes is the words' locations in the input.

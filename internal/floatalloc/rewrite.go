@@ -40,7 +40,7 @@ func (a *allocator) rewrite() mir.FloatSet {
 	frame, written := a.fn.Frame, mir.FloatSet(0)
 	for o := range a.operands {
 		word, inRegister := o.homes[0].Float()
-		if at := a.nodes[o.nodes[0]].at; inRegister && at != word || !inRegister && at != atHome {
+		if at := a.nodes[o.nodes[0]].at; inRegister && at != word || !inRegister && at != atHome && !o.implicit {
 			frame.FloatsMoved = true
 		}
 	}
@@ -95,7 +95,7 @@ func (a *allocator) rewriteStep(s *step) (insts []*mir.Inst, notes []mir.Note) {
 		return a.rewriteMove(s)
 	}
 	for _, o := range slices.Concat(s.uses, s.defs) {
-		if o.args != nil {
+		if !o.implicit {
 			o.args[0].Reg, _ = a.FloatReg(a.nodes[o.nodes[0]].at, len(o.nodes))
 			o.args[0].Home = o.homes[0]
 		}

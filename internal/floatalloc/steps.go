@@ -15,8 +15,10 @@ type finder struct {
 	current [64]int32
 	cells   map[cell]int32
 	// unmoved counts, by node, the operands that name a virtual register and are no move's.
-	unmoved      []int32
-	after        []mir.FloatSet
+	unmoved []int32
+	after   []mir.FloatSet
+	// uses and defs are room for those of the step in hand.
+	uses, defs   []operand
 	stepSpace    *scratch.Slab[step]
 	operandSpace *scratch.Slab[operand]
 	wordSpace    *scratch.Slab[int32]
@@ -106,17 +108,21 @@ func (f *finder) block(b *mir.Block, live mir.FloatSet) {
 	for i, in := range slices.Backward(b.Insts) {
 		f.after[i], live = live, f.facts.LiveBefore(f, in, live)
 	}
+	steps, uses, defs := scratch.Empty[*step](f.fn.Temp(), len(b.Insts)), f.uses, f.defs
 	for i, in := range b.Insts {
-		if in.Flow == mir.Onward && !in.Op.Is(mir.Effect|mir.Loads|mir.Stores) {
+		if in.Flow == mir.Onward && !in.Op.Is(mir.Effect) && !in.AccessesSlot() {
 			continue
 		}
-		s := step{inst: in, heat: [...]int{1, 8, 20, 30}[min(b.Depth, 3)]}
+		s := step{inst: in, heat: [...]int{1, 8, 20, 30}[min(b.Depth, 3)], uses: uses[:0], defs: defs[:0]}
 		f.named(&s)
 		f.implicit(&s, f.after[i])
 		if len(s.uses)+len(s.defs) > 0 || in.RunsOtherCode() {
-			f.steps[b.ID] = append(f.steps[b.ID], f.stepSpace.New(s))
+			uses, defs = s.uses, s.defs
+			s.uses, s.defs = append(f.operandSpace.Take(len(uses))[:0], uses...), append(f.operandSpace.Take(len(defs))[:0], defs...)
+			steps = append(steps, f.stepSpace.New(s))
 		}
 	}
+	f.steps[b.ID], f.uses, f.defs = steps, uses, defs
 }
 
 // named gives a step the words that its instruction names.
@@ -168,10 +174,7 @@ func (o *operand) reverse() {
 func (f *finder) floatOperand(words mir.FloatSet, def, pinned bool) (o operand) {
 	o.nodes = f.wordSpace.Take(2)[:0]
 	for word := range words.All() {
-		if def {
-			f.current[word] = f.add(node{at: word})
-		}
-		o.homes[len(o.nodes)], o.nodes = mir.InFloat(word), append(o.nodes, f.current[word])
+		o.homes[len(o.nodes)], o.nodes = mir.InFloat(word), append(o.nodes, f.nodeOf(word, def))
 	}
 	if pinned {
 		f.pin(&o)
@@ -220,15 +223,27 @@ func (f *finder) implicit(s *step, after mir.FloatSet) {
 	if writes != 0 || s.inst.RunsOtherCode() {
 		s.kept = after & f.abi.Clobbered
 	}
-	reads, writes = reads|s.kept&^writes, s.kept&writes
-	if reads|writes != 0 {
-		s.uses = append(f.operandSpace.Take(len(s.uses) + reads.Len())[:0], s.uses...)
-		s.defs = append(f.operandSpace.Take(len(s.defs) + writes.Len())[:0], s.defs...)
+	if reads |= s.kept &^ writes; reads != 0 {
+		s.uses = append(s.uses, f.implicitOperand(reads, false))
 	}
-	for word := range reads.All() {
-		s.uses = append(s.uses, f.floatOperand(word.Set(), false, true))
+	if writes &= s.kept; writes != 0 {
+		s.defs = append(s.defs, f.implicitOperand(writes, true))
 	}
-	for word := range writes.All() {
-		s.defs = append(s.defs, f.floatOperand(word.Set(), true, true))
+}
+
+func (f *finder) implicitOperand(words mir.FloatSet, def bool) operand {
+	o := operand{implicit: true, nodes: f.wordSpace.Take(words.Len())[:0]}
+	for word := range words.All() {
+		o.nodes = append(o.nodes, f.nodeOf(word, def))
 	}
+	f.pin(&o)
+	return o
+}
+
+// nodeOf is what a word holds, or is to hold from now on.
+func (f *finder) nodeOf(word mir.Reg, def bool) int32 {
+	if def {
+		f.current[word] = f.add(node{at: word})
+	}
+	return f.current[word]
 }

@@ -151,7 +151,7 @@ func TestNoScratch(t *testing.T) {
 			fn.Frame.Base = m.ABI().SP
 			culprit := fn.Blocks[0].Insts[0]
 			err := postlegal.Legalize(m, fn, 0)
-			if failure, ok := errors.AsType[*postlegal.NoScratchError](err); !ok || failure.Inst != culprit {
+			if failure, ok := errors.AsType[*postlegal.NoScratchError](err); !ok || !failure.Inst.SameAs(culprit) {
 				t.Errorf("got error %v and\n%s", err, fn.Print(m))
 			}
 		})
