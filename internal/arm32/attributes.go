@@ -53,6 +53,8 @@ const (
 	divForbidden  = 1 // Tag_DIV_use; 0 leaves it to the architecture
 	divExtension  = 2
 	fpArchV8      = 7 // Tag_FP_arch, and above
+	goalSize      = 3 // Tag_ABI_optimization_goals
+	goalLeastSize = 4
 	vfpArgsInRegs = 1 // Tag_ABI_VFP_args
 )
 

@@ -14,7 +14,9 @@ type cpu struct {
 	hardFloat bool // floating-point arguments travel in VFP registers
 	bigEndian bool
 	// compiled says that the object has attributes that only compilers emit.
-	compiled   bool
+	compiled bool
+	// forSize says that it was optimised for size.
+	forSize    bool
 	reservesR9 bool
 	hasMVE     bool
 }
@@ -35,6 +37,7 @@ func readCPU(f *object.File) (cpu, error) {
 		hardFloat:  tags[tagVFPArgs] == vfpArgsInRegs,
 		bigEndian:  f.Order == binary.BigEndian,
 		compiled:   tags[tagOptimizationGoals] != 0 || tags[tagEnumSize] != 0 || tags[tagWcharSize] != 0,
+		forSize:    tags[tagOptimizationGoals] == goalSize || tags[tagOptimizationGoals] == goalLeastSize,
 		reservesR9: tags[tagR9Use] != 0,
 		hasMVE:     tags[tagMVEArch] != 0,
 	}, nil

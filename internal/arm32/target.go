@@ -60,6 +60,9 @@ const (
 // Compiled reports whether a compiler made the object.
 func (t *Target) Compiled() bool { return t.cpu.compiled }
 
+// AllocatedForSize reports whether the compiler chose registers with short encodings in mind.
+func (t *Target) AllocatedForSize() bool { return t.cpu.forSize }
+
 // Preemptible reports whether the object may go in a shared library. M-profile has
 // none, and code with absolute addresses in it was not built for one.
 func (t *Target) Preemptible() bool { return !t.absolute && t.cpu.features&mProfile == 0 }

@@ -62,6 +62,9 @@ func New(f *object.File) (*Target, error) {
 // Compiled reports whether a compiler made the object.
 func (t *Target) Compiled() bool { return t.compiled }
 
+// AllocatedForSize is true: every register takes as much room as another.
+func (*Target) AllocatedForSize() bool { return true }
+
 // Preemptible reports whether the object may go in a shared library.
 func (t *Target) Preemptible() bool { return t.cpu.pic && !t.absolute }
 

@@ -88,6 +88,9 @@ func (j *job) try(r recipe) (*candidate, error) {
 		switch {
 		case run == mostRuns:
 			return c, err
+		case isTooDeep && run == 2 && r.has(freshStart) && !j.unit.LivesInFrame():
+			// With still fewer registers it would not beat the compiler's allocation.
+			return c, err
 		case isTooDeep && a.savesFloats:
 			a.noFloatRoom = true
 		case isTooDeep && tooDeep.Saved&abi.Preserved != 0 && tooDeep.Saved.Len() <= a.mostSaved:

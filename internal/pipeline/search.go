@@ -37,7 +37,11 @@ func (j *job) search(mustChange bool) {
 func (j *job) searchFully(plain recipe) {
 	size := int(j.unit.End - j.unit.Start)
 	saves := func(percent int) bool { return j.chosen != nil && j.chosen.bytes*100 < size*(100-percent) }
-	const unoptimized, careless = 25, 8
+	const unoptimized = 25
+	careless := 8
+	if j.target.AllocatedForSize() {
+		careless = 15
+	}
 	rebuildFirst := j.unit.LivesInFrame() || j.mergesCode()
 	framed := rebuildFirst && j.consider(rebuild)
 	if !saves(unoptimized) {
