@@ -14,9 +14,10 @@ func (p *proof) reset(size int) {
 	p.builder.Reset()
 	p.placed.clear()
 	p.merger.losses.clear()
-	p.values, p.operands = append(p.values[:0], making{op: given}, making{op: given}), [len(p.operands)]value{}
+	p.values, p.operands = append(slices.Grow(p.values[:0], 4*size), making{op: given}, making{op: given}), [len(p.operands)]value{}
 	p.atoms, p.candidates = append(p.atoms[:0], atom{}), append(p.candidates[:0], nil)
 	p.named, p.loaded, p.incoming = emptied(p.named), emptied(p.loaded), emptied(p.incoming)
+	clear(p.namedData)
 	p.ready, p.factRoom, p.pointRoom.count, p.flowRoom.count = p.ready[:0], p.factRoom[:0], 0, 0
 	for side := range p.known {
 		p.known[side].Clear()

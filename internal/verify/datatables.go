@@ -104,9 +104,16 @@ func (p *proof) isVariable(at place) bool {
 
 // startsTable reports whether the code of a point's function names a place in data.
 func (p *proof) startsTable(pt *point, at place) bool {
-	return slices.ContainsFunc(pt.section.RefsIn(pt.owner.Start, pt.owner.End), func(ref cpu.Ref) bool {
-		return ref.Symbol != nil && ref.Symbol.Section == at.Section && ref.Symbol.Value+ref.Addend == at.offset
-	})
+	if p.namedData[pt.owner] == nil {
+		named := map[Location]bool{}
+		for _, ref := range pt.section.RefsIn(pt.owner.Start, pt.owner.End) {
+			if ref.Symbol != nil {
+				named[Location{ref.Symbol.Section, ref.Symbol.Value + ref.Addend}] = true
+			}
+		}
+		p.namedData[pt.owner] = named
+	}
+	return p.namedData[pt.owner][Location{at.Section, at.offset}]
 }
 
 // caseInData is where a side's jump goes if it has read a word of data.

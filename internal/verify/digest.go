@@ -48,11 +48,7 @@ func (p *Program) Digest(pair, index int) Digest {
 	if work.digested = d.data; d.failed || failure != nil {
 		return Digest{}
 	}
-	return digestOf(d.data)
-}
-
-func digestOf(data []byte) Digest {
-	return Digest{maphash.Bytes(seeds[0], data), maphash.Bytes(seeds[1], data)}
+	return Digest{maphash.Bytes(seeds[0], d.data), maphash.Bytes(seeds[1], d.data)}
 }
 
 func (d *digester) add(numbers ...uint32) {
@@ -61,18 +57,40 @@ func (d *digester) add(numbers ...uint32) {
 	}
 }
 
-func (d *digester) addDigest(sum Digest) {
-	d.add(uint32(sum[0]), uint32(sum[0]>>32), uint32(sum[1]), uint32(sum[1]>>32))
+func (d *digester) addSet(s cpu.Set) {
+	d.data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(d.data, s.Regs), s.Floats)
 }
 
-// identify sums up which function this is, and what its callers may count on.
-func (f *function) identify(pair int) Digest {
-	return digestOf(fmt.Append(nil, pair, f.index, f.final.index, f.Fate == Removed, f.Contract, f.Inlined))
+func (d *digester) addFlags(flags ...bool) {
+	for _, flag := range flags {
+		if d.data = append(d.data, 0); flag {
+			d.data[len(d.data)-1] = 1
+		}
+	}
+}
+
+// identity takes in which function this is, and what its callers may count on.
+func (d *digester) identity(f *function) {
+	d.add(uint32(f.unit.index), uint32(f.index), uint32(f.final.index), uint32(len(f.Inlined)))
+	d.add(f.Inlined...)
+	d.addFlags(f.Fate == Removed, f.Contract != nil)
+	if c := f.Contract; c != nil {
+		for _, set := range [...]cpu.Set{c.Reads, c.Results, c.Clobbers, {Floats: c.Passes}} {
+			d.addSet(set)
+		}
+		d.addFlags(c.Exact, c.NeedsGP, c.NeverReturns)
+		if d.add(uint32(c.StackBytes), uint32(len(c.Constants))); len(c.Constants) > 0 {
+			d.data = fmt.Append(d.data, c.Constants)
+		}
+	}
 }
 
 func (d *digester) function(f *function) {
-	d.addDigest(f.identity())
-	d.data = fmt.Append(d.data, f.Fate, f.Frame, f.MayDeepen, d.changed, f.at[New].Align >= 4)
+	d.identity(f)
+	d.addFlags(f.MayDeepen, d.changed, f.at[New].Align >= 4, f.Frame != nil)
+	if d.add(uint32(f.Fate)); f.Frame != nil {
+		d.frame(f.Frame)
+	}
 	for _, old := range slices.Sorted(maps.Keys(f.Labels)) {
 		d.add(old, f.Labels[old]-f.NewStart)
 	}
@@ -84,6 +102,17 @@ func (d *digester) function(f *function) {
 		d.references(word.other, word.offset, word.offset+4, f.at[New], f.end[New])
 	}
 	d.code(f.at[New], f.end[New], f.mode)
+}
+
+func (d *digester) frame(f *Frame) {
+	d.add(uint32(f.Outgoing), uint32(len(f.Areas)))
+	for _, a := range f.Areas {
+		d.add(uint32(a.Start), uint32(a.End), uint32(a.Shift), uint32(len(a.Private)))
+		d.addFlags(a.Doubtful)
+		for _, e := range a.Private {
+			d.add(uint32(e.Start), uint32(e.End))
+		}
+	}
 }
 
 // code takes in a range of the new code. A pc-relative operand counts by what it leads to.
@@ -191,7 +220,7 @@ func (d *digester) place(at, start place, end uint32) {
 	case at.section == start.section && offset-start.offset < end-start.offset:
 		d.add(at.offset - start.offset)
 	case f != nil && (offset == f.NewStart || f.Fate == Kept):
-		d.addDigest(f.identity())
+		d.identity(f)
 		d.add(at.offset - f.NewStart)
 		// A branch to a twin is proved by way of the twin's code.
 		d.failed = d.failed || d.depth == 0 && end-start.offset <= longestBranch

@@ -36,10 +36,13 @@ func (p *proof) frameOffset(side Side, address term.Term) (int32, bool) {
 
 // expose restates an address in the old frame as one in the new, if pointers may reach there.
 func (p *proof) expose(x term.Term) term.Term {
-	offset, ok := p.frameOffset(Old, x)
-	if !ok || len(p.areas) == 0 {
-		return x
+	if offset, ok := p.frameOffset(Old, x); ok && len(p.areas) > 0 {
+		return p.exposeOffset(x, offset)
 	}
+	return x
+}
+
+func (p *proof) exposeOffset(x term.Term, offset int32) term.Term {
 	area := &p.areas[0]
 	if i := slices.IndexFunc(p.areas, func(a Area) bool { return a.holds(offset, offset+1) }); i >= 0 {
 		area = &p.areas[i]

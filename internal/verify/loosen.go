@@ -34,17 +34,10 @@ func (m *merger) loosen(a, b value, isFlag bool) value {
 		return v
 	}
 	found := make([]term.Term, 0, 16)
-	wants := [2]wanted{m.want(0, a), m.want(1, b)}
-	result, lost := junk, false
-	for i := range m.slots[New] {
+	result := junk
+	indices, lost := m.serving(a, b, isFlag)
+	for _, i := range indices {
 		s := &m.slots[New][i]
-		if s.isFlag && !isFlag || !m.offers(s, &wants[0]) {
-			continue
-		}
-		if !m.offers(s, &wants[1]) {
-			lost = true
-			continue
-		}
 		if *s.to == junk && s.a != junk && s.b != junk {
 			*s.to = m.generalise(s.a, s.b, true)
 		} else if *s.to == junk {
@@ -54,7 +47,7 @@ func (m *merger) loosen(a, b value, isFlag bool) value {
 			found = append(found, m.force(result))
 		}
 	}
-	m.spend(len(m.slots[New]) / 4)
+	m.spend(len(m.slots[New]) / 8)
 	switch wasOpen := a > undefined && m.candidatesFor(m.force(a)) != nil; {
 	case len(found) == 0 && m.madeAlike(a, b):
 		result = m.remake(a, b, func(a, b value) value { return m.loosen(a, b, isFlag) })
@@ -68,43 +61,65 @@ func (m *merger) loosen(a, b value, isFlag bool) value {
 	return m.byValues.put(pairOf(a, b), result)
 }
 
-// wanted is an old value in one of the two states, made ready for a search among the new ones.
-type wanted struct {
-	state int
-	value value
-	// any says that every value will do. Otherwise it is those with one of terms, unless that is nil.
-	any   bool
-	terms []term.Term
+func (m *merger) prepareToLoosen() {
+	news := m.slots[New]
+	for state := range m.offered {
+		m.offered[state] = append(m.offered[state][:0], make([]term.Term, len(news))...)
+	}
+	first := max(0, slices.IndexFunc(news, func(s slot) bool { return s.isFlag }))
+	for m.flagSlots = [2]int{first, first}; m.flagSlots[1] < len(news) && news[m.flagSlots[1]].isFlag; {
+		m.flagSlots[1]++
+	}
 }
 
-func (m *merger) want(state int, v value) wanted {
-	w := wanted{state: state, value: v, any: m.isUndefined(v)}
-	if w.any || v == junk {
-		return w
+// serving returns the slots of the new code that will do for a pair of old values, in room that the next
+// call reuses. It also reports whether some other does so only for the first.
+func (m *merger) serving(a, b value, isFlag bool) (indices []int32, lost bool) {
+	indices = m.served[:0]
+	for i := range int32(len(m.slots[New])) {
+		indices = append(indices, i)
 	}
-	x := m.force(v)
-	if candidates := m.candidatesFor(x); candidates != nil || m.Traits(x)&loose == 0 {
-		w.terms = append(m.wantedRoom[state][:0], m.simplify(m.facts[state], x))
-		for _, candidate := range candidates {
-			w.terms = append(w.terms, m.simplify(m.facts[state], candidate))
+	m.served = indices
+	if !isFlag {
+		indices = slices.Delete(indices, m.flagSlots[0], m.flagSlots[1])
+	}
+	indices = m.narrow(indices, 0, a)
+	count := len(indices)
+	indices = m.narrow(indices, 1, b)
+	return indices, len(indices) < count
+}
+
+// narrow keeps the slots of the new code that in one of the two states will do for an old value.
+func (m *merger) narrow(indices []int32, state int, old value) []int32 {
+	if m.isUndefined(old) {
+		return indices
+	}
+	k, kept := m.facts[state], indices[:0]
+	valueOf := func(i int32) value { return [...]value{m.slots[New][i].a, m.slots[New][i].b}[state] }
+	if old == junk {
+		return kept
+	}
+	x := m.force(old)
+	if m.Traits(x)&loose != 0 && m.candidatesFor(x) == nil {
+		return slices.DeleteFunc(indices, func(i int32) bool { return !m.refines(k, old, valueOf(i)) && !m.areDistances(old, valueOf(i)) })
+	}
+	wanted := append(make([]term.Term, 0, 16), m.simplify(k, x))
+	for _, candidate := range m.candidatesFor(x) {
+		wanted = append(wanted, m.simplify(k, candidate))
+	}
+	const none = -1
+	offered := m.offered[state]
+	for _, i := range indices {
+		if offered[i] == 0 {
+			if offered[i] = none; valueOf(i) != junk {
+				offered[i] = m.simplify(k, m.force(valueOf(i)))
+			}
 		}
-		m.wantedRoom[state] = w.terms
+		if slices.Contains(wanted, offered[i]) {
+			kept = append(kept, i)
+		}
 	}
-	return w
-}
-
-// offers reports whether a slot of the new code has what will do for an old value.
-func (m *merger) offers(s *slot, w *wanted) bool {
-	v := [...]value{s.a, s.b}[w.state]
-	switch {
-	case w.any || v == junk:
-		return w.any
-	case w.terms == nil:
-		return m.refines(m.facts[w.state], w.value, v) || m.areDistances(w.value, v)
-	case s.terms[w.state] == 0:
-		s.terms[w.state] = m.simplify(m.facts[w.state], m.force(v))
-	}
-	return slices.Contains(w.terms, s.terms[w.state])
+	return kept
 }
 
 // reanchor merges two distances from the pc as the addresses that they lead to, which the

@@ -21,8 +21,6 @@ type slot struct {
 	a, b value
 	to   *value
 	key  uint64
-	// terms is what the facts make of a and b, once that has been asked for.
-	terms [2]term.Term
 	// isFlag says that the place is one for status bits.
 	done, isFlag bool
 }
@@ -34,6 +32,8 @@ type merger struct {
 	// firstOwn is the oldest of the node's own variables.
 	firstOwn term.Term
 	changed  bool
+	// flagSlots is the range of the new slots that are for status bits.
+	flagSlots [2]int
 	mergeRoom
 }
 
@@ -50,8 +50,10 @@ type mergeRoom struct {
 	derived []fact
 	renewed []term.Term
 	// arriving holds the other state's value for each of cells.
-	arriving   []value
-	wantedRoom [2][]term.Term
+	arriving []value
+	// offered is what the facts of each state make of the new slots, as far as that has been asked.
+	offered [2][]term.Term
+	served  []int32
 	// before is the state of a retained node as it was.
 	before state
 }
@@ -248,6 +250,9 @@ func (m *merger) mergeSlots() {
 		if s := &news[i]; !s.done {
 			*s.to = m.generaliseNew(s.a, s.b)
 		}
+	}
+	if len(m.loose) > 0 {
+		m.prepareToLoosen()
 	}
 	for _, s := range m.loose {
 		*s.to = m.loosen(s.a, s.b, s.isFlag)

@@ -50,6 +50,9 @@ func (q *queue) Pop() any {
 func (p *proof) explore(start *state) {
 	p.ready = append(p.ready, start)
 	for len(p.ready) > 0 || len(p.queue) > 0 {
+		if room := cap(p.values); len(p.values) > room-room/8 {
+			p.values = slices.Grow(p.values, room) // append would copy them far more often
+		}
 		if n := len(p.ready); n > 0 {
 			s := p.ready[n-1]
 			p.ready = p.ready[:n-1]

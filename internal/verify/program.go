@@ -61,6 +61,7 @@ type Program struct {
 type unit struct {
 	Pair
 	*cpu.Machine
+	index     int
 	functions []*function
 	// sections is the program's.
 	sections map[*object.Section]*section
@@ -74,7 +75,7 @@ type unit struct {
 func NewProgram(pairs []Pair, view *linkage.View) (*Program, error) {
 	p := &Program{view: view, sections: map[*object.Section]*section{}, names: map[string]*object.Symbol{}}
 	for _, pair := range pairs {
-		u := &unit{Pair: pair, sections: p.sections}
+		u := &unit{Pair: pair, index: len(p.units), sections: p.sections}
 		if err := p.read(u); err != nil {
 			return nil, err
 		}
@@ -178,8 +179,6 @@ func (p *Program) placeFunctions(u *unit) error {
 	for i := range u.Hints.Functions {
 		p.lastID++
 		f := &function{Function: &u.Hints.Functions[i], index: i, unit: u, id: p.lastID}
-		pair := len(p.units)
-		f.identity = sync.OnceValue(func() Digest { return f.identify(pair) })
 		if f.scan = sync.OnceValue(f.scanCode); f.Section < 0 || f.Section >= len(code) {
 			return errHints
 		}
@@ -212,10 +211,11 @@ var errHints = errors.New("the proof does not belong to these files")
 
 // fits adds a function to a section, if it lies there after the others.
 func (f *function) fits(s *section, side Side, start, end uint32) bool {
-	if n := len(s.functions); start > end || end > uint32(len(s.Bytes)) || n > 0 && s.functions[n-1].end[side] > start {
+	if n := len(s.ends); start > end || end > uint32(len(s.Bytes)) || n > 0 && s.ends[n-1] > start {
 		return false
 	}
-	f.at[side], f.end[side], s.functions, s.isCode = place{s, start}, end, append(s.functions, f), true
+	f.at[side], f.end[side] = place{s, start}, end
+	s.functions, s.ends, s.isCode = append(s.functions, f), append(s.ends, end), true
 	return true
 }
 
@@ -303,7 +303,10 @@ func (p *Program) define(u *unit, side Side, sym *object.Symbol) (def *object.Sy
 			def = s.unit.globals[side][def.Name]
 		}
 	}
-	if def == nil || p.sections[def.Section] == nil || p.sections[def.Section].side != side {
+	if def == nil || def.Section == nil {
+		return nil, false
+	}
+	if s := p.sections[def.Section]; s == nil || s.side != side {
 		return nil, false
 	}
 	return def, sure && def.Type != elf.STT_GNU_IFUNC

@@ -257,7 +257,7 @@ func (p *proof) jump(s *state, side Side, step *cpu.Step) stop {
 
 // modeOf is a jump's details. The linker makes a branch to a function fit its mode.
 func (p *proof) modeOf(pt *point, step *cpu.Step) cpu.Attr {
-	if step.A.Loc != cpu.Linked {
+	if step.A.Loc != cpu.Linked || !p.unit.Modes {
 		return step.Attr
 	}
 	if sym := pt.section.RefAt(step.A.K).Symbol; sym != nil {

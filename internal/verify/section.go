@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
@@ -19,6 +20,8 @@ type section struct {
 	// functions and marks are in order of offset.
 	functions []*function
 	marks     []mark
+	// ends has the end of each function.
+	ends []uint32
 	// isCode says that its addresses do not all correspond to the other side's.
 	isCode bool
 	// ordinal numbers the old sections of the program, and the new ones like them.
@@ -43,7 +46,10 @@ type place struct {
 
 // functionAt returns the function that has an offset in it, or nil.
 func (s *section) functionAt(offset uint32) *function {
-	i := sort.Search(len(s.functions), func(i int) bool { return s.functions[i].end[s.side] > offset })
+	i, atEnd := slices.BinarySearch(s.ends, offset)
+	for atEnd && i < len(s.ends) && s.ends[i] == offset {
+		i++
+	}
 	if i == len(s.functions) || s.functions[i].at[s.side].offset > offset {
 		return nil
 	}
@@ -107,8 +113,7 @@ type function struct {
 	// entries is the words of data that name places inside it.
 	entries []place
 	// scan is what its old code shows without being run.
-	scan     func() scanned
-	identity func() Digest
+	scan func() scanned
 }
 
 // oldOffset is the old offset that corresponds to one inside the function, if one does.

@@ -58,9 +58,11 @@ type proof struct {
 	// candidates is indexed by the labels of variables that are undefined on some paths.
 	candidates [][]term.Term
 	incoming   map[int32]value
-	known      [2]knowledge
-	choice     term.Substitution
-	assumed    pairMap
+	// namedData holds the places that functions with jump tables refer to.
+	namedData map[*function]map[Location]bool
+	known     [2]knowledge
+	choice    term.Substitution
+	assumed   pairMap
 
 	points    [2]points
 	pointRoom slabs[point]
@@ -153,7 +155,8 @@ type trial struct {
 var proofs = sync.Pool{New: func() any {
 	return &proof{
 		named: map[string]term.Term{}, loaded: map[term.Term]value{}, incoming: map[int32]value{},
-		points: [2]points{{other: map[pointKey]*point{}}, {other: map[pointKey]*point{}}},
+		namedData: map[*function]map[Location]bool{},
+		points:    [2]points{{other: map[pointKey]*point{}}, {other: map[pointKey]*point{}}},
 	}
 }}
 

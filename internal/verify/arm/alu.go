@@ -28,12 +28,22 @@ const (
 	orn
 )
 
-// operand is a second operand, with how to make the carry that a logical operation takes
-// from it. That is nil if the carry stays.
+// operand is a second operand, with how to make the carry that a logical operation takes from it.
 type operand struct {
 	cpu.Val
-	carry func() cpu.Val
+	carry carryKind
+	// from is what was shifted, and by is the bit that came out last or the register's amount.
+	from, by cpu.Val
+	shift    uint32
 }
+
+type carryKind uint8
+
+const (
+	carryStays carryKind = iota
+	carryIsBit
+	carryByRegister
+)
 
 var shifts = [...]term.Op{term.Shl, term.Lshr, term.Ashr, term.Ror}
 
@@ -47,19 +57,17 @@ func (d *decoder) shifted(x cpu.Val, kind, by uint32) operand {
 		out = 32 - by
 	case kind == 3 && by == 0:
 		rotated := d.Op(term.Or, d.By(term.Lshr, x, 1), d.By(term.Shl, cpu.In(flagC), 31))
-		return operand{rotated, func() cpu.Val { return d.By(term.And, x, 1) }}
+		return operand{Val: rotated, carry: carryIsBit, from: x, by: cpu.Imm(0)}
 	case by == 0:
 		by, out = 32, 31
 	}
-	return operand{d.By(shifts[kind], x, by), func() cpu.Val { return d.Extract(x, out, 1) }}
+	return operand{Val: d.By(shifts[kind], x, by), carry: carryIsBit, from: x, by: cpu.Imm(out)}
 }
 
 // shiftedBy is a register shifted by another.
 func (d *decoder) shiftedBy(x cpu.Val, kind uint32, by cpu.Val) operand {
 	by = d.By(term.And, by, 0xff)
-	return operand{d.Op(shifts[kind], x, by), func() cpu.Val {
-		return d.By(term.And, d.Opaque(kind, x, by, cpu.In(flagC)), 1)
-	}}
+	return operand{Val: d.Op(shifts[kind], x, by), carry: carryByRegister, from: x, by: by, shift: kind}
 }
 
 // immediate is a number that sets the carry if it was rotated.
@@ -67,7 +75,16 @@ func immediate(k uint32, rotated bool) operand {
 	if !rotated {
 		return operand{Val: cpu.Imm(k)}
 	}
-	return operand{cpu.Imm(k), func() cpu.Val { return cpu.Imm(k >> 31) }}
+	return operand{Val: cpu.Imm(k), carry: carryIsBit, from: cpu.Imm(k), by: cpu.Imm(31)}
+}
+
+func (d *decoder) setCarry(x operand) {
+	switch x.carry {
+	case carryIsBit:
+		d.To(flagC, term.And, d.Op(term.Lshr, x.from, x.by), cpu.Imm(1))
+	case carryByRegister:
+		d.To(flagC, term.And, d.Opaque(x.shift, x.from, x.by, cpu.In(flagC)), cpu.Imm(1))
+	}
 }
 
 func (d *decoder) setSign(x cpu.Val) {
@@ -100,9 +117,7 @@ func (d *decoder) process(op operation, setsFlags bool, r cpu.Loc, x cpu.Val, se
 		result = d.withCarry(x, y, op != adc, setsFlags)
 	default:
 		if result = d.logical(op, x, y); setsFlags {
-			if second.carry != nil {
-				d.Set(flagC, second.carry())
-			}
+			d.setCarry(second)
 			d.setSign(result)
 		}
 	}

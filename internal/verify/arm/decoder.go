@@ -154,6 +154,8 @@ func (d *decoder) call(target cpu.Val, attr cpu.Attr) {
 	d.jump(target, attr|cpu.Links)
 }
 
+var caseSizes = map[string]uint32{"uqi": 1, "sqi": 1, "uhi": 2, "shi": 2, "si": 4}
+
 // caseHelper does what one of libgcc's routines for Thumb-1 switches does, if the
 // instruction calls one. Each jumps through the table at its return address.
 func (d *decoder) caseHelper() bool {
@@ -162,10 +164,10 @@ func (d *decoder) caseHelper() bool {
 		return false
 	}
 	kind, ok := strings.CutPrefix(ref.Symbol.Name, "__gnu_thumb1_case_")
-	size := map[string]uint32{"uqi": 1, "sqi": 1, "uhi": 2, "shi": 2, "si": 4}[kind]
-	if !ok || size == 0 {
+	if !ok || caseSizes[kind] == 0 {
 		return false
 	}
+	size := caseSizes[kind]
 	d.target(longBranch)
 	for _, l := range []cpu.Loc{ip, lr, flagN, flagZ, flagC, flagV} {
 		d.Emit(cpu.Step{Kind: cpu.Spoil, Dst: l, A: cpu.None, B: cpu.None})

@@ -50,7 +50,7 @@ func (t *Table) Substitute(s *Substitution, x Term) Term {
 		return x
 	}
 	if int(x) >= len(s.done) {
-		s.done = append(s.done, make([]stamped, len(t.nodes)-len(s.done))...)
+		s.done = append(s.done, make([]stamped, cap(t.nodes)-len(s.done))...)
 	}
 	if s.done[x].epoch == s.epoch {
 		return s.done[x].result

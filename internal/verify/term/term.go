@@ -9,6 +9,7 @@ package term
 import (
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // Term names a value in a Table. The zero Term is none.
@@ -62,7 +63,7 @@ type Table struct {
 // Reset forgets every term, and makes room for some. A Table must be Reset before its first use.
 func (t *Table) Reset(expected int) {
 	const fewestBuckets = 256
-	t.nodes, t.numbers = append(t.nodes[:0], node{}), [len(t.numbers)]Term{}
+	t.nodes, t.numbers = append(slices.Grow(t.nodes[:0], 2*expected), node{}), [len(t.numbers)]Term{}
 	t.resize(max(fewestBuckets, 2<<bits.Len(uint(expected))))
 }
 
@@ -104,10 +105,20 @@ func (t *Table) intern(s shape) Term {
 		return t.Const(uint32(n.low))
 	}
 	x := Term(len(t.nodes))
-	if *bucket, t.nodes = x, append(t.nodes, n); 2*len(t.nodes) > len(t.buckets) {
+	if *bucket, *t.push() = x, n; 2*len(t.nodes) > len(t.buckets) {
 		t.resize(4 * len(t.buckets))
 	}
 	return x
+}
+
+// push adds an empty node. The room doubles, which copies far less than append does.
+func (t *Table) push() *node {
+	n := len(t.nodes)
+	if n == cap(t.nodes) {
+		t.nodes = slices.Grow(t.nodes, n)
+	}
+	t.nodes = append(t.nodes, node{})
+	return &t.nodes[n]
 }
 
 // Const is a number.
@@ -137,8 +148,7 @@ func (k Known) Meet(other Known) Known {
 // Var makes a new variable.
 func (t *Table) Var(known Known, traits Trait) Term {
 	x := Term(len(t.nodes))
-	t.nodes = append(t.nodes, node{})
-	n := &t.nodes[x]
+	n := t.push()
 	n.op, n.zeros, n.ones, n.variables, n.traits = variable, known.Zeros, known.Ones, 1<<(x&31), traits
 	if n.setCopies(int(known.Copies)); known != (Known{}) {
 		n.settle()
