@@ -34,7 +34,7 @@ func (a *assembler) relax() error {
 		for _, it := range a.items {
 			switch {
 			case it.table != nil && !a.entriesFit(it):
-				if changed = true; !a.WidenTable(it.owner.inst) {
+				if changed = true; !a.WidenTable(it.owner.inst) || a.encodeHere(it.owner) != int(it.owner.size) {
 					return &ReachError{it.owner.inst}
 				}
 			case it.placeful:
