@@ -39,12 +39,12 @@ func (u *Unit) applySummaries() {
 		return
 	}
 	if u.regular() {
-		if u.annotate(); u.addPrivateArguments(u.live) {
+		if u.annotate(); u.addPrivateArguments(u.outline.Liveness) {
 			u.findLiveAfterCalls()
 		}
 		u.shortenCalls()
 	}
-	u.outline, u.live = nil, mir.Liveness{}
+	u.outline = nil
 	u.Func.Reserved |= u.abi.Untouchable | u.own.framePointers
 	u.Func.DropDeadFlags(u.machine.Normalize)
 	u.findDelayLoops()

@@ -35,9 +35,8 @@ type summary struct {
 	globals mir.RegSet
 	// touches is the registers that it or its callees read anywhere.
 	touches mir.RegSet
-	// outline lasts until the link is analysed, and so does live, its latest solution.
+	// outline lasts until the link is analysed.
 	outline *outline
-	live    mir.Liveness
 	// addressed is the units whose address it lets out of its sight.
 	addressed []*Unit
 	// idleLoops is its loops that may do nothing but take time.
@@ -224,13 +223,13 @@ func (u *Unit) growLiveness(again func(*Unit)) bool {
 	for i := range u.sites {
 		s := &u.sites[i]
 		e := u.effectOf(s)
-		*u.outline.call(i) = liveStep{uses: u.readsAt(s, &e), kills: (s.made | e.writes) &^ e.partial}
+		u.outline.setCall(i, u.readsAt(s, &e), (s.made|e.writes)&^e.partial)
 		u.touches |= e.reads
 	}
-	u.live = u.outline.solve(u.Func, u.readAtReturn())
+	u.outline.solve(u.readAtReturn())
 	for i := range u.sites {
 		s := &u.sites[i]
-		s.after = u.outline.call(i).after
+		s.after = u.outline.afterCall(i)
 		needed := s.after
 		if s.tail {
 			needed = u.atExit
@@ -247,13 +246,13 @@ func (u *Unit) growLiveness(again func(*Unit)) bool {
 		}
 	}
 	before := u.reads
-	u.reads |= u.live.In[0] & (u.clobbers | u.touches) & abi.scratch
+	u.reads |= u.outline.In[0] & (u.clobbers | u.touches) & abi.scratch
 	return u.reads != before
 }
 
 // mustLeave notes registers that a caller reads after a call of the unit.
 func (u *Unit) mustLeave(needed mir.RegSet, again func(*Unit)) {
-	if u.abi == nil {
+	if u.abi == nil || needed&u.abi.Clobbered&^u.atExit == 0 {
 		return
 	}
 	signature := u.signature()

@@ -159,15 +159,15 @@ func (u *Unit) growFloatLiveness(again func(*Unit)) bool {
 		f.AtExit |= scratch &^ f.spoils
 	}
 	for i := range u.sites {
-		call, step := u.floatEffect(&u.sites[i]), f.outline.call(i)
-		if step.uses, step.kills = call.Reads, call.Spoils; u.sites[i].tail {
-			step.uses |= f.AtExit &^ call.Spoils
+		call := u.floatEffect(&u.sites[i])
+		if f.touches |= call.Reads; u.sites[i].tail {
+			call.Reads |= f.AtExit &^ call.Spoils
 		}
-		f.touches |= call.Reads
+		f.outline.setCall(i, call.Reads, call.Spoils)
 	}
-	live := f.outline.solve(u.Func, f.AtExit)
+	f.outline.solve(f.AtExit)
 	for i := range u.sites {
-		s, after := &u.sites[i], f.outline.call(i).after
+		s, after := &u.sites[i], f.outline.afterCall(i)
 		if f.opaque {
 			after = scratch
 		} else if s.tail {
@@ -186,7 +186,7 @@ func (u *Unit) growFloatLiveness(again func(*Unit)) bool {
 		}
 	}
 	before := f.reads
-	f.reads |= live.In[0] & (f.touches | f.spoils) & scratch
+	f.reads |= f.outline.In[0] & (f.touches | f.spoils) & scratch
 	return f.reads != before
 }
 

@@ -58,9 +58,9 @@ func (m *slotMap) keptAcrossCalls(offsets []int32, found func(offset int32)) {
 		}
 		return 0, kills
 	})
-	unset := o.solve(m.Func, 0).In[0]
+	o.solve(0)
 	for i := range o.calls {
-		if kept := o.call(i).after &^ unset; kept != 0 {
+		if kept := o.afterCall(i) &^ o.In[0]; kept != 0 {
 			found(offsets[kept.First()])
 		}
 	}
