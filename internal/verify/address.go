@@ -30,6 +30,8 @@ const (
 	lowOf
 	threadOf
 	pureLoad
+	// wholeSum stands for a long sum.
+	wholeSum
 )
 
 const globalPointerName = "_gp"

@@ -13,14 +13,21 @@ type attempt struct {
 	careful bool
 	// literal goes by how values were made wherever it can, and not by what they are.
 	literal bool
+	// hasty takes shortcuts that keep the work on a long function linear.
+	hasty bool
+	// apart does not merge the first few states at a join that is suspected of losing what the
+	// proof needs: it came just before a failure, or before two conditions that seemed unrelated.
+	apart bool
 	// tryTwin follows the new code into a function that it only branches to.
 	tryTwin bool
 }
 
 // rounds lists the ways to try, the cheapest first. Each is sound, and none proves all that the
-// others do. A merge may lose what the proof needs, so each round also keeps apart the paths that
-// met just before the last one failed, or came to two conditions that it could not relate. That is why a way is worth another try.
-var rounds = []attempt{{}, {tryTwin: true}, {}, {careful: true}, {}, {careful: true, literal: true}, {careful: true}, {}, {careful: true}}
+// others do. A way that keeps paths apart is worth another try once there are more suspects.
+var rounds = []attempt{
+	{hasty: true}, {tryTwin: true}, {}, {careful: true}, {apart: true}, {careful: true, literal: true},
+	{apart: true, careful: true}, {apart: true}, {apart: true, careful: true, literal: true}, {apart: true}, {apart: true, careful: true},
+}
 
 // The work allowed for all attempts at a function, by the size of its old code.
 const workPerByte, leastWork = 400, 200000
@@ -61,11 +68,14 @@ func (p *proof) tryAll() (failure *Failure) {
 				return cmp.Or(failure, furthest)
 			}
 		}
-		if failure == nil || a.tryTwin && furthest.work > failure.work {
+		if failure == nil || a == (attempt{sharesAll: a.sharesAll}) || a.tryTwin && furthest.work > failure.work {
 			failure = furthest
 		}
+		if a.hasty && !p.wasHasty {
+			tried = append(tried, attempt{})
+		}
 		for _, join := range suspects {
-			join.apart, tried = true, tried[:0]
+			join.suspected, tried = true, slices.DeleteFunc(tried, func(a attempt) bool { return a.apart })
 		}
 	}
 	return failure
@@ -88,7 +98,23 @@ func (p *proof) try(a attempt) *Failure {
 // suspect notes a point at which a merge may have lost something. Only the last few are kept.
 func (p *proof) suspect(join *point) {
 	const most = 12
-	if join != nil && !join.apart && !slices.Contains(p.suspects, join) {
+	if join != nil && !join.suspected && !slices.Contains(p.suspects, join) {
 		p.suspects = append(p.suspects[max(0, len(p.suspects)+1-most):], join)
 	}
+}
+
+// takesShortcut reports whether the attempt may take one, and notes that it has.
+func (p *proof) takesShortcut() bool {
+	p.wasHasty = p.wasHasty || p.hasty
+	return p.hasty
+}
+
+// staysApart reports whether a state is to go on by itself from a join.
+func (p *proof) staysApart(join *point) bool {
+	const most = 8
+	if !p.apart || !join.suspected {
+		return false
+	}
+	join.passedApart++
+	return join.passedApart <= most
 }

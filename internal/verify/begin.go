@@ -54,7 +54,7 @@ func (p *proof) restart(a attempt) {
 		p.entered, p.linkage = p.entered[:p.surveyed], p.linkage+1
 	}
 	for _, pt := range p.graph {
-		pt.nodes = nil
+		pt.nodes, pt.passedApart = nil, 0
 	}
 	for i := range p.nodeRoom.count {
 		if n := p.nodeRoom.at(i); n.state != nil {

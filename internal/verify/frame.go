@@ -267,6 +267,8 @@ func (p *proof) storeFrame(s *state, side Side, step *cpu.Step, offset int32) bo
 	switch {
 	case c.size == 4 && (shared || p.keepsFrame) && p.unit.Modes && p.isAnchored(p.force(c.value)):
 		c.own = true
+	case c.size == 4 && shared && !p.keepsFrame:
+		c.own = p.careful && p.unit.Linkage.Has(p.unit.GP) && p.force(c.value) == p.globalPointer
 	case p.keepsFrame:
 		c.own = offset < 0 && c.size == 4 && (filler && !shared || p.savesGP(side, step, c.value) || p.isFirstSave(h, c.value))
 	}

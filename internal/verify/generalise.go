@@ -24,7 +24,7 @@ func (m *merger) generaliseOld(a, b value) value {
 // generaliseNew is for values of the new code, which matter only as far as they can be made
 // from the old code's. Two conditions may be equal by chance though their operands are not.
 func (m *merger) generaliseNew(a, b value) value {
-	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && (m.careful || m.isDynamic(m.force(a))) && (m.literal || m.Known(m.force(a)).Zeros|1 == ^uint32(0)) {
+	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && (m.literal || m.careful && m.apart || m.isDynamic(m.force(a))) && (m.literal || m.Known(m.force(a)).Zeros|1 == ^uint32(0)) {
 		x := m.force(a)
 		holds := func(v value) bool { return m.values[v].term == x || v == a || v == b }
 		old := &m.node.state.halves[Old]
@@ -83,7 +83,7 @@ func (m *merger) generalise(a, b value, mayMake bool) value {
 	}
 	if v, ok := m.byValues.get(pairOf(a, b)); ok && (v != junk || !mayMake) {
 		made = v
-	} else if m.madeAlike(a, b) || !mayMake && m.sameOperation(a, b) { // as when a delay slot has a copy
+	} else if (m.madeAlike(a, b) || !mayMake && m.sameOperation(a, b)) && !m.isTooDeep(mayMake) { // as when a delay slot has a copy
 		made = m.byValues.put(pairOf(a, b), m.remake(a, b, func(a, b value) value { return m.generalise(a, b, mayMake) }))
 	} else if m.isAnchored(x) && m.isAnchored(y) {
 		made = m.reanchor(x, y, mayMake)
@@ -202,14 +202,22 @@ func (m *merger) noteTested(into, from *state) {
 	}
 }
 
+// isTooDeep keeps each merge from making all of a long computation again. The new code may
+// take more steps to what the old has made a variable of.
+func (m *merger) isTooDeep(mayMake bool) bool {
+	const deepest = 12
+	return (m.depth >= 2*deepest || m.depth >= deepest && mayMake) && m.takesShortcut()
+}
+
 // remake applies the operation that made two values to their merged operands.
 func (m *merger) remake(a, b value, merge func(a, b value) value) value {
 	m.spend(1)
 	x, y := m.values[a], m.values[b]
-	if x.a = merge(x.a, y.a); x.a == junk {
-		return junk
+	m.depth++
+	if x.a = merge(x.a, y.a); x.a != junk {
+		x.b = merge(x.b, y.b)
 	}
-	if x.b = merge(x.b, y.b); x.b == junk {
+	if m.depth--; x.a == junk || x.b == junk {
 		return junk
 	}
 	x.term, x.a, x.b = 0, m.settle(x.a), m.settle(x.b)

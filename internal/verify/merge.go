@@ -32,6 +32,8 @@ type merger struct {
 	// firstOwn is the oldest of the node's own variables.
 	firstOwn term.Term
 	changed  bool
+	// depth is how far down in the making of a value the merge is.
+	depth int
 	// flagSlots is the range of the new slots that are for status bits.
 	flagSlots [2]int
 	mergeRoom
@@ -61,7 +63,7 @@ type mergeRoom struct {
 // merge makes a node's state cover another, and reports whether it did not already.
 func (p *proof) merge(n *node, from *state) bool {
 	m, into := &p.merger, n.state
-	m.proof, m.node, m.firstOwn, m.changed = p, n, math.MaxInt32, false
+	m.proof, m.node, m.firstOwn, m.changed, m.depth = p, n, math.MaxInt32, false, 0
 	if n.retained && n.firstOwn != 0 {
 		m.firstOwn = n.firstOwn
 	}

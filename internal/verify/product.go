@@ -78,7 +78,7 @@ func (p *proof) advance(s *state, resumed bool) {
 		if next == atCall && p.expand(s, old) {
 			continue
 		}
-		s.joined = s.joined && !s.halves[Old].at.apart
+		s.joined = s.joined && !p.staysApart(s.halves[Old].at)
 		if !resumed && old < atReturn && (s.joined || s.head != nil) && (old != atCall || !p.isLast(&s.halves[Old])) {
 			p.arrive(s)
 			return

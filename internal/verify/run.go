@@ -57,7 +57,7 @@ func (p *proof) write(h *half, side Side, dst cpu.Loc, v value) {
 
 // run takes one side as far as it can go alone. It does nothing if that is where it is.
 func (p *proof) run(s *state, side Side) stop {
-	p.runs++
+	p.runs, p.passed = p.runs+1, 0
 	for {
 		if why := p.execute(s, side); why != running {
 			return why
@@ -88,9 +88,8 @@ func (p *proof) execute(s *state, side Side) stop {
 		case cpu.Spoil:
 			h.regs[step.Dst] = [...]value{undefined, junk}[side]
 		case cpu.Guard:
-			const patience = 40
 			holds, decided := p.decide(s, h)
-			if !decided || p.repeats(pt) > patience {
+			if !decided || p.hasRunLong(pt) {
 				return atTest
 			}
 			if holds != step.B.K {
@@ -113,6 +112,17 @@ func (p *proof) execute(s *state, side Side) stop {
 	}
 	p.goTo(s, side, p.following(pt))
 	return running
+}
+
+// hasRunLong counts a condition that is decided, and reports whether the run is to stop there all the
+// same. It may be in a loop, or on a way past the rest of the function that many others would take.
+func (p *proof) hasRunLong(pt *point) bool {
+	const mostRepeats, mostPassed = 40, 16
+	visits := p.repeats(pt)
+	if visits == 1 {
+		p.passed++
+	}
+	return visits > mostRepeats || p.passed > mostPassed && p.takesShortcut()
 }
 
 // repeats counts the visits of this run to a point.

@@ -26,8 +26,10 @@ type flow struct {
 	// stops says that a call here does not return.
 	stops    bool
 	accesses []access
-	// apart says that states are merged here only if they have to be, for a loop.
-	apart bool
+	// suspected says that a merge here may have made an attempt fail, and passedApart counts the
+	// states that this attempt has therefore let by.
+	suspected   bool
+	passedApart int32
 	// nodes starts the list of those at which the old code is here.
 	nodes *node
 	// table is the one in data that a jump here reads, if that is known.
@@ -133,7 +135,7 @@ func (p *proof) surveyTest(s *state) {
 	h := &s.halves[Old]
 	pt, step := h.at, h.current()
 	condition := p.read(h, step.A)
-	if test := p.force(condition); !p.isDynamic(test) {
+	if !p.isComputed(condition) {
 		for l := range cpu.FirstStatus {
 			if v := h.regs[l]; v > undefined && p.Traits(p.force(v)) == 0 {
 				if _, isNumber := p.Value(p.force(v)); isNumber {
@@ -150,6 +152,9 @@ func (p *proof) surveyTest(s *state) {
 		}
 	}
 	note := func(s *state, holds uint32) {
+		if !p.mayBeBound(condition) {
+			return
+		}
 		test, negated := p.Plain(p.force(condition))
 		if _, _, bounds := p.Parts(test, term.Below); bounds && negated == (holds == 0) {
 			s.facts = append(p.roomForFacts(1), fact{of: test, is: p.Const(1), test: true})
@@ -161,6 +166,31 @@ func (p *proof) surveyTest(s *state) {
 	}
 	note(s, step.B.K)
 	h.step++
+}
+
+// isComputed is isDynamic for a value, but does without its term where it can.
+func (p *proof) isComputed(v value) bool {
+	for m := &p.values[v]; m.term == 0 && m.op <= term.Apply; m = &p.values[v] {
+		if v = m.a; p.values[v].op == number {
+			v = m.b
+		}
+	}
+	return p.isDynamic(p.force(v))
+}
+
+// mayBeBound reports whether a condition is made with an unsigned comparison, as a jump table's is.
+func (p *proof) mayBeBound(v value) bool {
+	const deepest = 4
+	for range deepest {
+		m := &p.values[v]
+		if m.op != term.Equal && m.op != term.And && m.op != term.Xor {
+			return m.op == term.Below || m.op == term.NotBelow || m.op == term.Carry
+		}
+		if v = m.a; p.values[v].op == number {
+			v = m.b
+		}
+	}
+	return false
 }
 
 func (p *proof) surveyEffect(s *state) bool {

@@ -124,7 +124,24 @@ func (p *proof) evaluate(m making) term.Term {
 	if m.op == term.Add && p.Traits(x) == term.OneSided {
 		return p.recognise(x)
 	}
+	if (m.op == term.Add || m.op == term.Sub) && !first && !second && p.hasty {
+		return p.shortened(x)
+	}
 	return x
+}
+
+// shortened makes one atom of a long sum, as each operation on that would go through all of it.
+func (p *proof) shortened(x term.Term) term.Term {
+	const longest = 32
+	count := 0
+	last, _, k := p.Find(x, func(term.Term) bool {
+		count++
+		return count > longest
+	})
+	if last == 0 || p.Traits(x)&loose != 0 || !p.takesShortcut() {
+		return x
+	}
+	return p.Offset(p.apply(wholeSum, p.Offset(x, -k)), k)
 }
 
 // uncovered is as much of a register's value as matters to a load of a part of a word. After

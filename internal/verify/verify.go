@@ -110,6 +110,8 @@ type groundwork struct {
 	written               cpu.Set
 	needed                cpu.Features
 	usesFloats, hasTables bool
+	// wasHasty says that an attempt has taken a shortcut.
+	wasHasty bool
 
 	// entered is the functions whose own code is being run. The survey met the first few.
 	entered  []*function
@@ -121,7 +123,8 @@ type groundwork struct {
 	returning   []comeback
 	liveOnEntry []uint64
 	exits       [2]*point
-	runs        int32
+	// runs counts the runs, and passed the conditions that the last one has found decided.
+	runs, passed int32
 }
 
 // trial is what each attempt starts afresh with.
