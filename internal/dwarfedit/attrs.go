@@ -262,7 +262,7 @@ func (w *unitWriter) copyAttr(a *dwarfobj.Attr) {
 	case a.Form == dwarfobj.FormSdata:
 		b.sleb(int64(a.Value))
 	case a.Form == dwarfobj.FormImplicitConst:
-		w.abbrev = appendSLEB(w.abbrev, int64(a.Value))
+		w.abbrev = dwarfobj.AppendSLEB(w.abbrev, int64(a.Value))
 	case a.Form == dwarfobj.FormData16:
 		b.copyFrom(w.unit.Block(a))
 	case a.Form == dwarfobj.FormString:

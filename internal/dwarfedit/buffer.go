@@ -43,8 +43,8 @@ func newBuffer(r *rewriter, s *object.Section) *buffer {
 	return &buffer{
 		r:       r,
 		section: s,
-		data:    make([]byte, 0, len(s.Data)*9/8),
-		relocs:  make([]object.Reloc, 0, len(s.Relocs)*9/8),
+		data:    make([]byte, 0, len(s.Data)*5/4),
+		relocs:  make([]object.Reloc, 0, len(s.Relocs)*5/4),
 	}
 }
 
@@ -63,15 +63,7 @@ func (b *buffer) bytes(data ...byte) {
 
 func (b *buffer) uleb(value uint64) { b.data = binary.AppendUvarint(b.data, value) }
 
-func (b *buffer) sleb(value int64) { b.data = appendSLEB(b.data, value) }
-
-func appendSLEB(data []byte, value int64) []byte {
-	for value < -0x40 || value >= 0x40 {
-		data = append(data, byte(value)|0x80)
-		value >>= 7
-	}
-	return append(data, byte(value)&0x7f)
-}
+func (b *buffer) sleb(value int64) { b.data = dwarfobj.AppendSLEB(b.data, value) }
 
 // fixed appends an integer of up to 8 bytes.
 func (b *buffer) fixed(size int, value uint64) {
@@ -105,7 +97,9 @@ func (b *buffer) endLength(start uint32, size int) {
 func (b *buffer) insertULEB(at uint32, value uint64) {
 	var room [binary.MaxVarintLen64]byte
 	number := binary.AppendUvarint(room[:0], value)
-	b.data = slices.Insert(b.data, int(at), number...)
+	b.bytes(number...)
+	copy(b.data[int(at)+len(number):], b.data[at:])
+	copy(b.data[at:], number)
 	for i := len(b.relocs) - 1; i >= 0 && b.relocs[i].Offset >= at; i-- {
 		b.relocs[i].Offset += uint32(len(number))
 	}

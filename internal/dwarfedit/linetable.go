@@ -131,8 +131,9 @@ func (m *lineMachine) step() {
 	e := &m.table.encoding
 	opcode := int64(m.Byte())
 	if special := opcode - e.opcodeBase; special >= 0 {
-		m.row.address += uint32(special/e.lineRange) * e.addressUnit
-		m.row.line += uint32(e.lineBase + special%e.lineRange)
+		units, lines := uint8(special)/uint8(e.lineRange), uint8(special)%uint8(e.lineRange)
+		m.row.address += uint32(units) * e.addressUnit
+		m.row.line += uint32(e.lineBase + int64(lines))
 		m.emit()
 		return
 	}

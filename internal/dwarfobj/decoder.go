@@ -30,9 +30,16 @@ func (d *Decoder) Expr(u *Unit, a *Attr) (Expr, error) {
 
 // subExpr decodes the expression in the next n bytes.
 func (d *Decoder) subExpr(r *Reader, n uint64, depth int) Expr {
-	sub := r.Sub(n)
-	x := d.expr(&sub, depth)
-	r.Fail(sub.Err())
+	if n > uint64(r.Len()) {
+		r.Failf("truncated data")
+		return nil
+	}
+	whole := r.data
+	r.data = whole[:r.pos+uint32(n)]
+	x := d.expr(r, depth)
+	if r.Err() == nil {
+		r.data = whole
+	}
 	return x
 }
 
@@ -43,21 +50,24 @@ func (d *Decoder) expr(r *Reader, depth int) Expr {
 	if depth > maxIndirection {
 		r.Failf("expression nested too deeply")
 	}
-	// Most expressions are short, so collect them on the stack first.
-	ops, starts := make(Expr, 0, 8), make([]int64, 0, 9)
+	// No operation takes less than a byte, and most expressions have only a few.
+	ops := d.ops.Take(int(min(r.Len(), 4)))[:0]
+	starts := make([]int64, 0, 8)
 	var targets []int64
 	for r.More() {
-		starts = append(starts, int64(r.pos))
-		op := d.op(r, depth)
-		if op.Code.Operands()[0] == OperandBranch {
+		if len(ops) == cap(ops) {
+			ops = append(d.ops.Take(2 * len(ops))[:0], ops...)
+		}
+		starts, ops = append(starts, int64(r.pos)), ops[:len(ops)+1]
+		op := &ops[len(ops)-1]
+		if d.op(r, op, depth); op.Code.Operands()[0] == OperandBranch {
 			targets = append(targets, op.Args[0])
 		}
-		ops = append(ops, op)
 	}
 	if targets != nil {
-		ops = withLabels(r, ops, append(starts, int64(r.pos)), targets)
+		return withLabels(r, ops, append(starts, int64(r.pos)), targets)
 	}
-	return append(d.ops.Take(len(ops))[:0], ops...)
+	return slices.Clip(ops)
 }
 
 // withLabels marks the targets of branches, given the position of each operation and the end.
@@ -78,9 +88,10 @@ func withLabels(r *Reader, ops Expr, starts, targets []int64) Expr {
 	return ops
 }
 
-func (d *Decoder) op(r *Reader, depth int) Op {
-	op := Op{Code: Opcode(r.Byte())}
-	for i, kind := range op.Code.Operands() {
+// op decodes an operation into a zero Op.
+func (d *Decoder) op(r *Reader, op *Op, depth int) {
+	op.Code = Opcode(r.Byte())
+	for i, kind := range &operands[op.Code] {
 		switch kind {
 		case OperandByte:
 			op.Args[i] = int64(r.Byte())
@@ -111,11 +122,10 @@ func (d *Decoder) op(r *Reader, depth int) Op {
 	}
 	switch code := op.Code; {
 	case OpReg0 <= code && code < OpReg0+ShortRegs:
-		return NewOp(OpRegx, int64(code-OpReg0))
+		op.Code, op.Args[0] = OpRegx, int64(code-OpReg0)
 	case OpBreg0 <= code && code < OpBreg0+ShortRegs:
-		return NewOp(OpBregx, int64(code-OpBreg0), op.Args[0])
+		op.Code, op.Args = OpBregx, [2]int64{int64(code - OpBreg0), op.Args[0]}
 	case code == OpCall2:
 		op.Code = OpCall4
 	}
-	return op
 }

@@ -171,6 +171,14 @@ func (r *Reader) SLEB() int64 {
 	return int64(value) << spare >> spare
 }
 
+// AppendSLEB appends a signed LEB128 number. [binary.AppendUvarint] does the unsigned kind.
+func AppendSLEB(data []byte, value int64) []byte {
+	for ; value < -0x40 || value >= 0x40; value >>= 7 {
+		data = append(data, byte(value)|0x80)
+	}
+	return append(data, byte(value)&0x7f)
+}
+
 // maxLEBBits leaves room for the padding that assemblers may give a number.
 const maxLEBBits = 16 * 7
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/zrelink/zrelink/internal/dwarfobj"
 )
 
 // encode returns a short program for steps that each differ from the last.
@@ -117,9 +119,9 @@ func (c *cie) appendCFA(b []byte, from, to cfaRule) []byte {
 	}
 	switch sameReg := partial && from.reg == to.reg; {
 	case to.offset < 0 && sameReg:
-		return appendSLEB(append(b, cfaDefOffsetSigned), to.offset/c.dataAlign)
+		return dwarfobj.AppendSLEB(append(b, cfaDefOffsetSigned), to.offset/c.dataAlign)
 	case to.offset < 0:
-		return appendSLEB(appendULEB(append(b, cfaDefCFASigned), to.reg), to.offset/c.dataAlign)
+		return dwarfobj.AppendSLEB(appendULEB(append(b, cfaDefCFASigned), to.reg), to.offset/c.dataAlign)
 	case sameReg:
 		b = append(b, cfaDefOffset)
 	default:
@@ -144,14 +146,14 @@ func (c *cie) appendRule(b []byte, r rule) []byte {
 		return begin(cfaSameValue)
 	case atOffset:
 		if factored < 0 {
-			return appendSLEB(begin(cfaOffsetSigned), factored)
+			return dwarfobj.AppendSLEB(begin(cfaOffsetSigned), factored)
 		}
 		if r.reg <= cfaOperand {
 			return appendULEB(append(b, cfaOffset|byte(r.reg)), uint32(factored))
 		}
 		return appendULEB(begin(cfaOffsetExtended), uint32(factored))
 	case isOffset:
-		return appendSLEB(begin(cfaValOffsetSigned), factored)
+		return dwarfobj.AppendSLEB(begin(cfaValOffsetSigned), factored)
 	case inRegister:
 		return appendULEB(begin(cfaRegister), uint32(r.value))
 	case atExpression:

@@ -114,13 +114,6 @@ func (r *reader) sleb() int64 {
 
 func appendULEB(b []byte, v uint32) []byte { return binary.AppendUvarint(b, uint64(v)) }
 
-func appendSLEB(b []byte, v int64) []byte {
-	for ; v < -0x40 || v >= 0x40; v >>= 7 {
-		b = append(b, byte(v)|0x80)
-	}
-	return append(b, byte(v)&0x7f)
-}
-
 // Pointer encodings (DW_EH_PE_*). The low four bits give the size.
 const (
 	peAbsolute = 0x00
