@@ -27,9 +27,8 @@ const (
 )
 
 func main() {
-	// Nearly all that is allocated is soon garbage, and little stays live.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(150)
+		paceCollector()
 	}
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }

@@ -29,8 +29,10 @@ func Of(m Sizer, in *mir.Inst, live mir.RegSet) int {
 
 // Least is the size of a copy, which no instruction is below.
 func Least(m Sizer) int {
-	return m.Size(&mir.Inst{Op: mir.Copy, Args: []mir.Operand{mir.Def(2), mir.Use(3)}}, 0)
+	return m.Size(plainCopy, 0)
 }
+
+var plainCopy = &mir.Inst{Op: mir.Copy, Args: []mir.Operand{mir.Def(2), mir.Use(3)}}
 
 // Cheapest returns the smallest instruction that computes an expression without
 // overwriting live state, and its cost. It is nil if there is none.

@@ -13,23 +13,39 @@ func Zeroed[T any](s []T, n int) []T {
 
 // Slab hands out values from a few large allocations. The zero value is ready for use.
 type Slab[T any] struct {
-	chunk []T
-	// used counts what has been handed out of chunk, and total of all chunks.
-	used, total int
+	// free is what is left of the chunk in use, which is the last of the first so many.
+	free   []T
+	chunks [][]T
+	used   int
 	// resets is its Space's count, as of when it was last used.
 	resets int
 }
 
 // Take returns n zero values.
 func (s *Slab[T]) Take(n int) []T {
-	if s.total += n; s.used+n > len(s.chunk) {
-		s.chunk, s.used = make([]T, max(s.total+s.total/4, 16)), n
-		return s.chunk[:n:n]
+	if n > len(s.free) {
+		s.nextChunk(n)
 	}
-	values := s.chunk[s.used:][:n:n]
-	s.used += n
+	values := s.free[:n:n]
+	s.free = s.free[n:]
 	clear(values)
 	return values
+}
+
+func (s *Slab[T]) nextChunk(least int) {
+	i := s.used
+	for i < len(s.chunks) && len(s.chunks[i]) < least {
+		i++
+	}
+	if i == len(s.chunks) {
+		// Chunks start small, for the sake of short runs. One that is made to measure
+		// leaves room for a larger request.
+		const doublings = 8
+		s.chunks = append(s.chunks, make([]T, max(least+least/4, 16<<min(i, doublings))))
+	}
+	s.chunks[s.used], s.chunks[i] = s.chunks[i], s.chunks[s.used]
+	s.free = s.chunks[s.used]
+	s.used++
 }
 
 // New returns a pointer to a copy of a value.
@@ -40,7 +56,7 @@ func (s *Slab[T]) New(value T) *T {
 }
 
 // Reset takes back all that was handed out.
-func (s *Slab[T]) Reset() { s.used, s.total = 0, 0 }
+func (s *Slab[T]) Reset() { s.free, s.used = nil, 0 }
 
 // Space is a Slab for each type. A nil Space stands for the heap.
 type Space struct {

@@ -63,7 +63,8 @@ func (o *outliner) takeBest(repeats []*repeat) (changed bool) {
 
 // try fits as many sites as gain by it, and sets the repeat's gain.
 func (o *outliner) try(r *repeat) (*draft, []fitting) {
-	sites := make([]site, 0, len(r.starts))
+	sites := slices.Grow(o.sites[:0], len(r.starts))
+	o.sites = sites
 	for _, start := range r.starts {
 		if s, _ := o.siteAt(start, r.length); len(sites) == 0 || sites[len(sites)-1].end <= start {
 			sites = append(sites, s)
@@ -84,7 +85,7 @@ func (o *outliner) try(r *repeat) (*draft, []fitting) {
 		}
 		return false
 	}
-	var same, others []site
+	same, others := sites[:0], o.otherSites[:0]
 	for _, s := range sites {
 		if differs(s) {
 			others = append(others, s)
@@ -92,9 +93,10 @@ func (o *outliner) try(r *repeat) (*draft, []fitting) {
 			same = append(same, s)
 		}
 	}
-	fits := make([]fitting, 0, len(sites))
+	fits := slices.Grow(o.fits[:0], len(sites))
+	o.fits = fits
 	gain, hope := -d.bytes, 0
-	sites = append(same, others...)
+	sites, o.otherSites = append(same, others...), others
 	for _, s := range sites {
 		hope += o.mostSaving(s)
 	}

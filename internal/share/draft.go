@@ -28,12 +28,14 @@ func (o *outliner) chooseModel(sites []site, length int32) site {
 		return sites[i]
 	}
 	// votes counts, for each operand in turn, the sites that have each register there.
-	var votes [][mir.FirstState]int32
+	votes := o.votes[:0]
+	defer func() { o.votes = votes }()
 	each := func(s site, visit func(operand int, r mir.Reg)) {
 		n := 0
 		for i := s.start; i < s.start+length; i++ {
-			for _, arg := range o.places[i].inst.Explicit() {
-				if isGeneral(&arg) {
+			args := o.places[i].inst.Explicit()
+			for j := range args {
+				if arg := &args[j]; isGeneral(arg) {
 					if n == len(votes) {
 						votes = append(votes, [mir.FirstState]int32{})
 					}

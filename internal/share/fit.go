@@ -31,8 +31,11 @@ type fitting struct {
 
 // fittingSpace serves one fitting after another.
 type fittingSpace struct {
-	values   []value
-	operands [3 * mir.FirstState]mir.Operand
+	sites, otherSites []site
+	fits              []fitting
+	values            []value
+	votes             [][mir.FirstState]int32
+	operands          [3 * mir.FirstState]mir.Operand
 	// wanted is the routine's register for each operand that the call has been given.
 	wanted []mir.Reg
 }
@@ -220,15 +223,14 @@ func (f *fitting) bringValues() bool {
 	before, after := f.start, f.end-1
 	for i := range args {
 		arg, to := &args[i], f.wanted[i]
-		move := f.enter.Derive(mir.Copy, mir.Def(to), mir.Use(arg.Reg))
 		switch {
 		case arg.Reg == to:
 			continue
 		case !arg.Def && before < f.at && !isOpen(f.enter) && !f.places[f.at-1].live.Has(to) && f.places[before].writable.regs().Has(to):
+			move := f.enter.Derive(mir.Copy, mir.Def(to), mir.Use(arg.Reg))
 			move.Framing, f.places[before].inst, before = f.enter.Framing, move, before+1
 		case arg.Def && after > f.at && !(f.places[f.at].live | f.enter.Defs()).Has(to):
-			move.Origin = f.parts[len(f.parts)-1].Origin
-			move.Args[0].Reg, move.Args[1].Reg, f.places[after].inst, after = arg.Reg, to, move, after-1
+			f.places[after].inst, after = f.parts[len(f.parts)-1].Derive(mir.Copy, mir.Def(arg.Reg), mir.Use(to)), after-1
 		default:
 			return false
 		}
