@@ -11,7 +11,7 @@ import (
 // globalPointerMachine is a Machine whose position-independent functions each make a
 // global pointer from their own address.
 type globalPointerMachine interface {
-	// TraceGlobalPointer returns the instructions before which the global pointer is set.
+	// TraceGlobalPointer returns the calls and exits before which the global pointer is set.
 	TraceGlobalPointer(*mir.Func) map[*mir.Inst]bool
 	// ReloadGlobalPointer sets it again after each call, where it can, and returns what
 	// removes the reloads that have found no use.

@@ -76,7 +76,7 @@ func (f *Func) NewInst(op *Op, origin uint32, args ...Operand) *Inst {
 }
 
 // InstTable holds a value for each of some instructions, more quickly than a map. An
-// instruction may be in only one at a time.
+// instruction may be in only one at a time. The zero value is empty.
 type InstTable[T any] struct {
 	insts  []*Inst
 	values []T

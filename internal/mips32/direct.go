@@ -43,7 +43,7 @@ func (m *Machine) MakeAbsolute(fn *mir.Func, absolute func(mir.Ref) (mir.Ref, bo
 	const mostRemade = 3
 	uses := 0
 	remakes := func(in *mir.Inst) bool {
-		return in != t.save && t.holders[in].Has(gp) && (in.Uses() &^ in.Reads).Has(gp)
+		return in != t.save && (in.Uses() &^ in.Reads).Has(gp) && t.holders.At(in).Has(gp)
 	}
 	for _, in := range fn.Insts() {
 		if remakes(in) {

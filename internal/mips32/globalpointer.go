@@ -21,8 +21,9 @@ import (
 type gpTrace struct {
 	fn                *mir.Func
 	disp, setup, save *mir.Inst
-	// holders has the registers that hold it before each instruction. $sp stands for the save.
-	holders map[*mir.Inst]mir.RegSet
+	// holders has the registers that hold it before each branch, and before each instruction
+	// that names $gp. $sp stands for the save.
+	holders mir.InstTable[mir.RegSet]
 }
 
 // traceGP returns nil if a function does not start by making a global pointer.
@@ -83,7 +84,6 @@ func (t *gpTrace) step(in *mir.Inst, holders mir.RegSet) mir.RegSet {
 }
 
 func (t *gpTrace) solve() {
-	t.holders = map[*mir.Inst]mir.RegSet{}
 	lost := make([]mir.RegSet, len(t.fn.Blocks)) // at the end of each block
 	t.fn.Solve(false, func(b *mir.Block) bool {
 		holders := ^mir.RegSet(0)
@@ -94,7 +94,10 @@ func (t *gpTrace) solve() {
 			holders &^= lost[pred.ID]
 		}
 		for _, in := range b.Insts {
-			t.holders[in], holders = holders, t.step(in, holders)
+			if in.Flow != mir.Onward || in.ReadsReg(gp) {
+				*t.holders.At(in) = holders
+			}
+			holders = t.step(in, holders)
 		}
 		before := lost[b.ID]
 		lost[b.ID] = ^holders
@@ -102,12 +105,14 @@ func (t *gpTrace) solve() {
 	})
 }
 
-// TraceGlobalPointer returns the instructions before which $gp holds the global pointer.
+// TraceGlobalPointer returns the calls and exits before which $gp holds the global pointer.
 func (*Machine) TraceGlobalPointer(fn *mir.Func) map[*mir.Inst]bool {
 	set := map[*mir.Inst]bool{}
 	if t := traceGP(fn); t != nil {
-		for in, holders := range t.holders {
-			set[in] = holders.Has(gp)
+		for _, in := range fn.Insts() {
+			if in.Flow != mir.Onward && in.Flow != mir.Jump && in.Flow != mir.Test && t.holders.At(in).Has(gp) {
+				set[in] = true
+			}
 		}
 	}
 	return set
@@ -153,9 +158,12 @@ func (*Machine) ReloadGlobalPointer(fn *mir.Func) (tidy func()) {
 		return func() {}
 	}
 	for _, b := range fn.Blocks {
+		if !slices.ContainsFunc(b.Insts, func(in *mir.Inst) bool { return in.Flow == mir.Call }) {
+			continue
+		}
 		last := b.Last()
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
-			if emit(in); in.Flow == mir.Call && t.holders[in].Has(sp) && (in != last || b.Next != nil && b.Pad == nil) {
+			if emit(in); in.Flow == mir.Call && t.holders.At(in).Has(sp) && (in != last || b.Next != nil && b.Pad == nil) {
 				emit(in.Derive(opLW, mir.Def(gp), model.Args[1], model.Args[2]))
 			}
 		})
@@ -181,8 +189,10 @@ func (t *gpTrace) modelReload() *mir.Inst {
 func (t *gpTrace) dropIdleReloads() (all bool) {
 	live := t.fn.Liveness()
 	all = true
+	var after []mir.RegSet
 	for _, b := range t.fn.Blocks {
-		after, index := live.After(b, nil), -1
+		index := -1
+		after = live.After(b, after)
 		b.Remove(func(in *mir.Inst) bool {
 			index++
 			if t.reloads(in) && after[index].Has(gp) {

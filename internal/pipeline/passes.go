@@ -42,6 +42,11 @@ func reuse(a *attempt) {
 
 func simplify(a *attempt) { ssaopt.Simplify(a.machine, a.fn, a.has(freshStart)) }
 
+func dropCopies(a *attempt) {
+	ssaopt.PropagateCopies(a.fn)
+	ssaopt.RemoveDead(a.machine, a.fn)
+}
+
 // passes is the one table of passes, in order. A name may come more than once.
 var passes = []pass{
 	{name: "lift", required: true, run: (*attempt).lift},
@@ -59,7 +64,7 @@ var passes = []pass{
 	// The bases that this makes are then shared by numbering.
 	{name: "rebase", needs: newFrame, required: true, run: do(func(a *attempt) { ssaopt.Rebase(a.machine, a.fn) })},
 	{name: "number", needs: newRegisters | tidy, run: do((*attempt).numberValues)},
-	{name: "simplify", needs: freshStart, run: do(simplify)},
+	{name: "simplify", needs: freshStart, run: do(dropCopies)},
 	{name: "regalloc", needs: newRegisters, required: true, run: (*attempt).allocate},
 
 	// These run before the frame is made, so that it saves no register that they free.
@@ -116,8 +121,7 @@ func PassNames() []string {
 // numberValues makes values live longer. The input's allocation has room for that only
 // where registers are many.
 func (a *attempt) numberValues() {
-	const few = 8
-	if a.has(freshStart) || a.machine.BaseRegs().Len() > few {
+	if a.has(freshStart) || !a.hasFewRegisters() {
 		ssaopt.NumberValues(a.machine, a.fn, a.has(longValues))
 	}
 }

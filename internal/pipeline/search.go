@@ -33,7 +33,8 @@ func (j *job) search(mustChange bool) {
 }
 
 // searchFully improves on the input's allocation, and starts afresh where there are signs
-// that the input is far from good. Levels that are asked for the least size always do both.
+// that the input is far from good. Levels that are asked for the least size do both,
+// unless the compiler was asked for that too and had registers enough.
 func (j *job) searchFully(plain recipe) {
 	size := int(j.unit.End - j.unit.Start)
 	saves := func(percent int) bool { return j.chosen != nil && j.chosen.bytes*100 < size*(100-percent) }
@@ -42,7 +43,7 @@ func (j *job) searchFully(plain recipe) {
 	if j.target.AllocatedForSize() {
 		careless = 15
 	}
-	rebuildFirst := j.unit.LivesInFrame() || j.mergesCode()
+	rebuildFirst := j.unit.LivesInFrame() || j.mergesCode() && (!j.target.AllocatedForSize() || j.hasFewRegisters())
 	framed := rebuildFirst && j.consider(rebuild)
 	if !saves(unoptimized) {
 		refined := j.consider(refine)
@@ -65,6 +66,9 @@ func (j *job) searchFully(plain recipe) {
 		j.consider(plain)
 	}
 }
+
+// hasFewRegisters is true of Thumb-1.
+func (j *job) hasFewRegisters() bool { return j.machine.BaseRegs().Len() <= 8 }
 
 // consider tries a recipe, keeps its result if it is the smallest yet, and reports
 // whether there was one. After a fault it tries nothing more.
