@@ -273,7 +273,7 @@ func (d *disassembler) justPopped(r mir.Reg) bool {
 
 // measureAddresses finds how much data each address that is made from the pc is used to read.
 func (d *disassembler) measureAddresses() {
-	for i := 0; i < len(d.Lines); i++ {
+	for i := range d.Lines {
 		if in := d.Lines[i].Inst; in != nil && in.Op == opADR && in.Find(mir.KindAddress) != nil {
 			d.Lines[i].Extent = d.readThrough(in, d.Lines[i+1:])
 		}

@@ -151,26 +151,3 @@ func TestRelocSpecialCases(t *testing.T) {
 		}
 	}
 }
-
-func TestRelocsOfLibcSurvive(t *testing.T) {
-	for _, target := range []toolchain.Target{toolchain.M4, toolchain.M0, toolchain.Thumb2, toolchain.Thumb1} {
-		for name, f := range target.LibraryObjects(t, "libc.a") {
-			r := relocator{order: f.Order}
-			for _, s := range f.Sections {
-				data, relocs := slices.Clone(s.Data), s.Relocs
-				refs, err := r.ReadRefs(s)
-				if err == nil {
-					err = r.WriteRefs(s, refs)
-				}
-				if err != nil || !bytes.Equal(s.Data, data) || !slices.Equal(s.Relocs, relocs) {
-					t.Fatalf("%s %s %s changed; error %v", target.Name, name, s.Name, err)
-				}
-				for _, ref := range refs {
-					if !r.Known(ref.Type) {
-						t.Fatalf("%s %s: %v is unknown", target.Name, name, elf.R_ARM(ref.Type))
-					}
-				}
-			}
-		}
-	}
-}

@@ -49,7 +49,8 @@ func (t *frameTrace) fail(what string, in *mir.Inst) {
 // that no callee-saved register is a global variable.
 func (t *frameTrace) check(m *moment) {
 	in, abi := m.in, t.abi
-	if read := m.named &^ in.Reads & abi.Preserved &^ t.saved; read != 0 && !(m.inFrame && m.ft.BaseArg < 0 && in.Op.Is(mir.Stores)) {
+	pushes := m.inFrame && m.ft.BaseArg < 0 && in.Op.Is(mir.Stores)
+	if read := m.named &^ in.Reads & abi.Preserved &^ t.saved; read != 0 && !pushes {
 		t.ownConvention, t.unsaved = true, t.unsaved|read
 		t.fail("%#x reads a register of its caller", in)
 	}

@@ -2,6 +2,7 @@ package lift
 
 import (
 	"debug/elf"
+	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/listing"
@@ -77,6 +78,19 @@ func (u *Unit) refers(to *Unit, offset uint32, branch bool) {
 	default:
 		to.label(offset, fromCode)
 	}
+}
+
+// distinct drops the repeats from a list of one program's units.
+func distinct(units []*Unit) []*Unit {
+	if len(units) < 2 {
+		return units
+	}
+	seen := map[*Unit]bool{}
+	return slices.DeleteFunc(units, func(u *Unit) bool {
+		repeated := seen[u]
+		seen[u] = true
+		return repeated
+	})
 }
 
 func (u *Unit) label(offset uint32, use labelUse) {

@@ -174,7 +174,7 @@ func Load(input Input) (*Program, error) {
 	p.settle()
 	p.each(func(u *Unit) {
 		u.canonicalize()
-		u.listing, u.distant = nil, nil
+		u.listing, u.distant, u.takes = nil, nil, distinct(u.takes)
 	})
 	p.spreadAsyncExceptions()
 	return p, nil

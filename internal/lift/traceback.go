@@ -27,7 +27,7 @@ type query struct {
 
 // traceBackOnce is traceBack without the queries that have been seen already.
 func (b *builder) traceBackOnce(seen map[query]bool, from place, loc mir.Location, found func(*mir.Inst, place) bool) bool {
-	abi := b.abi
+	abi, complete := b.abi, true
 	work := []query{{from, loc, from.block.Insts[from.index].Cond}}
 search:
 	for len(work) > 0 {
@@ -56,7 +56,8 @@ search:
 			}
 		}
 		if q.block.ID == 0 || q.block.Exposed {
-			return false
+			complete = false
+			continue
 		}
 		r, inReg := q.loc.Reg()
 		for _, pred := range q.block.Preds {
@@ -65,7 +66,7 @@ search:
 			}
 		}
 	}
-	return true
+	return complete
 }
 
 // endsInForeignCall reports whether a block ends by calling another object, which

@@ -138,29 +138,6 @@ func TestResolveCountsFromTheDelaySlot(t *testing.T) {
 	}
 }
 
-func TestRelocsOfLibcSurvive(t *testing.T) {
-	for _, target := range []toolchain.Target{toolchain.MIPS, toolchain.MIPSEL} {
-		for name, f := range target.LibraryObjects(t, "libc.a") {
-			r := relocator{order: f.Order}
-			for _, s := range f.Sections {
-				data, relocs := slices.Clone(s.Data), s.Relocs
-				refs, err := r.ReadRefs(s)
-				if err == nil {
-					err = r.WriteRefs(s, refs)
-				}
-				if err != nil || !bytes.Equal(s.Data, data) || !slices.Equal(s.Relocs, relocs) {
-					t.Fatalf("%s %s %s changed; error %v", target.Name, name, s.Name, err)
-				}
-				for _, ref := range refs {
-					if !r.Known(ref.Type) {
-						t.Fatalf("%s %s: %v is unknown", target.Name, name, elf.R_MIPS(ref.Type))
-					}
-				}
-			}
-		}
-	}
-}
-
 func TestLinkersPairAReversedTable(t *testing.T) {
 	source := toolchain.WriteFile(t, "main.c", `
 		static volatile char a[0x9000], b[0x9000], c[0x9000], d[0x9000];

@@ -25,12 +25,36 @@ func (u *Unit) findDelayLoops() {
 	}
 	t, live := u.solveFrame(nil), u.Func.LivenessBy(liveIgnoringCalls)
 	defer t.release()
+	loaders := t.loaders()
 	for _, loop := range u.idleLoops {
-		if !slices.ContainsFunc(loop.Blocks, t.leavesFrame) && t.onlyCounts(loop, live) {
+		if !slices.ContainsFunc(loop.Blocks, t.leavesFrame) && t.onlyCounts(loop, live, loaders) {
 			u.Hold(hold.Errorf(hold.DelayLoop, "at %#x", loop.Blocks[0].Origin))
 			return
 		}
 	}
+}
+
+// loaders holds, for the offset of each word of the frame, the blocks that load some of it.
+type loaders map[int32][]*mir.Block
+
+func (t *frameTrace) loaders() loaders {
+	found := loaders{}
+	t.replay(func(m *moment) {
+		for at := m.ft.at &^ 3; m.inFrame && m.in.Op.Is(mir.Loads) && at < m.ft.extent().End; at += 4 {
+			found[at] = append(found[at], m.block)
+		}
+	}, nil)
+	return found
+}
+
+// outside reports whether a block other than some may load from an extent.
+func (l loaders) outside(blocks mir.Bits, e mir.Extent) bool {
+	for at := e.Start &^ 3; at < e.End; at += 4 {
+		if slices.ContainsFunc(l[at], func(b *mir.Block) bool { return !blocks.Has(b.ID) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // leavesFrame reports whether a block accesses memory that is neither the frame nor a constant.
@@ -53,7 +77,7 @@ func (u *Unit) hasEffect(b *mir.Block) bool {
 	})
 }
 
-func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
+func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness, loads loaders) bool {
 	var written mir.RegSet
 	var stored []mir.Extent
 	var exits []*mir.Block
@@ -89,7 +113,9 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness) bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(join(stored), func(word mir.Extent) bool { return t.loadsAfter(exits, word, slices.Clone(inside)) })
+	return !slices.ContainsFunc(join(stored), func(word mir.Extent) bool {
+		return loads.outside(inside, word) && t.loadsAfter(exits, word, slices.Clone(inside))
+	})
 }
 
 // loadsAfter reports whether code from some blocks on can load what a word holds there,
