@@ -16,10 +16,10 @@ func main() {
 	log.SetPrefix("bench: ")
 	page := flag.String("page", "docs/results.md", "the `file` whose tables are rewritten")
 	packages := flag.String("packages", "", "the Debian packages whose versions are recorded")
-	only := flag.String("only", "", "measure only `part`: programs, sharing, libc or whole")
+	only := flag.String("only", "", "measure only `part`: programs, sharing, libc, whole or speed")
 	names := flag.String("targets", "m4,m0,a32,mipsel,mips", "the targets that get a row")
 	flag.Parse()
-	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "sharing", "libc", "whole"}, *only) {
+	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "sharing", "libc", "whole", "speed"}, *only) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -72,7 +72,7 @@ func measure(targets []target, only string) ([]table, error) {
 		row func(*builder) ([]string, error)
 	}{
 		{"sharing", newSharingTable(), sharingRow}, {"sharing", newClangTable(), clangRow},
-		{"libc", newLibcTable(), libcRow}, {"whole", newWholeTable(), wholeRow},
+		{"libc", newLibcTable(), libcRow}, {"whole", newWholeTable(), wholeRow}, {"speed", newSpeedTable(), speedRow},
 	}
 	for _, tg := range targets {
 		b, err := newBuilder(tg, scratch)

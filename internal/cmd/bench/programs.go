@@ -83,14 +83,18 @@ func measureObject(b *builder, w workload, original string, l zrelink.Level, cou
 	return r, err
 }
 
-func codeBytes(object string) (total int64, err error) {
-	f, err := elf.Open(object)
+func codeBytes(object string) (int64, error) {
+	return sectionBytes(object, func(s *elf.Section) bool { return s.Flags&elf.SHF_EXECINSTR != 0 })
+}
+
+func sectionBytes(path string, counts func(*elf.Section) bool) (total int64, err error) {
+	f, err := elf.Open(path)
 	if err != nil {
 		return 0, err
 	}
 	defer f.Close()
 	for _, s := range f.Sections {
-		if s.Flags&elf.SHF_EXECINSTR != 0 {
+		if counts(s) {
 			total += int64(s.Size)
 		}
 	}

@@ -115,16 +115,6 @@ func rewriteImage(from, to string) error {
 }
 
 // flashBytes counts all that is loaded: code, constants, initial data and unwind tables.
-func flashBytes(image string) (total int64, err error) {
-	f, err := elf.Open(image)
-	if err != nil {
-		return 0, err
-	}
-	defer f.Close()
-	for _, s := range f.Sections {
-		if s.Flags&elf.SHF_ALLOC != 0 && s.Type != elf.SHT_NOBITS {
-			total += int64(s.Size)
-		}
-	}
-	return total, nil
+func flashBytes(image string) (int64, error) {
+	return sectionBytes(image, func(s *elf.Section) bool { return s.Flags&elf.SHF_ALLOC != 0 && s.Type != elf.SHT_NOBITS })
 }
