@@ -73,10 +73,12 @@ func (u *Unit) findAddressed() (units []*Unit) {
 // holderSearch follows the registers that hold the address of a unit.
 type holderSearch struct {
 	*Unit
-	// seen holds the registers that each block has been entered with. The first visits
-	// are done, and the rest are waiting.
+	// seen holds the registers that each block has been entered with. Where they met no
+	// use at all, that stands for later searches too.
 	seen   []mir.RegSet
 	visits []holderVisit
+	// met says that the last search met a use beyond its first block.
+	met bool
 }
 
 type holderVisit struct {
@@ -90,14 +92,14 @@ func (h *holderSearch) onlyCalls(from place, holder mir.Reg, to *Unit) bool {
 	if h.seen == nil {
 		h.seen = make([]mir.RegSet, len(h.Func.Blocks))
 	}
-	for _, v := range h.visits {
-		h.seen[v.block.ID] = 0
+	for i := 0; h.met && i < len(h.visits); i++ {
+		h.seen[h.visits[i].block.ID] = 0
 	}
-	h.visits = append(h.visits[:0], holderVisit{from, holder.Set()})
+	h.visits, h.met = append(h.visits[:0], holderVisit{from, holder.Set()}), false
 	for i := 0; i < len(h.visits); i++ {
 		v := h.visits[i]
-		holders, ok := h.follow(v.block.Insts[v.index:], v.holders, to)
-		if !ok {
+		holders, called, ok := h.follow(v.block.Insts[v.index:], v.holders, to)
+		if h.met = h.met || !ok || called && i > 0; !ok {
 			return false
 		}
 		for _, next := range v.block.Succs {
@@ -109,9 +111,9 @@ func (h *holderSearch) onlyCalls(from place, holder mir.Reg, to *Unit) bool {
 	return true
 }
 
-// follow returns the registers that hold the address after some instructions, unless
-// those let it go.
-func (h *holderSearch) follow(insts []*mir.Inst, holders mir.RegSet, to *Unit) (after mir.RegSet, ok bool) {
+// follow returns the registers that hold the address after some instructions, and whether
+// those call it, unless they let it go.
+func (h *holderSearch) follow(insts []*mir.Inst, holders mir.RegSet, to *Unit) (after mir.RegSet, called, ok bool) {
 	for i := 0; i < len(insts) && holders != 0; i++ {
 		in := insts[i]
 		named, made := operandRegs(in)
@@ -121,15 +123,15 @@ func (h *holderSearch) follow(insts []*mir.Inst, holders mir.RegSet, to *Unit) (
 			passed = h.abi.results
 		case in.RunsOtherCode():
 			if passed = h.abi.args; used && in.Find(mir.KindRef) != nil {
-				called, _ := h.program.Resolve(in.Find(mir.KindRef).Ref())
-				used = called != to
+				callee, _ := h.program.Resolve(in.Find(mir.KindRef).Ref())
+				used, called = callee != to, true
 			}
 		case used && in.Op == mir.Copy:
 			used, holders = false, holders|made
 		}
 		if used || holders&passed != 0 {
-			return 0, false
+			return 0, called, false
 		}
 	}
-	return holders, true
+	return holders, called, true
 }

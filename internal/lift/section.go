@@ -2,6 +2,7 @@ package lift
 
 import (
 	"iter"
+	"slices"
 	"sort"
 
 	"github.com/zrelink/zrelink/internal/hold"
@@ -15,6 +16,8 @@ type Section struct {
 	*object.Section
 	// Units tiles the section.
 	Units []*Unit
+	// starts holds the Start of each, which is quicker to search.
+	starts []uint32
 	// Symbol stands for the section's start in references that have no relocation.
 	Symbol  *object.Symbol
 	symbols []*object.Symbol // by offset, without mapping symbols
@@ -35,7 +38,11 @@ type modeMark struct {
 func (s *Section) UnitAt(offset uint32) *Unit { return s.Units[s.indexAt(offset)] }
 
 func (s *Section) indexAt(offset uint32) int {
-	return sort.Search(len(s.Units)-1, func(i int) bool { return s.Units[i].Limit > offset })
+	i, exact := slices.BinarySearch(s.starts, offset)
+	if !exact {
+		i--
+	}
+	return i
 }
 
 // ModeChanges yields the mapping symbols in a range, after the mode at its start.

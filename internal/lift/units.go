@@ -25,7 +25,7 @@ func (p *Program) cut(s *Section) {
 		if start != 0 {
 			u.Align = min(u.Align, start&-start)
 		}
-		s.Units = append(s.Units, u)
+		s.Units, s.starts = append(s.Units, u), append(s.starts, start)
 	}
 	open(0)
 	for _, sym := range s.symbols {
@@ -137,7 +137,7 @@ func (s *Section) joinFallThroughs() {
 			continue
 		}
 		u.End, u.Limit, u.entries = next.End, next.Limit, append(u.entries, next.entries...)
-		s.Units = slices.Delete(s.Units, i+1, i+2)
+		s.Units, s.starts = slices.Delete(s.Units, i+1, i+2), slices.Delete(s.starts, i+1, i+2)
 		u.prepare(u.Limit - u.End + 1)
 		u.disassemble()
 	}

@@ -79,7 +79,6 @@ func nextLowers(refs []mir.PlacedRef) []int {
 
 // joinHalves replaces the halves in refs by whole addends.
 func joinHalves(refs []mir.PlacedRef) {
-	var uppers []mir.PlacedRef
 	joined := make([]bool, len(refs))
 	for i, lower := range nextLowers(refs) {
 		if part, _ := partHeld(refs[i].Type, refs[i].Symbol); part != upperAddend {
@@ -90,16 +89,27 @@ func joinHalves(refs []mir.PlacedRef) {
 			refs[i].Addend += percentLo(refs[lower].Addend)
 			refs[lower].Addend, joined[lower] = refs[i].Addend, true
 		}
-		uppers = append(uppers, refs[i])
 	}
-	if len(uppers) == 0 {
-		return
-	}
-	index := indexUppers(uppers)
+	var lone []int
+	sought := map[pairKey]bool{}
 	for i, ref := range refs {
 		if part, key := partHeld(ref.Type, ref.Symbol); part == lowerAddend && !joined[i] {
-			refs[i].Addend += index.likelyUpper(key, ref) << 16
+			lone, sought[key] = append(lone, i), true
 		}
+	}
+	if lone == nil {
+		return
+	}
+	var uppers []mir.PlacedRef
+	for _, ref := range refs {
+		if part, key := partHeld(ref.Type, ref.Symbol); part == upperAddend && sought[key] {
+			uppers = append(uppers, ref)
+		}
+	}
+	index := indexUppers(uppers)
+	for _, i := range lone {
+		_, key := partHeld(refs[i].Type, refs[i].Symbol)
+		refs[i].Addend += index.likelyUpper(key, refs[i]) << 16
 	}
 }
 
