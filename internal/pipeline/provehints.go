@@ -71,7 +71,6 @@ func (j *job) hintContract(f *verify.Function, allowed mir.RegSet) {
 		if j.view != nil || c.Supplied&abi.Veneer != 0 {
 			c.AtExit &^= abi.Veneer
 		}
-		c.AtExit &^= abi.Veneer & c.Clobbers
 	}
 	reads, results, passes := u.FloatContract()
 	tracked := uint64(1)<<trackedState(j.file) - 1

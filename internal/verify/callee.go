@@ -213,9 +213,6 @@ func (p *proof) applyContract(e *effect, f *function, args cpu.Set, prototype *d
 	if e.results = changed.Less(e.passes); prototype != nil {
 		e.undefined = cpu.Of(u.Args...).Or(cpu.Of(u.Results...)).Or(u.Veneer).Or(u.Linkage).Less(u.resultsOf(prototype)).Less(c.Results)
 	}
-	if f.compiled { // It takes the global pointer only if its kind of code does.
-		e.reads = e.reads.Less(cpu.Of(u.GP).Less(f.unit.Linkage))
-	}
 	if p.careful && !p.surveying {
 		spent := f.spent().Less(u.resultsOf(prototype)).And(c.Clobbers)
 		e.results, e.passes, e.undefined = e.results.Less(spent), e.passes.Less(spent), e.undefined.Or(spent)

@@ -230,11 +230,11 @@ func (p *proof) liveAtExit() cpu.Set {
 	return p.contract.Results.Or(cpu.Set{Floats: p.contract.Passes}).Or(p.unit.Preserved).Or(p.fixed).Or(p.unit.Shared).And(p.tracked)
 }
 
-// isSpent reports whether the old code has used a scratch register for its own ends. If the
-// prototype has no result there, no caller can count on what is left in it.
+// isSpent reports whether the old code has used a scratch register for its own ends. If it is
+// compiled and has no result there, no caller can count on what is left in it.
 func (p *proof) isSpent(r cpu.Loc, old value) bool {
 	prototype, u, entry := p.function.prototype, p.unit, p.entry[Old][r]
-	return prototype != nil && !p.exact && p.general.And(p.scratch).And(p.written).Less(u.Linkage).Less(u.resultsOf(prototype)).Has(r) &&
+	return p.function.compiled && !p.exact && p.general.And(p.scratch).And(p.written).Less(cpu.Of(u.GP)).Less(u.resultsOf(prototype)).Has(r) &&
 		(old <= undefined || entry <= undefined || p.force(old) != p.force(entry))
 }
 

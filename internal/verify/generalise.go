@@ -236,7 +236,9 @@ func (m *merger) variable(x term.Term, a, b term.Known) value {
 	if known != a && m.node.retained {
 		// A counter would lose one bit in each round.
 		counts := own || a.Zeros^a.Ones == math.MaxUint32 && b.Zeros^b.Ones == math.MaxUint32
-		if losses++; m.careful && own && losses > patience || !m.careful && counts {
+		if losses++; m.careful && own && losses > patience {
+			known = width(known)
+		} else if !m.careful && counts {
 			known = term.Known{}
 		}
 	}
@@ -245,4 +247,14 @@ func (m *merger) variable(x term.Term, a, b term.Known) value {
 		m.losses.put(uint64(made), losses)
 	}
 	return m.given(made)
+}
+
+// width forgets all about a value but that it fits a byte or a halfword.
+func width(known term.Known) term.Known {
+	for _, upper := range [...]uint32{0xffffff00, 0xffff0000} {
+		if known.Zeros&upper == upper {
+			return term.Known{Zeros: upper}
+		}
+	}
+	return term.Known{}
 }

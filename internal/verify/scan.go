@@ -73,7 +73,7 @@ func (f *function) spent() (set cpu.Set) {
 			}
 		}
 	}
-	if set = set.And(u.Scratch).And(cpu.Span(0, u.Link)).Less(u.Linkage); !f.compiled {
+	if set = set.And(u.Scratch).And(cpu.Span(0, u.Link)).Less(cpu.Of(u.GP)); !f.compiled {
 		// Assembly may return something anywhere, and its contract then says so.
 		return set.And(cpu.Of(u.Args...)).Less(f.Contract.Results)
 	}
