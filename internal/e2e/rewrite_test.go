@@ -27,8 +27,6 @@ var modes = []struct {
 func optimize(t *testing.T, path string, options zrelink.Options) ([]byte, *zrelink.Report) {
 	t.Helper()
 	options.Name, options.Strict = filepath.Base(path), true
-	// These modes are here to run unusual code, which a fallback would hide.
-	options.NoVerify = options.NoVerify || options.Level == zrelink.Om1 || options.InsertNops > 0
 	output, report, err := zrelink.Optimize(toolchain.ReadFile(t, path), options)
 	if err != nil {
 		if report != nil {

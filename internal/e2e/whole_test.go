@@ -138,7 +138,7 @@ func TestWholeLinkFitsCalls(t *testing.T) {
 		compile compiler
 		flags   string
 	}{
-		{toolchain.Thumb2, gcc, "-Os -g"}, {toolchain.A32, clang, "-O2 -fno-pic -ftls-model=local-exec"}, {toolchain.Thumb1, gcc, "-O2 -fno-pic -ftls-model=local-exec"},
+		{toolchain.Thumb2, gcc, "-Os -g"}, {toolchain.A32, clang, "-O2 -fPIE"}, {toolchain.Thumb1, gcc, "-O2"},
 		{toolchain.MIPS, gcc, "-O2 -g"}, {toolchain.MIPSEL, gcc, "-Os -fno-pic"},
 	} {
 		t.Run(c.target.Name, func(t *testing.T) {

@@ -27,6 +27,16 @@ func (p *proof) isSetUp(r cpu.Loc, v value) bool {
 	return r == p.unit.GP && !p.exact && v != junk && (p.force(v) == p.globalPointer || slices.Contains(p.gotBases, p.force(v)))
 }
 
+// hasLeftGP reports whether the old code has neither the global pointer nor what it was given in
+// that register. A call through a pointer then has no need of it, as a lazy-binding stub would.
+func (p *proof) hasLeftGP(h *half) bool {
+	gp := p.unit.GP
+	if p.exact || !p.unit.Linkage.And(p.written).Has(gp) {
+		return false
+	}
+	return h.regs[gp] <= undefined || !p.isSetUp(gp, h.regs[gp]) && p.force(h.regs[gp]) != p.force(p.entry[Old][gp])
+}
+
 func (p *proof) passArguments(s *state, e *effect) {
 	before, after := &s.halves[Old], &s.halves[New]
 	p.checkOwed(s)

@@ -255,6 +255,9 @@ func (p *proof) applyABI(e *effect, f *function, name string, args cpu.Set, prot
 	case f == nil && !isHelper(name):
 		e.undefined.Floats = ^uint64(0)
 	}
+	if !isHelper(name) {
+		e.undefined = e.undefined.Or(cpu.Of(u.Link))
+	}
 	if name == "__aeabi_read_tp" { // The run-time ABI has it leave the other arguments' registers alone.
 		rest := cpu.Of(u.Args[1:]...)
 		e.reads, e.results, e.keeps = e.reads.Less(cpu.Of(u.Args...)), e.results.Less(rest), [2]cpu.Set{rest, rest}

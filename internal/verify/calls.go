@@ -73,6 +73,9 @@ func (p *proof) call(s *state) bool {
 		p.passArguments(s, &e)
 		return false
 	}
+	if p.careful && p.isDynamic(callee) && p.hasLeftGP(before) {
+		e.reads = e.reads.Less(cpu.Of(p.unit.GP))
+	}
 	p.crossVeneer(s, &e)
 	p.checkPreconditions(s, &e, callee)
 	p.passArguments(s, &e)

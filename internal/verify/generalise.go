@@ -42,8 +42,10 @@ func (m *merger) sameOperation(a, b value) bool {
 	return m.values[a].op == m.values[b].op && m.values[a].op <= term.Apply
 }
 
+// madeAlike reports whether one instruction made two values. A literal attempt counts its copies too.
 func (m *merger) madeAlike(a, b value) bool {
-	return m.sameOperation(a, b) && m.values[a].site == m.values[b].site
+	x, y := &m.values[a], &m.values[b]
+	return m.sameOperation(a, b) && (x.site == y.site || m.literal && m.values[x.b].op == number && m.force(x.b) == m.force(y.b))
 }
 
 func (m *merger) keyOf(a, b value) uint64 {

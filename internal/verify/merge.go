@@ -160,7 +160,7 @@ func (m *merger) gather(side Side, into, from *state) {
 			m.forget(&c.value)
 			continue
 		}
-		if arriving := m.arriving[i]; c.size < 4 && (c.value != arriving || m.isOwn(c.value)) {
+		if arriving := m.arriving[i]; c.size < 4 && (c.value != arriving || m.isOwn(c.value)) && m.candidatesFor(m.values[c.value].term) == nil {
 			c.value = m.truncate(c.value, c.size)
 			m.add(side, &c.value, m.truncate(arriving, c.size), false)
 		} else {
