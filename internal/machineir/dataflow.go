@@ -48,7 +48,7 @@ type Liveness struct {
 
 // Liveness works out where the physical registers are live.
 func (f *Func) Liveness() Liveness {
-	return f.SolveLiveness(func(b *Block) (uses, passes RegSet) {
+	return f.solveLiveness(func(b *Block) (uses, passes RegSet) {
 		passes = ^RegSet(0)
 		for _, in := range b.Insts {
 			reads, kills := in.usesAndKills()
@@ -60,7 +60,7 @@ func (f *Func) Liveness() Liveness {
 
 // StateLiveness is Liveness for the flags and accumulators alone, which is much quicker.
 func (f *Func) StateLiveness() Liveness {
-	live := f.SolveLiveness(func(b *Block) (uses, passes RegSet) {
+	live := f.solveLiveness(func(b *Block) (uses, passes RegSet) {
 		passes = StateRegs
 		for _, in := range b.Insts {
 			reads, kills := in.stateUsesAndKills()
@@ -75,7 +75,7 @@ func (f *Func) StateLiveness() Liveness {
 // LivenessBy is Liveness with another view of what an instruction reads. The
 // step must be of the form after &^ kills | uses.
 func (f *Func) LivenessBy(step func(in *Inst, after RegSet) RegSet) Liveness {
-	return f.SolveLiveness(func(b *Block) (uses, passes RegSet) {
+	return f.solveLiveness(func(b *Block) (uses, passes RegSet) {
 		passes = ^RegSet(0)
 		for _, in := range slices.Backward(b.Insts) {
 			uses, passes = step(in, uses), step(in, passes)
@@ -84,8 +84,8 @@ func (f *Func) LivenessBy(step func(in *Inst, after RegSet) RegSet) Liveness {
 	})
 }
 
-// SolveLiveness takes what each block reads before writing, and what it lets through.
-func (f *Func) SolveLiveness(summarize func(*Block) (uses, passes RegSet)) Liveness {
+// solveLiveness takes what each block reads before writing, and what it lets through.
+func (f *Func) solveLiveness(summarize func(*Block) (uses, passes RegSet)) Liveness {
 	n := len(f.Blocks)
 	sets := scratch.Take[RegSet](f.Temp(), 3*n)
 	live, passes := Liveness{In: sets[:n], Out: sets[n : 2*n], temp: f.Temp()}, sets[2*n:]

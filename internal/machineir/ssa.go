@@ -130,7 +130,7 @@ func (s *ssaBuilder) placePhis() {
 	var phis []*Inst
 	for batch := range batches {
 		use := uses[batch*n:][:n]
-		live, meet := s.SolveLiveness(func(b *Block) (_, _ RegSet) { return use[b.ID].reads, ^use[b.ID].writes }), s.meetings(use, frontiers)
+		live, meet := s.solveLiveness(func(b *Block) (_, _ RegSet) { return use[b.ID].reads, ^use[b.ID].writes }), s.meetings(use, frontiers)
 		for _, b := range s.Blocks {
 			phis = phis[:0]
 			for bit := range (meet[b.ID] & live.In[b.ID]).All() {
