@@ -41,6 +41,7 @@ var growingPrograms = []struct{ name, start, piece, end string }{
 	{"straight", "int f(int *p, int a, int b) {", "a += p[b & 63] * N; b ^= a >> 3; p[a & 31] = b + N;", "return a; }"},
 	{"branches", "int f(int *p, int a, int b) {", "if (p[a & 7] > N) a = next(a, b); else if (b == N) return a; else b += p[N];", "return b; }"},
 	{"locals", "int f(int *p, int a, int b) {", "{ int s = N; for (int i = 0; i < a; i++) s += next(p[i], b); b ^= s; }", "return b; }"},
+	{"variables", "int f(int *p, int a, int b) {", "int sN = p[N]; if (sN > a) b = next(sN, b);", "return b; }"},
 	{"cases", "int f(int *p, int a, int b) { for (;;) switch (*p++) {", "case N: a = next(a + N, b); if (a > b) b += p[N]; break;", "default: return b; } }"},
 	{"floats", "float f(float *p, float a, float b) {", "{ float t = a * p[N] + b; if (t > N) b = t - a; a += t * b; }", "return a; }"},
 }

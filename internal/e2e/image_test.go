@@ -209,7 +209,7 @@ func TestImageOffsetTables(t *testing.T) {
 	}{
 		{"ARM", imageM4, "cortexm.c", [2]string{"-fPIC", ""}},
 		{"MIPS", mips, imageSources + "pic_start.S mips.c", [2]string{pic, pic}},
-		{"MIPS stubs", mips, imageSources + "pic_start.S mips.c", [2]string{calls, pic}},
+		{"MIPS, partly PIC", mips, imageSources + "pic_start.S mips.c", [2]string{calls, pic}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

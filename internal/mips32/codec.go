@@ -18,13 +18,9 @@ type context struct {
 	offset uint32
 }
 
-// decode returns the instruction at an offset and its size. The instruction is
-// nil if the table does not have it, or if the code ends within it.
-func (c *codec) decode(code []byte, offset uint32) (in *mir.Inst, size int) {
-	return c.decodeIn(&isa.Room{}, code, offset), 4
-}
-
-func (c *codec) decodeIn(room *isa.Room, code []byte, offset uint32) *mir.Inst {
+// decode returns the instruction at an offset, or nil if the table does not have it or the
+// code ends within it.
+func (c *codec) decode(room *isa.Room, code []byte, offset uint32) *mir.Inst {
 	if uint64(offset)+4 > uint64(len(code)) {
 		return nil
 	}

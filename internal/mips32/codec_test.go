@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zrelink/zrelink/internal/isa"
 	"github.com/zrelink/zrelink/internal/isa/isatest"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
@@ -21,7 +22,7 @@ func specimens(c *codec) (code []byte, insts []*mir.Inst) {
 		offset := len(code)
 		code = append(code, 0, 0, 0, 0)
 		c.order.PutUint32(code[offset:], word)
-		if in, _ := c.decode(code, uint32(offset)); in != nil {
+		if in := c.decode(new(isa.Room), code, uint32(offset)); in != nil {
 			insts = append(insts, in)
 		} else {
 			code = code[:offset]
@@ -154,7 +155,7 @@ func TestUsesAndDefs(t *testing.T) {
 		{0x0320f809, mir.Regs(t9), mir.Regs(ra)},                 // jalr
 		{0x7c03e83b, 0, mir.Regs(v1)},                            // rdhwr
 	} {
-		in, _ := c.decode(binary.BigEndian.AppendUint32(nil, test.word), 0)
+		in := c.decode(new(isa.Room), binary.BigEndian.AppendUint32(nil, test.word), 0)
 		if in.Uses() != test.uses || in.Defs() != test.defs {
 			t.Errorf("%s uses %#x and defines %#x, want %#x and %#x", format(in), in.Uses(), in.Defs(), test.uses, test.defs)
 		}

@@ -25,7 +25,7 @@ func (m *Machine) Disassemble(text *listing.Text) *listing.Listing {
 	count := int(text.End-text.Start+3) / 4
 	d, room, refs := &disassembler{m, text, listing.New(count)}, isa.RoomFor(count), text.Refs
 	for offset := text.Start; offset < text.End; offset += 4 {
-		in := m.codec.decodeIn(&room, text.Bytes[:text.End], offset)
+		in := m.codec.decode(&room, text.Bytes[:text.End], offset)
 		line := listing.Line{Inst: in, Range: listing.Range{Start: offset, End: min(offset+4, text.End)}}
 		if in == nil {
 			d.Fail(hold.Instruction, "%x at %#x", text.Bytes[offset:line.End], offset)

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
@@ -163,22 +162,4 @@ func (o *module) repayLoans() (changed bool) {
 		}
 	}
 	return changed
-}
-
-// relink plans the new file: a second time if constants are borrowed, now that their
-// places are known.
-func (o *module) relink() (err error) {
-	for _, u := range o.program.Units {
-		if j := o.jobs[u]; j.loan != nil {
-			for key := range j.loan.lenders {
-				j.chosen.options.Borrowed[key] = 0
-			}
-		}
-	}
-	for range 2 {
-		if o.plan, err = relink.Prepare(o.program, o.target, o, relink.Options{KeepPadding: o.Level == O0}); err != nil || !o.repayLoans() {
-			return err
-		}
-	}
-	return errors.New("internal error: shared constants do not stay in place")
 }

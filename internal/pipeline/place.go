@@ -1,8 +1,11 @@
 package pipeline
 
 import (
+	"errors"
+
 	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/lift"
+	"github.com/zrelink/zrelink/internal/relink"
 )
 
 // This file makes a module the source of code for relinking.
@@ -69,3 +72,21 @@ func (o *module) Gone(u *lift.Unit) (bool, *lift.Unit) {
 
 // Fill pads the code after a unit.
 func (o *module) Fill(u *lift.Unit, gap []byte) { o.jobs[u].machine.Fill(gap) }
+
+// relink plans the new file: a second time if constants are borrowed, now that their
+// places are known.
+func (o *module) relink() (err error) {
+	for _, u := range o.program.Units {
+		if j := o.jobs[u]; j.loan != nil {
+			for key := range j.loan.lenders {
+				j.chosen.options.Borrowed[key] = 0
+			}
+		}
+	}
+	for range 2 {
+		if o.plan, err = relink.Prepare(o.program, o.target, o, relink.Options{KeepPadding: o.Level == O0}); err != nil || !o.repayLoans() {
+			return err
+		}
+	}
+	return errors.New("internal error: shared constants do not stay in place")
+}

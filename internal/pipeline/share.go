@@ -13,9 +13,9 @@ import (
 	"github.com/zrelink/zrelink/internal/unwind"
 )
 
-// Sharing comes last, once every function has code that its callers
-// have been fitted to. It changes nothing that a caller relies on, so any one function can
-// later go back to its own code without another having to.
+// Sharing comes last, once every function has code that its callers have been fitted to. It
+// changes nothing that a caller relies on, so any one function can go back to its own code
+// without another having to.
 
 // sharing is the state of the work on code that functions have in common.
 type sharing struct {
@@ -68,16 +68,15 @@ func (r *run) share() {
 
 // pools sorts the functions that may share code into their classes.
 func (r *run) pools() []*pool {
-	allowed := r.allowed
 	funcs := make([]*share.Func, len(r.units))
 	r.parallel(len(r.units), func(i int) {
 		j := r.jobs[r.units[i]]
-		if j.base = j.sharingBase(allowed[j.unit]); j.base == nil {
+		if j.base = j.sharingBase(r.allowed[j.unit]); j.base == nil {
 			return
 		}
 		if fn := j.base.takeOrdered(); fn != nil {
 			funcs[i] = &share.Func{
-				Func: fn, Section: j.unit.Section.Section, Offset: j.unit.Start, MayWrite: allowed[j.unit] &^ j.banned,
+				Func: fn, Section: j.unit.Section.Section, Offset: j.unit.Start, MayWrite: r.allowed[j.unit] &^ j.banned,
 			}
 		}
 	})

@@ -58,7 +58,7 @@ func (nd *node) absorb(other *node) {
 
 // merge joins two roots of a partition unless they interfere, and reports whether it did.
 func (a *allocator) merge(merged partition, x, y int32) bool {
-	if merged[x].degree < merged[y].degree {
+	if merged[x].weight < merged[y].weight {
 		x, y = y, x
 	}
 	for member, done := y, false; !done; done = member == y {
@@ -68,7 +68,7 @@ func (a *allocator) merge(merged partition, x, y int32) bool {
 		member = merged[member].next
 	}
 	large, small := &merged[x], &merged[y]
-	small.parent, large.degree, large.next, small.next = x, large.degree+small.degree, small.next, large.next
+	small.parent, large.weight, large.next, small.next = x, large.weight+small.weight, small.next, large.next
 	if a.values[x].original != a.values[y].original {
 		a.values[x].original = 0
 	}
@@ -116,13 +116,13 @@ func (a *allocator) renameGraph(merged partition) {
 }
 
 // partition is a union-find forest of nodes. The members of each tree are also in a ring,
-// and its root has the sum of their degrees.
-type partition []struct{ parent, next, degree int32 }
+// and the weight of its root counts them and their neighbours.
+type partition []struct{ parent, next, weight int32 }
 
 func (a *allocator) newPartition() partition {
-	p := scratch.Take[struct{ parent, next, degree int32 }](a.fn.Temp(), len(a.nodes))
+	p := scratch.Take[struct{ parent, next, weight int32 }](a.fn.Temp(), len(a.nodes))
 	for i := range p {
-		p[i].parent, p[i].next, p[i].degree = int32(i), int32(i), int32(len(a.nodes[i].neighbors))
+		p[i].parent, p[i].next, p[i].weight = int32(i), int32(i), int32(1+len(a.nodes[i].neighbors))
 	}
 	return p
 }
