@@ -5,7 +5,7 @@ import mir "github.com/zrelink/zrelink/internal/machineir"
 
 // Sizer knows the size of an instruction.
 type Sizer interface {
-	// Size is 0 if the instruction has no encoding with those registers live after it.
+	// Size is 0 if the instruction has no encoding with those flags live after it.
 	Size(in *mir.Inst, live mir.RegSet) int
 }
 

@@ -94,7 +94,7 @@ func (e *ReachError) Error() string {
 	return fmt.Sprintf("%s at %#x cannot reach its target", e.Inst.Op.Name, e.Inst.Origin)
 }
 
-// Encode encodes a function whose jumps are all explicit. It does not change it.
+// Encode encodes a linked function whose jumps are all explicit. It does not change it.
 func Encode(m Machine, fn *mir.Func, options Options) (*Code, error) {
 	// A pool that only just reaches may not once branches have grown around it.
 	var err error

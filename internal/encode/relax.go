@@ -51,7 +51,7 @@ func (a *assembler) relax() error {
 			}
 		}
 		if !changed && stuck != nil {
-			return &ReachError{stuck}
+			return &ReachError{stuck.Clone()} // the error outlives the function
 		}
 		if !changed {
 			return nil

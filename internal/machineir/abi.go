@@ -29,7 +29,7 @@ type ABI struct {
 // Site is what an instruction's encoding depends on, apart from itself.
 type Site struct {
 	Offset uint32
-	// Live is the physical registers that are live after the instruction.
+	// Live is the flags and accumulators that are live after the instruction.
 	Live RegSet
 	// Guarded says that an IT instruction supplies the predicate.
 	Guarded bool

@@ -92,7 +92,7 @@ type Facts struct {
 	Zeros func(*Operand) uint32
 	// Invalidate says that a register no longer holds what it did.
 	Invalidate func(Reg)
-	// Live is the physical registers that are live after the instruction in hand.
+	// Live is the flags and accumulators that are live after the instruction in hand.
 	Live RegSet
 }
 

@@ -117,7 +117,7 @@ func (b *Block) Insert(index int, insts ...*Inst) {
 
 // Rewrite replaces each instruction by whatever edit emits for it. The notes of
 // an instruction go to the next one emitted, and a definition that is dropped
-// leaves a note of its own.
+// leaves a note of its own. The new list goes in the old one's space.
 func (b *Block) Rewrite(edit func(in *Inst, emit func(*Inst))) {
 	w := rewriters.Get().(*rewriter)
 	for _, in := range b.Insts {

@@ -68,7 +68,7 @@ func Imm(value int32) Operand { return Operand{Kind: KindImm, Imm: value} }
 // Address is the section offset that a pc-relative field reaches.
 func Address(offset uint32) Operand { return Operand{Kind: KindAddress, Imm: int32(offset)} }
 
-// RefTo is a relocated value.
+// RefTo is a relocated value. One from the input is shared, and must not be changed.
 func RefTo(ref *Ref) Operand { return Operand{Kind: KindRef, target: ref} }
 
 // BlockAt is the address of a block.

@@ -1,8 +1,6 @@
 package mips32
 
 import (
-	"strconv"
-
 	"github.com/zrelink/zrelink/internal/isa"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
@@ -17,15 +15,4 @@ func format(in *mir.Inst) string {
 		text += " " + operands
 	}
 	return text
-}
-
-func spellOperand(_ byte, args []mir.Operand) string {
-	switch arg := &args[0]; arg.Kind {
-	case mir.KindReg:
-		return regName(arg.Reg)
-	case mir.KindImm:
-		return strconv.Itoa(int(arg.Imm))
-	default:
-		return isa.Place(arg)
-	}
 }

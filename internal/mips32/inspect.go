@@ -3,6 +3,7 @@ package mips32
 import (
 	"debug/elf"
 	"fmt"
+	"strconv"
 
 	"github.com/zrelink/zrelink/internal/isa"
 	"github.com/zrelink/zrelink/internal/listing"
@@ -76,4 +77,15 @@ func (m *Machine) Spell(in *mir.Inst, place string) string {
 		return mnemonic
 	}
 	return mnemonic + " " + operands
+}
+
+func spellOperand(_ byte, args []mir.Operand) string {
+	switch arg := &args[0]; arg.Kind {
+	case mir.KindReg:
+		return regName(arg.Reg)
+	case mir.KindImm:
+		return strconv.Itoa(int(arg.Imm))
+	default:
+		return isa.Place(arg)
+	}
 }

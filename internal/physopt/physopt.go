@@ -28,7 +28,7 @@ type Machine interface {
 	// GuardSize is the bytes that predicating so many instructions adds.
 	GuardSize(count int) int
 	// FuseBranch merges a block's compare into its branch if it can, and returns the
-	// bytes that saves. Without commit it only says how many.
+	// bytes that saves. Without commit it only says how many. liveOut has only the flags.
 	FuseBranch(b *mir.Block, liveOut mir.RegSet, commit bool) int
 	// Peephole applies the instruction set's idioms to one instruction of a block,
 	// and reports whether it changed the block. The free registers may be

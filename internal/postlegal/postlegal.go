@@ -19,7 +19,7 @@ import (
 // each access takes is in its instruction table, which Size consults.
 type Machine interface {
 	ABI() *mir.ABI
-	// Size is 0 if the instruction has no encoding with those registers live after it.
+	// Size is 0 if the instruction has no encoding with those flags live after it.
 	Size(in *mir.Inst, live mir.RegSet) int
 	Access(data, address mir.Operand, size int32) *mir.Inst
 	// AddImmediate sets dst to base plus k with no other register and no live flag

@@ -32,7 +32,7 @@ import (
 // Machine is what the allocator needs to know of an instruction set.
 type Machine interface {
 	ABI() *mir.ABI
-	// AppendShapes appends the ways to encode an instruction with those registers live
+	// AppendShapes appends the ways to encode an instruction with those flags live
 	// after it. It is also asked about copies to and from spilled values.
 	AppendShapes(dst []mir.Shape, in *mir.Inst, live mir.RegSet) []mir.Shape
 	Tuple(*mir.Inst) mir.Tuple

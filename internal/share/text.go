@@ -69,11 +69,11 @@ func (o *outliner) flatten(funcs []*Func) {
 	for _, f := range funcs {
 		count += f.InstCount() + len(f.Blocks)
 	}
-	// No function grows, so the list can be written over itself.
+	// No function grows, so the list is written over itself and overtakes nothing that is kept.
 	old := o.places
 	o.places, o.runs = slices.Grow(o.places[:0], count), o.runs[:0]
 	for _, f := range funcs {
-		if f.runs == nil || f.changed {
+		if f.runs == nil || f.changed || int(f.runs[0].head) < len(o.places) {
 			o.addFunc(f)
 		} else {
 			o.keepFunc(f, old)
