@@ -150,20 +150,25 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 	if sure && f.Contract != nil && f.Contract.NeverReturns && f.Contract.Exact {
 		e.stops = e.stops || !f.scan().mayLeave
 	}
+	byPointer := isIndirect(pt) && p.hint(pt) == nil
 	if sure && f.Contract != nil && !f.Contract.Exact {
-		if p.applyContract(&e, f, args, prototype); f.unit != u || isIndirect(pt) && p.hint(pt) == nil {
+		if p.applyContract(&e, f, args, prototype); f.unit != u || byPointer {
 			p.narrowToABI(&e, args, prototype)
 		}
 	} else {
 		p.applyABI(&e, f, name, args, prototype)
 	}
-	if isIndirect(pt) && p.hint(pt) == nil && !isHelper(name) {
+	if byPointer && !isHelper(name) {
 		// Nothing but a contract could have let its compiler count on a scratch register.
 		unsure := p.scratch.Less(e.results).Less(e.keeps[Old])
 		if e.contract != nil {
 			unsure = unsure.Less(e.passes)
 		}
 		e.passes, e.undefined = e.passes.Less(unsure), e.undefined.Or(unsure)
+	}
+	// A tail call through a pointer is one that several paths share, each with its own callee.
+	if links := pt.Steps[len(pt.Steps)-1].Attr&cpu.Links != 0; f != nil && f.unit == u && f.Contract != nil && !f.Contract.Exact && (links || !byPointer) {
+		p.carryThrough(&e, f, prototype)
 	}
 	e.reads, e.results = e.reads.Or(p.fixed).Or(u.Shared).And(p.tracked), e.results.Or(u.Shared)
 	if p.alone {
@@ -173,6 +178,23 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 		e.reads, e.results = p.tracked.Less(cpu.Of(u.Link)), p.tracked
 	}
 	return e
+}
+
+// carryThrough deals with the registers that a callee of the same object hands back as it got them.
+// Its compiler may have kept values there, however the call is made and even if another definition
+// could take the callee's place. So they are equal after the call only if they were before.
+func (p *proof) carryThrough(e *effect, f *function, prototype *debuginfo.Signature) {
+	c, u := f.Contract, p.unit
+	carried := c.Results.And(c.Reads.Or(p.scratch.Less(c.Clobbers))).And(p.scratch).And(p.general).Less(cpu.Of(u.GP, u.Link))
+	if prototype != nil {
+		carried = carried.Less(u.resultsOf(prototype))
+	}
+	// A result is as good if the call compares what the register held.
+	carried = carried.Less(e.results.And(e.reads)).Less(e.keeps[Old])
+	if p.careful && !p.surveying {
+		carried = carried.Less(f.overwrites())
+	}
+	e.results, e.undefined, e.passes = e.results.Less(carried), e.undefined.Less(carried), e.passes.Or(carried)
 }
 
 // sideEntryName is the name by which a point calls into the middle of another object's function, or "".

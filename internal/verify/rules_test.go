@@ -123,3 +123,27 @@ func TestRules(t *testing.T) {
 		})
 	}
 }
+
+// TestCarriedRegister has a caller keep its counter in a scratch register across a call, as GCC
+// does even where the loader could replace the callee.
+func TestCarriedRegister(t *testing.T) {
+	const callerBytes, all = 56, 64
+	caller := func(count string) *object.File {
+		return assemble(t, toolchain.MIPS, "addiu $29, -24; sw $31, 20($29); sw $28, 16($29); li $3, "+count+"; 1: lw $25, %call16(g)($28); .reloc ., R_MIPS_JALR, g; jalr $25; nop; addiu $3, -1; bnez $3, 1b; lw $28, 16($29);"+
+			"lw $31, 20($29); li $2, 0; jr $31; addiu $29, 24; .globl g; .type g, %function; g: jr $31; nop")
+	}
+	everything := cpu.Span(0, cpu.FirstTemp-1)
+	for count, proved := range map[string]bool{"20": true, "18": false} {
+		hints := &verify.Hints{Preemptible: true, Functions: []verify.Function{
+			{Name: "f", End: callerBytes, NewEnd: callerBytes, Fate: verify.Rewritten, Contract: &verify.Contract{Reads: everything, Clobbers: everything, StackBytes: -1}},
+			{Name: "g", Start: callerBytes, End: all, NewStart: callerBytes, NewEnd: all, Contract: &verify.Contract{Reads: cpu.Of(3), Results: cpu.Of(3), Clobbers: everything}},
+		}}
+		program, err := verify.NewProgram([]verify.Pair{{Files: [2]*object.File{caller("20"), caller(count)}, Hints: hints}}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if failure := program.Check(0, 0); (failure == nil) != proved {
+			t.Errorf("counting from %s: %v", count, failure)
+		}
+	}
+}

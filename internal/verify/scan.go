@@ -58,11 +58,10 @@ func (f *function) scanJump(found *scanned, jump cpu.Step, offset uint32) {
 	}
 }
 
-// spent is the general scratch registers that carry nothing back from the old code, unless they are
-// its results by the ABI. A compiler may count on a callee for one that it is never seen to write.
-func (f *function) spent() (set cpu.Set) {
+// overwrites is registers that the old code, or what it calls, writes on some path. A compiler may
+// count on a callee for any other.
+func (f *function) overwrites() (set cpu.Set) {
 	const mostFunctions = 24
-	u := f.unit
 	seen := []*function{f}
 	for i := 0; i < len(seen); i++ {
 		found := seen[i].scan()
@@ -73,8 +72,15 @@ func (f *function) spent() (set cpu.Set) {
 			}
 		}
 	}
-	if set = set.And(u.Scratch).And(cpu.Span(0, u.Link)).Less(cpu.Of(u.GP)); !f.compiled {
-		// Assembly may return something anywhere, and its contract then says so.
+	return set
+}
+
+// spent is the general scratch registers that carry nothing back from the old code, unless they are
+// its results by the ABI.
+func (f *function) spent() cpu.Set {
+	u := f.unit
+	set := f.overwrites().And(u.Scratch).And(cpu.Span(0, u.Link)).Less(cpu.Of(u.GP))
+	if !f.compiled { // Assembly may return something anywhere, and its contract then says so.
 		return set.And(cpu.Of(u.Args...)).Less(f.Contract.Results)
 	}
 	return set

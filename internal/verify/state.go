@@ -109,7 +109,12 @@ func (p *proof) roomForFacts(count int) []fact {
 
 // simplify is what a term is, given some facts, as the new side would have it.
 func (p *proof) simplify(k *knowledge, x term.Term) term.Term {
-	return p.Substitute(&k.Substitution, p.expose(x))
+	x = p.Substitute(&k.Substitution, p.expose(x))
+	if rebuilt := k.Rebuilt; rebuilt > 0 {
+		k.Rebuilt = 0
+		p.spend(rebuilt)
+	}
+	return x
 }
 
 // learn records which way a condition went.

@@ -8,7 +8,9 @@ import (
 // Substitution replaces some terms by others wherever they occur. The zero value
 // replaces nothing.
 type Substitution struct {
-	rules []rule
+	// Rebuilt counts the terms that it has gone into, for the caller to charge for and reset.
+	Rebuilt int
+	rules   []rule
 	// done holds the results so far, which are those stamped with the epoch.
 	done  []stamped
 	epoch int32
@@ -67,6 +69,7 @@ func (t *Table) Substitute(s *Substitution, x Term) Term {
 	}
 	result := x
 	if affected && n.op != variable {
+		s.Rebuilt++
 		result = t.rebuild(s, x)
 	}
 	// Normalising may bring out more to replace. The first entry ends any cycle in that.
