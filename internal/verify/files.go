@@ -207,5 +207,5 @@ func (p *proof) movesDistance(f *function, start, end uint32) bool {
 			start += 4
 		}
 	}
-	return p.Program.prove(f) == nil
+	return p.prove(f) == nil
 }

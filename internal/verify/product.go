@@ -134,8 +134,12 @@ func (h *half) pending() *cpu.Step {
 }
 
 // foresee notes how a pending comparison will come out, if that is known. The other side may have
-// gone that way already, and a merge would lose the reason.
+// gone that way already, and a merge would lose the reason. As it may also have its own test still
+// to come, some attempts do without.
 func (p *proof) foresee(s *state, h *half, test *cpu.Step) {
+	if p.careful && !p.apart {
+		return
+	}
 	condition := p.make(making{op: test.Op, a: p.read(h, test.A), b: p.read(h, test.B)})
 	if holds, decided := p.Value(p.simplify(p.knowing(s), p.force(condition))); decided {
 		h.foregone = 1 + holds
