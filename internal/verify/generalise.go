@@ -24,7 +24,7 @@ func (m *merger) generaliseOld(a, b value) value {
 // generaliseNew is for values of the new code, which matter only as far as they can be made
 // from the old code's. Two conditions may be equal by chance though their operands are not.
 func (m *merger) generaliseNew(a, b value) value {
-	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && (m.literal || m.careful && m.apart || m.isDynamic(m.force(a))) && (m.literal || m.Known(m.force(a)).Zeros|1 == ^uint32(0)) {
+	if m.sameOperation(a, b) && m.force(a) == m.force(b) && !m.isOwn(a) && (m.careful && m.apart || m.isDynamic(m.force(a))) && (m.literal || m.Known(m.force(a)).Zeros|1 == ^uint32(0)) {
 		x := m.force(a)
 		holds := func(v value) bool { return m.values[v].term == x || v == a || v == b }
 		old := &m.node.state.halves[Old]
@@ -42,10 +42,10 @@ func (m *merger) sameOperation(a, b value) bool {
 	return m.values[a].op == m.values[b].op && m.values[a].op <= term.Apply
 }
 
-// madeAlike reports whether one instruction made two values. A literal attempt counts its copies too.
+// madeAlike reports whether one instruction made two values. The last attempts count its copies too.
 func (m *merger) madeAlike(a, b value) bool {
 	x, y := &m.values[a], &m.values[b]
-	return m.sameOperation(a, b) && (x.site == y.site || m.literal && m.values[x.b].op == number && m.force(x.b) == m.force(y.b))
+	return m.sameOperation(a, b) && (x.site == y.site || m.literal && m.apart && m.values[x.b].op == number && m.force(x.b) == m.force(y.b))
 }
 
 func (m *merger) keyOf(a, b value) uint64 {
