@@ -70,6 +70,8 @@ type attempt struct {
 	// savesFloats says that this run saves more floating-point registers than the input,
 	// and noFloatRoom that an earlier one showed there is no room to.
 	savesFloats, noFloatRoom bool
+	// frameAddresses counts those that the legalizer has made in registers.
+	frameAddresses int
 	// pass is the pass that is running.
 	pass string
 	// saved, if set, collects an estimate of the bytes that each optional pass saves.

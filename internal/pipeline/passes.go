@@ -40,6 +40,12 @@ func reuse(a *attempt) {
 	physopt.RemoveDead(a.machine, a.fn)
 }
 
+func reuseAddresses(a *attempt) {
+	if a.frameAddresses > 1 {
+		reuse(a)
+	}
+}
+
 func simplify(a *attempt) { ssaopt.Simplify(a.machine, a.fn, a.has(freshStart)) }
 
 func dropCopies(a *attempt) {
@@ -84,9 +90,9 @@ var passes = []pass{
 	{name: "ifconvert", needs: tidy, run: do(func(a *attempt) { physopt.IfConvert(a.machine, a.fn) })},
 	// The legalizer hides which accesses are private.
 	{name: "pairs", needs: newFrame | tidy, run: do(func(a *attempt) { frame.MergeAccesses(a.machine, a.fn) })},
-	{name: "postlegal", needs: newFrame, required: true, run: func(a *attempt) error { return postlegal.Legalize(a.machine, a.fn, a.scratch()) }},
+	{name: "postlegal", needs: newFrame, required: true, run: (*attempt).legalize},
 	// Only now are frame addresses sums of sp that can be shared.
-	{name: "reuse", needs: newFrame | tidy, run: do(reuse)},
+	{name: "reuse", needs: newFrame | tidy, run: do(reuseAddresses)},
 	// Only now are frame accesses equal if they do the same.
 	{name: "tails", needs: tidy, run: do((*attempt).mergeTails)},
 	// A compare that is fused can no longer feed a predicate, so this follows if-conversion.
@@ -144,6 +150,11 @@ func (a *attempt) layOutFrame() error {
 	return frame.Layout(a.machine, a.fn, frame.Options{
 		Spare: a.allocatable, Also: a.reserved & a.machine.ABI().Preserved, MayDeepen: a.waived,
 	})
+}
+
+func (a *attempt) legalize() (err error) {
+	a.frameAddresses, err = postlegal.Legalize(a.machine, a.fn, a.scratch())
+	return err
 }
 
 func (a *attempt) makeTailCalls() {

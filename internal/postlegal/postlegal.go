@@ -50,16 +50,17 @@ type legalizer struct {
 	usable mir.RegSet
 	// known is the bases that still hold, the latest first.
 	known []base
+	made  int
 	emit  func(*mir.Inst)
 }
 
 // Legalize rewrites a function so that every instruction has an encoding. It may
-// overwrite the usable registers wherever they are dead.
-func Legalize(m Machine, fn *mir.Func, usable mir.RegSet) error {
+// overwrite the usable registers wherever they are dead. It counts the frame addresses
+// that it makes in registers.
+func Legalize(m Machine, fn *mir.Func, usable mir.RegSet) (addresses int, err error) {
 	l := &legalizer{Machine: m, frame: fn.Frame, usable: usable}
 	live := fn.Liveness()
 	var after []mir.RegSet
-	var err error
 	for _, b := range fn.Blocks {
 		if !slices.ContainsFunc(b.Insts, func(in *mir.Inst) bool { return in.Op == mir.Copy || in.AccessesSlot() }) {
 			continue
@@ -72,7 +73,7 @@ func Legalize(m Machine, fn *mir.Func, usable mir.RegSet) error {
 			}
 		})
 	}
-	return err
+	return l.made, err
 }
 
 // put emits an instruction, and forgets the bases that it spoils.
@@ -88,8 +89,9 @@ func (l *legalizer) put(in *mir.Inst) {
 	l.known = slices.DeleteFunc(l.known, func(b base) bool { return written.Has(b.reg) })
 }
 
-// putAll emits helpers for an instruction, under a predicate.
+// putAll emits what makes an address for an instruction, under a predicate.
 func (l *legalizer) putAll(insts []*mir.Inst, serves *mir.Inst, cond mir.Cond) {
+	l.made++
 	for _, in := range insts {
 		in.Origin, in.Cond = serves.Origin, cond
 		l.put(in)

@@ -18,7 +18,8 @@ func legalize(m target.Machine, fn *mir.Func) error {
 	if fn.Frame.Base == 0 {
 		fn.Frame.Base = abi.SP
 	}
-	return postlegal.Legalize(m, fn, abi.Clobbered&mir.GeneralRegs&^abi.Link.Set())
+	_, err := postlegal.Legalize(m, fn, abi.Clobbered&mir.GeneralRegs&^abi.Link.Set())
+	return err
 }
 
 func run(t *testing.T, cases []Case) {
@@ -150,7 +151,7 @@ func TestNoScratch(t *testing.T) {
 			fn := Func(t, m, atBase+c.text)
 			fn.Frame.Base = m.ABI().SP
 			culprit := fn.Blocks[0].Insts[0]
-			err := postlegal.Legalize(m, fn, 0)
+			_, err := postlegal.Legalize(m, fn, 0)
 			if failure, ok := errors.AsType[*postlegal.NoScratchError](err); !ok || !failure.Inst.SameAs(culprit) {
 				t.Errorf("got error %v and\n%s", err, fn.Print(m))
 			}

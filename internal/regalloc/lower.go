@@ -57,6 +57,7 @@ func (a *allocator) lower() error {
 	for _, b := range a.fn.Blocks {
 		after = live.After(b, after)
 		index := -1
+		a.stretch++
 		b.Rewrite(func(in *mir.Inst, emit func(*mir.Inst)) {
 			if index++; !a.lowerInst(in, heatOf(b), after[index], emit) {
 				err = fmt.Errorf("no encoding for %s at %#x", in.Op.Name, in.Origin)
@@ -149,6 +150,9 @@ func insertOnEdge(from, to *mir.Block, copies []*mir.Inst) {
 // reports whether it has any encoding.
 func (a *allocator) lowerInst(in *mir.Inst, heat int, live mir.RegSet, emit func(*mir.Inst)) bool {
 	if isCopy(in) || in.Op == mir.Undef {
+		if in.Op == mir.Copy && in.Args[1].Reg.Index() < len(a.uses) { // a phi's is tight
+			a.noteFree(&in.Args[0], mir.GeneralRegs)
+		}
 		emit(in)
 		return true
 	}
@@ -164,12 +168,17 @@ func (a *allocator) lowerInst(in *mir.Inst, heat int, live mir.RegSet, emit func
 	if constrained {
 		results = a.lowerFixed(in, results, emit)
 	}
+	if constrained || in.Writes&mir.GeneralRegs != 0 {
+		a.stretch++
+	}
 	if encoded && in.Op != mir.Entry {
 		set := a.shapesOf(in, live)
 		if set.base == nil {
 			return false
 		}
-		a.tie(in, set.base, heat, emit)
+		if a.tie(in, set.base, heat, emit); len(set.base.Same)+len(set.base.Differ) == 0 && !constrained {
+			a.noteFree(&in.Args[0], set.base.Allowed[0])
+		}
 	}
 	emit(in)
 	for _, made := range results {
@@ -185,6 +194,7 @@ func (a *allocator) lowerFixed(in *mir.Inst, after []*mir.Inst, emit func(*mir.I
 		return arg.Implicit && arg.Def && arg.IsVirtual() && a.uses[arg.Reg.Index()] == 0
 	})
 	var standIns [mir.FirstState]mir.Reg
+	inTuple := a.Tuple(in).Count > 0
 	for i := range in.Args {
 		arg := &in.Args[i]
 		r, fixed := arg.Fixed()
@@ -196,6 +206,8 @@ func (a *allocator) lowerFixed(in *mir.Inst, after []*mir.Inst, emit func(*mir.I
 				after = append(after, a.copyOf(in, arg.Reg, made))
 			}
 			arg.Reg = made
+		case standIns[r] == 0 && a.isMadeFor(arg.Reg, r) && !inTuple:
+			standIns[r], a.values[arg.Reg.Index()] = arg.Reg, value{seed: place(r), stage: tiny, fixed: true}
 		default:
 			if standIns[r] == 0 {
 				standIns[r] = a.newValue(value{seed: place(r), stage: tiny, fixed: true})
@@ -204,12 +216,28 @@ func (a *allocator) lowerFixed(in *mir.Inst, after []*mir.Inst, emit func(*mir.I
 			arg.Reg = standIns[r]
 		}
 	}
-	if t := a.Tuple(in); t.Count > 0 && a.hasTuple(in) {
+	if t := a.Tuple(in); inTuple && a.hasTuple(in) {
 		for _, arg := range in.Args[t.First:][:t.Count] {
 			a.values[arg.Reg.Index()].member, a.hasTuples = true, true
 		}
 	}
 	return after
+}
+
+// noteFree records an operand, if it is a definition that may have the input's register
+// whatever the other operands get.
+func (a *allocator) noteFree(arg *mir.Operand, allowed mir.RegSet) {
+	if arg.Def && arg.IsVirtual() && !a.SpillAll {
+		if v := &a.values[arg.Reg.Index()]; v.seed >= 0 && allowed.Has(mir.Reg(v.seed)) {
+			v.stretch = a.stretch
+		}
+	}
+}
+
+// isMadeFor reports whether the input made a value in a register just to pass it there, as it
+// does most arguments. It then needs no copy, and the graph is a good deal smaller.
+func (a *allocator) isMadeFor(v, r mir.Reg) bool {
+	return a.values[v.Index()].stretch == a.stretch && a.values[v.Index()].seed == place(r) && a.uses[v.Index()] == 1
 }
 
 // isCopy reports whether an instruction copies one virtual register to another.

@@ -82,6 +82,8 @@ type value struct {
 	seed place
 	// original is the value of the input that it always holds, or 0.
 	original mir.Reg
+	// stretch is the one that defines it, if nothing there ties it to another value.
+	stretch int32
 	// stage is its own, and next the least that its next stand-ins may have.
 	stage, next stage
 	fixed       bool
@@ -113,6 +115,8 @@ type allocator struct {
 	// shapeSpace holds the shapes themselves.
 	shapeSpace []mir.Shape
 	tight      []tightCopy
+	// stretch numbers, while lowering, the runs of instructions that name no particular register.
+	stretch int32
 	// saved is what the frame saves whatever the allocation, and savable what it
 	// saves if that is used.
 	saved, savable mir.RegSet
