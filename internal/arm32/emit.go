@@ -47,6 +47,7 @@ func (m *Machine) Finish(fn *mir.Func, _ mir.Slots) error {
 				link := in.Derive(opMOV, mir.Def(lr), mir.Use(pc))
 				link.Cond, link.Notes, in.Op, in.Glued, in.Notes = in.Cond, in.Notes, opBX, true, nil
 				b.Insert(i, link)
+				i++
 			}
 		}
 	}
