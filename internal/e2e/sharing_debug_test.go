@@ -88,10 +88,13 @@ func TestDebuggerInSharedCode(t *testing.T) {
 		board
 		level string
 		kinds []string
+		// jumper is shown above the routine that it jumps to. For that GDB needs its caller's call
+		// site, which code built with -O0 lacks, and which GCC misplaces for user1 on MIPS.
+		jumper string
 	}{
-		{m4, "-Os", []string{"outlined", "call", "tail"}},
-		{cortexMBoard("m0", "microbit"), "-O0", []string{"outlined", "tail"}},
-		{mipsel, "-Os", []string{"outlined", "call", "tail", "prologue"}},
+		{m4, "-Os", []string{"outlined", "call", "tail"}, "user1"},
+		{cortexMBoard("m0", "microbit"), "-O0", []string{"outlined", "tail"}, ""},
+		{mipsel, "-Os", []string{"outlined", "call", "tail", "prologue"}, "twin_a"},
 	} {
 		b := test.board
 		t.Run(b.Name+test.level, func(t *testing.T) {
@@ -104,11 +107,15 @@ func TestDebuggerInSharedCode(t *testing.T) {
 
 			// Code built with -O0 has no true locations until its prologue ends.
 			steps := fmt.Sprintf(stepUntil+"tbreak *forks\ncontinue\n"+stepUntil, "user2", "finished")
-			seen := map[string][]string{}
+			seen, aboveTails := map[string][]string{}, []string(nil)
 			for _, functions := range b.backtraces(t, image, flash, steps, test.level != "-O0") {
 				if name, ok := strings.CutPrefix(functions[0], routinePrefix); ok {
-					if kind, _, _ := strings.Cut(name, "_"); seen[kind] == nil {
+					kind, _, _ := strings.Cut(name, "_")
+					if seen[kind] == nil {
 						seen[kind] = functions
+					}
+					if kind == "tail" {
+						aboveTails = append(aboveTails, functions[1])
 					}
 				}
 			}
@@ -117,9 +124,8 @@ func TestDebuggerInSharedCode(t *testing.T) {
 					t.Fatalf("no %s routine ran: %v", kind, seen)
 				}
 			}
-			// GDB needs call sites for this, which code built with -O0 lacks.
-			if test.level != "-O0" && !slices.Contains(seen["tail"], "user1") {
-				t.Errorf("the function that jumped is not in %v", seen["tail"])
+			if test.jumper != "" && !slices.Contains(aboveTails, test.jumper) {
+				t.Errorf("%s, which jumped, is not among %v", test.jumper, slices.Compact(aboveTails))
 			}
 
 			stops := b.backtraces(t, image, flash, fmt.Sprintf(outOfARoutine+overAUser+atASharedLine, seen["outlined"][0]), false)
