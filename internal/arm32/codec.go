@@ -27,7 +27,7 @@ type context struct {
 	minSize int
 }
 
-// Rows need these to stay off M-profile. Every other core is given them.
+// Rows need these to stay off some M-profile cores. Every other core is given them.
 const (
 	// hasCoprocessors is absent because MVE and custom instructions reuse that space.
 	hasCoprocessors features = 1 << 30
@@ -106,8 +106,9 @@ func (c *codec) table() *isa.Table {
 func (c *codec) expand(ctx context) isa.Context {
 	have := c.features
 	if have&mProfile == 0 {
-		have |= hasCoprocessors | ldrdIntoBase
-	} else if have&(hasDSP|hasV8) != 0 { // no Cortex-M3 runs this code
+		have |= hasCoprocessors
+	}
+	if have&(hasDSP|hasV8) != 0 { // no Cortex-M3 runs this code
 		have |= ldrdIntoBase
 	}
 	return isa.Context{

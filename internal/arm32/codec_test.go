@@ -89,6 +89,7 @@ func TestEncode(t *testing.T) {
 		{oldA32, dead, inst(opMOV, def(r0), imm(0x1234)), ""},
 		{a32, dead, inst(opMOV, def(r0), imm(0x1234)), "e3010234"},
 		{v7M, dead, inst(opLDRD, def(r0), def(r1), use(r0), imm(0)), ""},
+		{&codec{thumb: true, features: archFeatures(archV7, 0)}, dead, inst(opLDRD, def(r0), def(r1), use(r0), imm(0)), ""},
 		{v8A, dead, inst(opLDRD, def(r0), def(r1), use(r0), imm(0)), "e9d0 0100"},
 		{v4T, dead, inst(opBL, to(0x400004)), ""},
 		{v6M, dead, inst(opBL, to(0x400004)), "f000 f000"},

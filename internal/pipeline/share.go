@@ -187,11 +187,8 @@ func (p *pool) options() share.Options {
 			return sym
 		},
 		TableCost: func(model *share.Func, alone bool, frame *mir.Frame) int {
-			j, shape := p.jobs[model], unwind.RoutineShape{NewSection: alone}
-			if frame.Size > 0 {
-				shape.Frame = j.describeFrame(frame)
-			}
-			return j.tables.RoutineCost(model.Section, model.Offset, shape)
+			j := p.jobs[model]
+			return j.tables.RoutineCost(model.Section, model.Offset, unwind.RoutineShape{NewSection: alone, Frame: j.describeFrame(frame)})
 		},
 	}
 }

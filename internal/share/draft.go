@@ -86,7 +86,7 @@ func (o *outliner) makeDraft(model site, length int32, sites []site) *draft {
 		d.Model = from.routine.Model
 	}
 	d.Func = Func{Func: &mir.Func{Reserved: o.abi.Untouchable}, Section: d.Model.Section, Offset: d.Model.Offset, routine: d.Routine}
-	if !o.ownsAnchors(from, d.body) || !o.complete(d) || !o.place(d, sites) || !o.describeFrame(d) {
+	if !o.ownsAnchors(from, d.body) || !o.complete(d) || !o.place(d, sites) || !o.describeFrame(d, o.places[model.start:][:length]) {
 		return nil
 	}
 	d.MayWrite = d.writes

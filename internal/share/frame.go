@@ -9,7 +9,7 @@ import (
 
 // describeFrame works out a new routine's frame, for its unwind data, and reports
 // whether that can describe it.
-func (o *outliner) describeFrame(d *draft) bool {
+func (o *outliner) describeFrame(d *draft, model []place) bool {
 	insts := d.Blocks[0].Insts
 	if isOpen(insts[0]) {
 		return o.describeOpening(d)
@@ -18,9 +18,9 @@ func (o *outliner) describeFrame(d *draft) bool {
 	for _, in := range insts {
 		in.Framing = nil
 	}
-	closes := d.body[len(d.body)-1].Flow == mir.Return || slices.ContainsFunc(insts, func(in *mir.Inst) bool {
-		return in.Defs()&mir.Regs(o.abi.SP, o.abi.Link) != 0
-	})
+	// To return is not enough: the end of another routine may load from a frame that stays.
+	closes := slices.ContainsFunc(model, func(p place) bool { return p.role == closing || p.role == exit && !o.returnsByLink(&p) }) ||
+		slices.ContainsFunc(insts, func(in *mir.Inst) bool { return in.Defs()&mir.Regs(o.abi.SP, o.abi.Link) != 0 })
 	return !closes || o.describeClosing(d)
 }
 

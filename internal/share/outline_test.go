@@ -112,10 +112,7 @@ func TestOutliningKeepsBehaviour(t *testing.T) {
 					want, before = append(want, execute(t, m, fn, nil)), before+size(m, fn)
 				}
 				routines := map[*object.Symbol]*mir.Func{}
-				for _, r := range share.Outline(m, funcs, share.Options{
-					Definition: func(sym *object.Symbol) *object.Symbol { return sym },
-					TableCost:  func(*share.Func, bool, *mir.Frame) int { return 0 },
-				}).Routines {
+				for _, r := range share.Outline(m, funcs, plainOptions).Routines {
 					routines[r.Symbol], after = r.Func.Func, after+size(m, r.Func.Func)
 				}
 				for i, f := range funcs {
@@ -131,4 +128,25 @@ func TestOutliningKeepsBehaviour(t *testing.T) {
 			}
 		})
 	}
+}
+
+var plainOptions = share.Options{
+	Definition: func(sym *object.Symbol) *object.Symbol { return sym },
+	TableCost:  func(*share.Func, bool, *mir.Frame) int { return 0 },
+}
+
+// The end of a routine may be shared in its turn, and its loads are its users' own.
+func TestLoadsBeforeAReturnAreNoRestores(t *testing.T) {
+	A32.Each(t, "outline", func(t *testing.T, m target.Machine) {
+		var funcs []*share.Func
+		for n := range 4 {
+			fn := Func(t, m, fmt.Sprintf("mov =r0, %d | str r0, r1, 0 | str r1, r2, 0 | ldr =r10, sp, 144 | bx lr [return] [reads r10]", n))
+			fn.Frame = &mir.Frame{}
+			funcs = append(funcs, &share.Func{Func: fn, Section: new(object.Section), MayWrite: m.ABI().Clobbered})
+		}
+		routines := share.Outline(m, funcs, plainOptions).Routines
+		if len(routines) != 1 || len(routines[0].Frame.Saves) != 0 {
+			t.Fatalf("got %d routines, and want one with no saves", len(routines))
+		}
+	})
 }
