@@ -22,6 +22,8 @@ type module struct {
 	*run
 	file   *object.File
 	target *target.Target
+	// tight says that a fresh allocation seldom beats the compiler's.
+	tight  bool
 	banned mir.RegSet
 	facts  *debuginfo.Facts
 	tables *unwind.Tables
@@ -45,6 +47,7 @@ func (o *module) open() (err error) {
 	if o.target, err = target.For(o.file); err != nil {
 		return err
 	}
+	o.tight = isTight(o.file, o.target)
 	if o.banned, err = fixedRegisters(o.target.Machines[0], o.FixedRegs); err != nil {
 		return UsageError{err}
 	}

@@ -1,9 +1,13 @@
 package pipeline
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/object"
+	"github.com/zrelink/zrelink/internal/target"
 )
 
 // search tries the recipes that the level and the function allow.
@@ -34,16 +38,16 @@ func (j *job) search(mustChange bool) {
 
 // searchFully improves on the input's allocation, and starts afresh where there are signs
 // that the input is far from good. Levels that are asked for the least size do both,
-// unless the compiler was asked for that too and had registers enough.
+// unless the input is tight and has registers enough.
 func (j *job) searchFully(plain recipe) {
 	size := int(j.unit.End - j.unit.Start)
 	saves := func(percent int) bool { return j.chosen != nil && j.chosen.bytes*100 < size*(100-percent) }
 	const unoptimized = 25
 	careless := 8
-	if j.target.AllocatedForSize() {
+	if j.tight {
 		careless = 15
 	}
-	rebuildFirst := j.unit.LivesInFrame() || j.mergesCode() && (!j.target.AllocatedForSize() || j.hasFewRegisters())
+	rebuildFirst := j.unit.LivesInFrame() || j.mergesCode() && (!j.tight || j.hasFewRegisters())
 	framed := rebuildFirst && j.consider(rebuild)
 	if !saves(unoptimized) {
 		refined := j.consider(refine)
@@ -65,6 +69,13 @@ func (j *job) searchFully(plain recipe) {
 	if lost() {
 		j.consider(plain)
 	}
+}
+
+// isTight reports whether an object's allocation is hard to beat. Clang's never is.
+func isTight(f *object.File, t *target.Target) bool {
+	return t.AllocatedForSize() && !slices.ContainsFunc(f.Sections, func(s *object.Section) bool {
+		return s.Name == ".comment" && bytes.Contains(s.Data, []byte("clang"))
+	})
 }
 
 // hasFewRegisters is true of Thumb-1.

@@ -32,7 +32,7 @@ type Architecture interface {
 	relink.Target
 	DebugABI() debuginfo.ABI
 	DwarfReg(mir.Reg) uint16
-	// AllocatedForSize reports whether a fresh allocation is unlikely to beat the input's.
+	// AllocatedForSize reports whether the choice of registers had size in mind, or need not have.
 	AllocatedForSize() bool
 	// Paired reports whether each relocation that needs a partner has one.
 	Paired([]mir.PlacedRef) bool
