@@ -149,7 +149,8 @@ func (p *proof) loadedTarget(s *state, side Side) term.Term {
 	target := p.force(v)
 	if p.unit.GP != cpu.Nowhere && s.halves[Old].regs[p.unit.GP] > undefined {
 		base := p.force(s.halves[Old].regs[p.unit.GP])
-		if entry := p.Do(term.Sub, target, base); p.IsVar(entry) && p.isDynamic(entry) {
+		_, isNumber := p.Value(base) // as it may be where Clang uses the register like any other
+		if entry := p.Do(term.Sub, target, base); !isNumber && p.IsVar(entry) && p.isDynamic(entry) {
 			return p.Do(term.Add, entry, p.globalPointer)
 		}
 	}

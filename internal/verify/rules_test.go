@@ -43,6 +43,9 @@ func TestRules(t *testing.T) {
 	twoFrames := func(code string) string {
 		return "cbz r1, 1f; push {r4, lr}; bl strlen; pop {r4, pc}; 1: push {lr}; sub sp, #4; str r0, [sp];" + code + "mov r0, sp; bl strlen; add sp, #4; pop {pc}"
 	}
+	// Clang uses $gp like any other register where code is not position-independent.
+	const table = "li $28, 0; andi $4, 1; sll $4, 2; lui $2, %hi(3f); addu $2, $4; lw $2, %lo(3f)($2); jr $2; nop; " +
+		"1: jr $31; li $2, 1; 2: jr $31; li $2, 2; .pushsection .rodata; 3: .word 1b, 2b; .popsection"
 	for name, c := range map[string]struct {
 		target     toolchain.Target
 		old, next  string
@@ -55,6 +58,7 @@ func TestRules(t *testing.T) {
 		"late in loop": {m4, "movs r2, #0; 1: adds r2, #1; str r2, [r0]; b 1b", "movs r2, #0; 1: adds r2, #1; uxth r2, r2; str r2, [r0]; b 1b", nil, "stored differs"},
 		"dead loop":    {m4, "1: ldr r1, =5; subs r2, #3; bne 1b; bx lr", "bx lr", nil, "round a loop"},
 		"new loop":     {m4, "bx lr", "1: subs r2, #3; bne 1b; bx lr", nil, "too long"},
+		"gp is 0":      {mips, table, table, nil, ""},
 		"dead load":    {m4, "ldr r1, [r0]; bx lr", "bx lr", nil, "old code loads"},
 		"joined loads": {m4, "ldr r2, [r0]; ldr r3, [r0, #4]; adds r0, r2, r3; bx lr", "ldrd r2, r3, [r0]; adds r0, r2, r3; bx lr", nil, "joined or split"},
 		"barrier":      {m4, "str r1, [r0]; dmb; bx lr", "dmb; str r1, [r0]; bx lr", nil, "special instruction"},
