@@ -248,5 +248,5 @@ func (l *locator) lasting(translation, original dwarfobj.Expr) dwarfobj.Expr {
 	if slices.Equal(translation, original) {
 		return original
 	}
-	return append(l.kept.Take(len(translation))[:0], translation...)
+	return append(l.kept.Empty(len(translation)), translation...)
 }

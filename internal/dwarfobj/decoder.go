@@ -56,7 +56,7 @@ func (d *Decoder) expr(r *Reader, depth int) Expr {
 	var targets []int64
 	for r.More() {
 		if len(ops) == cap(ops) {
-			ops = append(d.ops.Take(2 * len(ops))[:0], ops...)
+			ops = append(d.ops.Empty(2*len(ops)), ops...)
 		}
 		starts, ops = append(starts, int64(r.pos)), ops[:len(ops)+1]
 		op := &ops[len(ops)-1]

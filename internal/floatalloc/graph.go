@@ -219,7 +219,7 @@ func (a *allocator) scan(steps []*step, in, out []mir.Reg, holds []int32) {
 	ending, space := scratch.Take[[]int32](a.fn.Temp(), len(steps)), scratch.SlabOf[int32](a.fn.Temp())
 	reset(out)
 	for i, s := range slices.Backward(steps) {
-		s.dead, ending[i] = s.move, space.Take(wordCount(s.uses) + wordCount(s.defs))[:0]
+		s.dead, ending[i] = s.move, space.Empty(wordCount(s.uses)+wordCount(s.defs))
 		a.eachNode(s.defs, func(n int32) {
 			if at := slices.Index(live, n); at >= 0 {
 				live, s.dead = slices.Delete(live, at, at+1), false

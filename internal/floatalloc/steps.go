@@ -118,7 +118,7 @@ func (f *finder) block(b *mir.Block, live mir.FloatSet) {
 		f.implicit(&s, f.after[i])
 		if len(s.uses)+len(s.defs) > 0 || in.RunsOtherCode() {
 			uses, defs = s.uses, s.defs
-			s.uses, s.defs = append(f.operandSpace.Take(len(uses))[:0], uses...), append(f.operandSpace.Take(len(defs))[:0], defs...)
+			s.uses, s.defs = append(f.operandSpace.Empty(len(uses)), uses...), append(f.operandSpace.Empty(len(defs)), defs...)
 			steps = append(steps, f.stepSpace.New(s))
 		}
 	}
@@ -172,7 +172,7 @@ func (o *operand) reverse() {
 }
 
 func (f *finder) floatOperand(words mir.FloatSet, def, pinned bool) (o operand) {
-	o.nodes = f.wordSpace.Take(2)[:0]
+	o.nodes = f.wordSpace.Empty(2)
 	for word := range words.All() {
 		o.homes[len(o.nodes)], o.nodes = mir.InFloat(word), append(o.nodes, f.nodeOf(word, def))
 	}
@@ -232,7 +232,7 @@ func (f *finder) implicit(s *step, after mir.FloatSet) {
 }
 
 func (f *finder) implicitOperand(words mir.FloatSet, def bool) operand {
-	o := operand{implicit: true, nodes: f.wordSpace.Take(words.Len())[:0]}
+	o := operand{implicit: true, nodes: f.wordSpace.Empty(words.Len())}
 	for word := range words.All() {
 		o.nodes = append(o.nodes, f.nodeOf(word, def))
 	}

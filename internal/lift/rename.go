@@ -57,7 +57,7 @@ func (v *virtualizer) rename(in *mir.Inst, s *machineState, after mir.RegSet, pi
 		reads &^= v.abi.Preserved | v.abi.Link.Set()
 	}
 	if more := (reads & v.renamed).Len() + (defines &^ undefined).Len(); more > 0 {
-		in.Args = append(v.fn.Operands(len(in.Args) + more)[:0], in.Args...)
+		in.Args = append(v.fn.OperandList(len(in.Args)+more), in.Args...)
 	}
 	for r := range (reads & v.renamed).All() {
 		// A dissolved frame leaves no return address or frame pointer to pass on.
@@ -95,7 +95,7 @@ func (v *virtualizer) onlyOfFrame(r mir.Reg, held value, in *mir.Inst) bool {
 func (v *virtualizer) addEntry(live mir.RegSet) {
 	entry := v.fn.NewInst(mir.Entry, v.Start)
 	insts := append(make([]*mir.Inst, 0, mir.FirstState), entry)
-	entry.Args = v.fn.Operands((live & v.renamed).Len())[:0]
+	entry.Args = v.fn.OperandList((live & v.renamed).Len())
 	for r := range (live & v.renamed).All() {
 		entry.Args = append(entry.Args, implicit(mir.Def(virtualOf(r)), r))
 		if v.slots != nil && v.saved.Has(r) {

@@ -1,7 +1,6 @@
 package lift
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/zrelink/zrelink/internal/hold"
@@ -98,7 +97,7 @@ func (u *Unit) solveFrame(follows func(from, to *mir.Block) bool) *frameTrace {
 	for _, b := range u.Func.Blocks {
 		t.first, count = append(t.first, int32(count)), count+len(b.Insts)
 	}
-	t.readings = slices.Grow(t.readings[:0], count)[:count]
+	t.readings = scratch.Grow(t.readings[:0], count)[:count]
 	u.Func.Solve(false, func(b *mir.Block) (changed bool) {
 		if !t.fresh[b.ID] {
 			return false

@@ -25,9 +25,9 @@ func (f *Func) CloneIn(w *Workspace) *Func {
 	if w != nil {
 		room = func(n int) int { return 3*n + 4 }
 	}
-	lists := scratch.Take[*Inst](c.lasting(), room(count)+room(0)*len(f.Blocks))
-	insts, args := c.newInsts(count), c.Operands(operands)
-	c.blocks, c.links = scratch.Take[Block](c.lasting(), len(f.Blocks)), scratch.Take[*Block](c.lasting(), links)
+	lists := scratch.Empty[*Inst](c.lasting(), room(count)+room(0)*len(f.Blocks))
+	insts, args := c.roomForInsts(count), c.OperandList(operands)[:operands]
+	c.blocks, c.links = scratch.Empty[Block](c.lasting(), len(f.Blocks))[:len(f.Blocks)], scratch.Take[*Block](c.lasting(), links)
 	c.Blocks = c.twins(f.Blocks)
 	if f.Frame != nil {
 		c.Frame = f.Frame.clone()
@@ -37,7 +37,7 @@ func (f *Func) CloneIn(w *Workspace) *Func {
 		*twin = *b
 		twin.Next, twin.Pad, twin.Notes = c.twin(b.Next), c.twin(b.Pad), slices.Clip(b.Notes)
 		twin.Preds, twin.Succs = c.twins(b.Preds), c.twins(b.Succs)
-		twin.Insts, lists = lists[:n:room(n)], lists[room(n):]
+		twin.Insts, lists = lists[:n:room(n)], lists[room(n):room(n)]
 		for j, in := range b.Insts {
 			copied, n := &insts[j], copy(args, in.Args)
 			*copied = *in

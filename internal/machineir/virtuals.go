@@ -57,6 +57,7 @@ func (w *liveWalk) solve(f *Func) VirtualLiveness {
 	w.latest, w.found = scratch.Zeroed(w.latest, 3*n), w.found[:0]
 	for index := range w.registers {
 		if w.registers[index].leaves {
+			w.found = scratch.Grow(w.found, 2*n)
 			w.walk(f, Virtual(index))
 		}
 	}
@@ -64,9 +65,9 @@ func (w *liveWalk) solve(f *Func) VirtualLiveness {
 	for _, m := range w.found {
 		counts[m.set]++
 	}
-	sets, space := scratch.Take[[]Reg](f.Temp(), 2*n), scratch.Take[Reg](f.Temp(), len(w.found))
+	sets, space := scratch.Take[[]Reg](f.Temp(), 2*n), scratch.Empty[Reg](f.Temp(), len(w.found))
 	for i, count := range counts {
-		sets[i], space = space[:0:count], space[count:]
+		sets[i], space = space[:0:count], space[count:count]
 	}
 	for _, m := range w.found {
 		sets[m.set] = append(sets[m.set], m.reg)
@@ -119,7 +120,7 @@ func (w *liveWalk) start(count int) {
 
 func (w *liveWalk) record(index int, b *Block, kind eventKind) {
 	r := &w.registers[index]
-	w.events = append(w.events, registerEvent{int32(b.ID), r.first, kind})
+	w.events = append(scratch.Grow(w.events, 1), registerEvent{int32(b.ID), r.first, kind})
 	r.first, r.leaves = int32(len(w.events)-1), r.leaves || kind != defined
 }
 

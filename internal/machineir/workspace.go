@@ -49,29 +49,37 @@ func (f *Func) lasting() *scratch.Space {
 	return &f.Workspace.lasting
 }
 
-// Operands returns room for n operands, which lasts as long as the function.
-func (f *Func) Operands(n int) []Operand {
+// OperandList returns an empty list with room for n operands, which lasts as long as the function.
+func (f *Func) OperandList(n int) []Operand {
 	if f.Workspace == nil {
-		return make([]Operand, n)
+		return make([]Operand, 0, n)
 	}
-	return f.Workspace.operands.Take(n)
+	return f.Workspace.operands.Empty(n)
+}
+
+// Operands returns n zero operands, which last as long.
+func (f *Func) Operands(n int) []Operand {
+	operands := f.OperandList(n)[:n]
+	clear(operands)
+	return operands
 }
 
 // BlockList returns an empty list with room for n blocks, which lasts as long.
 func (f *Func) BlockList(n int) []*Block { return scratch.Empty[*Block](f.lasting(), n) }
 
-func (f *Func) newInsts(n int) []Inst {
+// roomForInsts returns n instructions that must each be overwritten.
+func (f *Func) roomForInsts(n int) []Inst {
 	if f.Workspace == nil {
 		return make([]Inst, n)
 	}
-	return f.Workspace.insts.Take(n)
+	return f.Workspace.insts.Empty(n)[:n]
 }
 
 // NewInst makes an unpredicated instruction that lasts as long as the function.
 func (f *Func) NewInst(op *Op, origin uint32, args ...Operand) *Inst {
-	in := &f.newInsts(1)[0]
-	in.Op, in.Origin, in.Args = op, origin, f.Operands(len(args))
-	copy(in.Args, args)
+	in := &f.roomForInsts(1)[0]
+	*in = Inst{}
+	in.Op, in.Origin, in.Args = op, origin, append(f.OperandList(len(args)), args...)
 	return in
 }
 

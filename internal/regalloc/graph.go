@@ -147,7 +147,7 @@ func startLists(space, lengths []int32) []int32 {
 	for i, length := range lengths {
 		lengths[i], total = total, total+length
 	}
-	return slices.Grow(space[:0], int(total))[:total]
+	return scratch.Grow(space[:0], int(total))[:total]
 }
 
 func (a *allocator) findFixedNear(n int32) {

@@ -27,6 +27,7 @@ import (
 	"sync"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Machine is what the allocator needs to know of an instruction set.
@@ -183,7 +184,7 @@ func (a *allocator) describe(n int32) string {
 }
 
 func (a *allocator) newValue(v value) mir.Reg {
-	a.values = append(a.values, v)
+	a.values = append(scratch.Grow(a.values, 1), v)
 	return a.fn.NewReg()
 }
 

@@ -1,8 +1,6 @@
 package regalloc
 
 import (
-	"slices"
-
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/scratch"
 )
@@ -44,7 +42,7 @@ type mention struct {
 // scan makes the nodes, the sites and the edges.
 func (a *allocator) scan() {
 	count, temp := a.fn.Virtuals, a.fn.Temp()
-	a.nodes, a.at, a.sites, a.edges = scratch.Zeroed(a.nodes, count), scratch.Zeroed(a.at, count), slices.Grow(a.sites[:0], a.fn.InstCount()), a.edges[:0]
+	a.nodes, a.at, a.sites, a.edges = scratch.Zeroed(a.nodes, count), scratch.Zeroed(a.at, count), scratch.Grow(a.sites[:0], a.fn.InstCount()), a.edges[:0]
 	a.users, a.used = [mir.FirstState]int{}, 0
 	for i := range a.values {
 		v, allowed := &a.values[i], a.Registers
@@ -160,19 +158,17 @@ func (s *scan) define(in *mir.Inst, n int32) {
 		holds = int32(undefined.Index())
 	}
 	stays, blocked := s.values[n].stays(), uint32(0)
-	if len(s.edges)+len(s.live) > cap(s.edges) { // append would grow it in smaller steps
-		s.edges = slices.Grow(s.edges, len(s.edges)+len(s.live))
-	}
-	for i := range s.live {
-		other := &s.live[i]
+	edges, live := scratch.Grow(s.edges, len(s.live)), s.live
+	for i := range live {
+		other := &live[i]
 		// To write what the pad reads, even with an equal value, would seem to end its life at the call.
 		if (other.holds == holds || other.origin == origin) && (!s.thrown || other.node == source) {
 			continue
 		}
 		if other.blocked, blocked = other.blocked|stays, blocked|other.stays; stays|other.stays == 0 {
-			s.edges = append(s.edges, [2]int32{n, other.node})
+			edges = append(edges, [2]int32{n, other.node})
 		}
 	}
-	s.holds[n] = holds
+	s.edges, s.holds[n] = edges, holds
 	s.add(n, blocked)
 }

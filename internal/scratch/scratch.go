@@ -2,11 +2,18 @@
 // and allocating for each would cost more than the work that is done on it.
 package scratch
 
-import "slices"
+// Grow makes room for n more values, and at least doubles what there was. Unlike
+// slices.Grow and append it does not write to the room, whose pages cost nothing until used.
+func Grow[T any](s []T, n int) []T {
+	if n <= cap(s)-len(s) {
+		return s
+	}
+	return append(make([]T, 0, max(len(s)+n+n/4, 2*cap(s))), s...)
+}
 
 // Zeroed returns n zero values, in the space of s if that is enough.
 func Zeroed[T any](s []T, n int) []T {
-	s = slices.Grow(s[:0], n)[:n]
+	s = Grow(s[:0], n)[:n]
 	clear(s)
 	return s
 }
@@ -23,13 +30,19 @@ type Slab[T any] struct {
 
 // Take returns n zero values.
 func (s *Slab[T]) Take(n int) []T {
+	values := s.Empty(n)[:n]
+	clear(values)
+	return values
+}
+
+// Empty returns an empty list with room for n values.
+func (s *Slab[T]) Empty(n int) []T {
 	if n > len(s.free) {
 		s.nextChunk(n)
 	}
-	values := s.free[:n:n]
+	room := s.free[:0:n]
 	s.free = s.free[n:]
-	clear(values)
-	return values
+	return room
 }
 
 func (s *Slab[T]) nextChunk(least int) {
@@ -50,9 +63,7 @@ func (s *Slab[T]) nextChunk(least int) {
 
 // New returns a pointer to a copy of a value.
 func (s *Slab[T]) New(value T) *T {
-	p := &s.Take(1)[0]
-	*p = value
-	return p
+	return &append(s.Empty(1), value)[0]
 }
 
 // Reset takes back all that was handed out.
@@ -95,4 +106,9 @@ func Take[T any](s *Space, n int) []T {
 }
 
 // Empty returns an empty list with room for n values, which lasts as long.
-func Empty[T any](s *Space, n int) []T { return Take[T](s, n)[:0] }
+func Empty[T any](s *Space, n int) []T {
+	if s == nil {
+		return make([]T, 0, n)
+	}
+	return SlabOf[T](s).Empty(n)
+}

@@ -136,7 +136,7 @@ func (a *analysis) settle() {
 func (a *analysis) reach(b *mir.Block) (changed bool) {
 	s := &a.entries[b.ID]
 	if s.classes == nil {
-		*s = a.save(a.classSpace.Take(len(a.classes))[:0], a.heldSpace.Take(len(a.active))[:0])
+		*s = a.save(a.classSpace.Empty(len(a.classes)), a.heldSpace.Empty(len(a.active)))
 		return true
 	}
 	a.old = append(a.old[:0], s.classes...)

@@ -1,8 +1,7 @@
 package verify
 
 import (
-	"slices"
-
+	"github.com/zrelink/zrelink/internal/scratch"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
@@ -14,11 +13,15 @@ func (p *proof) reset(size int) {
 	p.builder.Reset()
 	p.placed.clear()
 	p.merger.losses.clear()
-	p.values, p.operands = append(slices.Grow(p.values[:0], 4*size), making{op: given}, making{op: given}), [len(p.operands)]value{}
+	p.values, p.operands = append(scratch.Grow(p.values[:0], 8*size), making{op: given}, making{op: given}), [len(p.operands)]value{}
 	p.atoms, p.candidates = append(p.atoms[:0], atom{}), append(p.candidates[:0], nil)
 	p.named, p.loaded, p.incoming = emptied(p.named), emptied(p.loaded), emptied(p.incoming)
 	clear(p.namedData)
-	p.ready, p.factRoom, p.pointRoom.count, p.flowRoom.count = p.ready[:0], p.factRoom[:0], 0, 0
+	p.ready = p.ready[:0]
+	p.factRoom.Reset()
+	p.pointRoom.Reset()
+	p.flowRoom.Reset()
+	p.wordRoom.Reset()
 	for side := range p.known {
 		p.known[side].Clear()
 		p.known[side].facts = nil
@@ -32,8 +35,7 @@ func (p *proof) prepare() {
 	p.reset(int(f.End - f.Start))
 	for side := range p.points {
 		all, size := &p.points[side], int(f.end[side]-f.at[side].offset)/2
-		all.own, all.other = slices.Grow(all.own[:0], size)[:size], emptied(all.other)
-		clear(all.own)
+		all.own, all.other = scratch.Zeroed(all.own, size), emptied(all.other)
 		p.stack[side] = p.Var(term.Known{}, term.Dynamic)
 	}
 	p.enter(f, Old)
@@ -56,12 +58,13 @@ func (p *proof) restart(a attempt) {
 	for _, pt := range p.graph {
 		pt.nodes, pt.passedApart = nil, 0
 	}
-	for i := range p.nodeRoom.count {
-		if n := p.nodeRoom.at(i); n.state != nil {
+	for _, n := range p.nodes {
+		if n.state != nil {
 			p.release(n.state)
 		}
 	}
-	p.ready, p.queue, p.nodeRoom.count = p.ready[:0], p.queue[:0], 0
+	p.ready, p.queue, p.nodes = p.ready[:0], p.queue[:0], p.nodes[:0]
+	p.nodeRoom.Reset()
 }
 
 // emptied clears a map, or replaces one that has grown too large to be cleared often.

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -109,28 +110,22 @@ func (p *proof) findLiveness() {
 	slices.Sort(p.words)
 	slices.Sort(p.reloaded)
 	p.words = slices.Compact(p.words)
-	size := (len(p.words) + 63) / 64
-	p.spend(size * len(p.graph) / 16)
-	p.bits = slices.Grow(p.bits[:0], size*(len(p.graph)+1))[:size*(len(p.graph)+1)]
-	clear(p.bits)
-	words, always := p.bits[size*len(p.graph):], cpu.Of(p.unit.SP)
-	for i, pt := range p.graph {
-		pt.words = p.bits[size*i:][:size]
-	}
+	always := cpu.Of(p.unit.SP)
+	draft := make(wordSet, 0, 8)
 	for round, again := 0, true; again; round++ {
 		again = false
 		for _, pt := range p.graph {
 			out := pt.out.Or(always)
-			clear(words)
 			for _, to := range pt.successors {
 				out = out.Or(to.in)
-				for i, bits := range to.words {
-					words[i] |= bits
-				}
 			}
-			p.accessWords(pt, words)
-			changed := !slices.Equal(words, pt.words)
-			if copy(pt.words, words); out != pt.out || round == 0 {
+			var changed bool
+			if len(pt.successors) == 1 && len(pt.accesses) == 0 {
+				changed, pt.words = !slices.Equal(pt.successors[0].words, pt.words), pt.successors[0].words
+			} else if draft = p.wordsBefore(pt, draft[:0]); !slices.Equal(draft, pt.words) {
+				changed, pt.words = true, append(p.wordRoom.Empty(len(draft)), draft...)
+			}
+			if p.spend(len(pt.words) / 32); out != pt.out || round == 0 {
 				in, _ := liveBefore(pt, 0, out)
 				changed, pt.in, pt.out = changed || in != pt.in, in, out
 			}
@@ -140,19 +135,47 @@ func (p *proof) findLiveness() {
 	p.liveOnEntry = p.graph[len(p.graph)-1].words
 }
 
-// accessWords turns the words that are live after a point into those before it.
-func (p *proof) accessWords(pt *point, words []uint64) {
+// wordSet is a set of indices in the proof's words. It has only the stretches with a
+// member, in order, as a long function has many words of which few are live at once.
+type wordSet []wordStretch
+
+type wordStretch struct{ number, members uint32 }
+
+func (s wordSet) find(number uint32) (int, bool) {
+	if len(s) > 0 && s[0].number == number { // most have no other
+		return 0, true
+	}
+	return slices.BinarySearchFunc(s, number, func(at wordStretch, number uint32) int { return cmp.Compare(at.number, number) })
+}
+
+// members adds a stretch if need be.
+func (s *wordSet) members(number uint32) *uint32 {
+	i, found := s.find(number)
+	if !found {
+		*s = slices.Insert(*s, i, wordStretch{number: number})
+	}
+	return &(*s)[i].members
+}
+
+// wordsBefore fills an empty set with the words that are live before a point.
+func (p *proof) wordsBefore(pt *point, words wordSet) wordSet {
+	for _, to := range pt.successors {
+		for _, stretch := range to.words {
+			*words.members(stretch.number) |= stretch.members
+		}
+	}
 	for _, a := range slices.Backward(pt.accesses) {
 		kills := a.store && a.size == 4 && a.offset%4 == 0 && !isConditional(pt)
 		i, _ := slices.BinarySearch(p.words, a.offset&^3)
 		for ; i < len(p.words) && p.words[i] < a.offset+a.size; i++ {
 			if kills {
-				words[i/64] &^= 1 << (i % 64)
+				*words.members(uint32(i / 32)) &^= 1 << (i % 32)
 			} else if !a.store {
-				words[i/64] |= 1 << (i % 64)
+				*words.members(uint32(i / 32)) |= 1 << (i % 32)
 			}
 		}
 	}
+	return slices.DeleteFunc(words, func(s wordStretch) bool { return s.members == 0 })
 }
 
 // isConditional reports whether a point's store follows a condition.
@@ -166,9 +189,13 @@ func isConditional(pt *point) bool {
 }
 
 // isLive reports whether the word at an offset is among some, or is not tracked.
-func (p *proof) isLive(words []uint64, offset int32) bool {
+func (p *proof) isLive(words wordSet, offset int32) bool {
 	i, tracked := slices.BinarySearch(p.words, offset&^3)
-	return !tracked || p.careful || words[i/64]>>(i%64)&1 != 0
+	if !tracked || p.careful {
+		return true
+	}
+	at, found := words.find(uint32(i / 32))
+	return found && words[at].members>>(i%32)&1 != 0
 }
 
 // isDroppable reports whether the old code's cell at an offset can be forgotten while it

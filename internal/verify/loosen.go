@@ -66,24 +66,22 @@ func (m *merger) prepareToLoosen() {
 	for state := range m.offered {
 		m.offered[state] = append(m.offered[state][:0], make([]term.Term, len(news))...)
 	}
-	first := max(0, slices.IndexFunc(news, func(s slot) bool { return s.isFlag }))
-	for m.flagSlots = [2]int{first, first}; m.flagSlots[1] < len(news) && news[m.flagSlots[1]].isFlag; {
-		m.flagSlots[1]++
+	m.allSlots, m.plainSlots = m.allSlots[:0], m.plainSlots[:0]
+	for i := range int32(len(news)) {
+		if m.allSlots = append(m.allSlots, i); !news[i].isFlag {
+			m.plainSlots = append(m.plainSlots, i)
+		}
 	}
 }
 
 // serving returns the slots of the new code that will do for a pair of old values, in room that the next
 // call reuses. It also reports whether some other does so only for the first.
 func (m *merger) serving(a, b value, isFlag bool) (indices []int32, lost bool) {
-	indices = m.served[:0]
-	for i := range int32(len(m.slots[New])) {
-		indices = append(indices, i)
+	if indices = m.plainSlots; isFlag {
+		indices = m.allSlots
 	}
-	m.served = indices
-	if !isFlag {
-		indices = slices.Delete(indices, m.flagSlots[0], m.flagSlots[1])
-	}
-	indices = m.narrow(indices, 0, a)
+	m.served = append(m.served[:0], indices...)
+	indices = m.narrow(m.served, 0, a)
 	count := len(indices)
 	indices = m.narrow(indices, 1, b)
 	return indices, len(indices) < count
@@ -95,31 +93,42 @@ func (m *merger) narrow(indices []int32, state int, old value) []int32 {
 		return indices
 	}
 	k, kept := m.facts[state], indices[:0]
-	valueOf := func(i int32) value { return [...]value{m.slots[New][i].a, m.slots[New][i].b}[state] }
 	if old == junk {
 		return kept
 	}
 	x := m.force(old)
 	if m.Traits(x)&loose != 0 && m.candidatesFor(x) == nil {
-		return slices.DeleteFunc(indices, func(i int32) bool { return !m.refines(k, old, valueOf(i)) && !m.areDistances(old, valueOf(i)) })
+		return slices.DeleteFunc(indices, func(i int32) bool {
+			next := m.slots[New][i].in(state)
+			return !m.refines(k, old, next) && !m.areDistances(old, next)
+		})
 	}
 	wanted := append(make([]term.Term, 0, 16), m.simplify(k, x))
 	for _, candidate := range m.candidatesFor(x) {
 		wanted = append(wanted, m.simplify(k, candidate))
 	}
-	const none = -1
+	var residues uint64 // rule out most at a glance
+	for _, x := range wanted {
+		residues |= 1 << (x & 63)
+	}
 	offered := m.offered[state]
 	for _, i := range indices {
 		if offered[i] == 0 {
-			if offered[i] = none; valueOf(i) != junk {
-				offered[i] = m.simplify(k, m.force(valueOf(i)))
-			}
+			offered[i] = m.offer(i, state)
 		}
-		if slices.Contains(wanted, offered[i]) {
+		if residues>>(offered[i]&63)&1 != 0 && slices.Contains(wanted, offered[i]) {
 			kept = append(kept, i)
 		}
 	}
 	return kept
+}
+
+// offer is what the facts of a state make of a new slot, or -1 for junk.
+func (m *merger) offer(index int32, state int) term.Term {
+	if v := m.slots[New][index].in(state); v != junk {
+		return m.simplify(m.facts[state], m.force(v))
+	}
+	return -1
 }
 
 // reanchor merges two distances from the pc as the addresses that they lead to, which the

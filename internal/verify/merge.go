@@ -25,6 +25,14 @@ type slot struct {
 	done, isFlag bool
 }
 
+// in is its value in the first state or the second.
+func (s *slot) in(state int) value {
+	if state == 0 {
+		return s.a
+	}
+	return s.b
+}
+
 type merger struct {
 	*proof
 	node  *node
@@ -34,8 +42,6 @@ type merger struct {
 	changed  bool
 	// depth is how far down in the making of a value the merge is.
 	depth int
-	// flagSlots is the range of the new slots that are for status bits.
-	flagSlots [2]int
 	mergeRoom
 }
 
@@ -55,7 +61,8 @@ type mergeRoom struct {
 	arriving []value
 	// offered is what the facts of each state make of the new slots, as far as that has been asked.
 	offered [2][]term.Term
-	served  []int32
+	// allSlots numbers the new slots, plainSlots leaves out those for status bits, and served is room for a choice.
+	allSlots, plainSlots, served []int32
 	// before is the state of a retained node as it was.
 	before state
 }
@@ -108,7 +115,7 @@ func (m *merger) mergeRest(into, from *state) {
 	ends := func(f fact) bool { return isOwn(f) || !same && !slices.Contains(from.facts, f) }
 	if len(m.derived) > 0 || slices.ContainsFunc(into.facts, ends) {
 		m.changed = m.changed || slices.ContainsFunc(into.facts, func(f fact) bool { return ends(f) && (!isOwn(f) || !slices.Contains(m.renewed, f.of)) })
-		into.facts = append(slices.DeleteFunc(append(m.roomForFacts(len(into.facts)+len(m.derived)), into.facts...), ends), m.derived...)
+		into.facts = append(slices.DeleteFunc(append(m.factRoom.Empty(len(into.facts)+len(m.derived)), into.facts...), ends), m.derived...)
 	}
 	if into.saved&^from.saved != 0 || from.owed&^into.owed != 0 {
 		into.saved, into.owed, m.changed = into.saved&from.saved, into.owed|from.owed, true

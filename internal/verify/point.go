@@ -47,32 +47,12 @@ type points struct {
 	other map[pointKey]*point
 }
 
-// slabs hands out values that stay in place. After a reset it hands out the same again, uncleared.
-type slabs[T any] struct {
-	all   []*[slabSize]T
-	count int32
-}
-
-const slabSize = 128
-
-func (s *slabs[T]) next() *T {
-	if int(s.count) == slabSize*len(s.all) {
-		s.all = append(s.all, new([slabSize]T))
-	}
-	s.count++
-	return s.at(s.count - 1)
-}
-
-func (s *slabs[T]) at(i int32) *T { return &s.all[uint32(i)/slabSize][uint32(i)%slabSize] }
-
 func (p *proof) newPoint(key pointKey) *point {
-	pt := p.pointRoom.next()
-	*pt = point{}
-	if pt.id, pt.pointKey = p.pointRoom.count, key; key.section.side == Old {
-		pt.flow = p.flowRoom.next()
-		successors, accesses := pt.successors[:0], pt.accesses[:0]
-		*pt.flow = flow{}
-		pt.successors, pt.accesses = successors, accesses
+	pt := &p.pointRoom.Take(1)[0]
+	p.lastPoint++
+	if pt.id, pt.pointKey = p.lastPoint, key; key.section.side == Old {
+		pt.flow = &p.flowRoom.Take(1)[0]
+		pt.successors, pt.accesses = pt.firstSuccessors[:0], pt.firstAccess[:0]
 	}
 	return pt
 }

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/scratch"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
@@ -55,9 +56,7 @@ const mostRounds = 300
 func (p *proof) explore(start *state) {
 	p.ready = append(p.ready, start)
 	for len(p.ready) > 0 || len(p.queue) > 0 {
-		if room := cap(p.values); len(p.values) > room-room/8 {
-			p.values = slices.Grow(p.values, room) // append would copy them far more often
-		}
+		p.values = scratch.Grow(p.values, len(p.values)/8) // append would copy them far more often
 		if n := len(p.ready); n > 0 {
 			s := p.ready[n-1]
 			p.ready = p.ready[:n-1]
@@ -155,9 +154,9 @@ func (p *proof) nodeAt(old *point, key nodeKey) *node {
 			return n
 		}
 	}
-	n := p.nodeRoom.next()
-	*n, old.nodes = node{nodeKey: key, sibling: old.nodes, id: p.nodeRoom.count}, n
-	return n
+	old.nodes = p.nodeRoom.New(node{nodeKey: key, sibling: old.nodes, id: int32(len(p.nodes))})
+	p.nodes = append(p.nodes, old.nodes)
+	return old.nodes
 }
 
 func (p *proof) arrive(s *state) {

@@ -96,17 +96,6 @@ func (p *proof) knowing(s *state) *knowledge { return p.teach(&p.known[0], s.fac
 // areSame reports whether two lists of facts are one.
 func areSame(a, b []fact) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
-// roomForFacts returns an empty list that can hold so many.
-func (p *proof) roomForFacts(count int) []fact {
-	const slab = 2048
-	if cap(p.factRoom)-len(p.factRoom) < count {
-		p.factRoom = make([]fact, 0, max(slab, count))
-	}
-	start := len(p.factRoom)
-	p.factRoom = p.factRoom[:start+count]
-	return p.factRoom[start : start : start+count]
-}
-
 // simplify is what a term is, given some facts, as the new side would have it.
 func (p *proof) simplify(k *knowledge, x term.Term) term.Term {
 	x = p.Substitute(&k.Substitution, p.expose(x))
@@ -144,7 +133,7 @@ func (p *proof) learn(s *state, condition value, holds uint32) {
 	} else {
 		add(fact{of: test, is: p.Const(holds), test: true})
 	}
-	facts, tests := p.roomForFacts(len(s.facts)+len(learned)), 0
+	facts, tests := p.factRoom.Empty(len(s.facts)+len(learned)), 0
 	for _, f := range s.facts {
 		if f.test {
 			tests++

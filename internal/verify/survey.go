@@ -36,9 +36,12 @@ type flow struct {
 	table place
 	// in and out are the registers that are live, and words the frame's words that are.
 	in, out cpu.Set
-	words   []uint64
+	words   wordSet
 	// depth is scratch for the ordering.
 	depth int32
+	// These are room for the lists, which are rarely longer.
+	firstAccess     [1]access
+	firstSuccessors [2]*point
 }
 
 // access is a load or a store in the frame.
@@ -94,6 +97,7 @@ func (p *proof) surveyStep(s *state) bool {
 	if !p.decode(pt) || !pt.owner.holds(Old, pt.Offset|1) {
 		return false
 	}
+	p.forgetOldCells(h)
 	if p.runs++; h.step == 0 {
 		pt.sp, pt.knowsSP = p.frameOffset(Old, p.force(p.read(h, cpu.In(p.unit.SP))))
 	}
@@ -130,6 +134,18 @@ func (p *proof) surveyStep(s *state) bool {
 	return p.link(pt, h.at)
 }
 
+// forgetOldCells keeps states small in a function with very many variables, as the survey
+// cannot tell which are dead. Only the latest results can still lead to a jump table.
+func (p *proof) forgetOldCells(h *half) {
+	const many, recent = 128, 256
+	if len(h.cells) < many || p.runs%many != 0 {
+		return
+	}
+	h.cells = slices.DeleteFunc(h.cells, func(c cell) bool {
+		return !c.own && (c.value <= undefined || int(c.value) < len(p.values)-recent && p.Newest(p.force(c.value)) != 0)
+	})
+}
+
 // surveyTest goes both ways. It forgets numbers, which may be others the next time.
 func (p *proof) surveyTest(s *state) {
 	h := &s.halves[Old]
@@ -157,7 +173,7 @@ func (p *proof) surveyTest(s *state) {
 		}
 		test, negated := p.Plain(p.force(condition))
 		if _, _, bounds := p.Parts(test, term.Below); bounds && negated == (holds == 0) {
-			s.facts = append(p.roomForFacts(1), fact{of: test, is: p.Const(1), test: true})
+			s.facts = append(p.factRoom.Empty(1), fact{of: test, is: p.Const(1), test: true})
 		}
 	}
 	count := len(p.ready)

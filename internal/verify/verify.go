@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/zrelink/zrelink/internal/object"
+	"github.com/zrelink/zrelink/internal/scratch"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
@@ -65,15 +66,16 @@ type proof struct {
 	assumed   pairMap
 
 	points    [2]points
-	pointRoom slabs[point]
-	flowRoom  slabs[flow]
-	nodeRoom  slabs[node]
-	factRoom  []fact
+	nodes     []*node
+	pointRoom scratch.Slab[point]
+	flowRoom  scratch.Slab[flow]
+	nodeRoom  scratch.Slab[node]
+	factRoom  scratch.Slab[fact]
+	wordRoom  scratch.Slab[wordStretch]
 	// graph is the old code's points, the last first, and words the offsets of the words
 	// of the frame that they access, of which they load those in reloaded.
 	graph           []*point
 	words, reloaded []int32
-	bits            []uint64
 	// digested is room for a digester.
 	digested []byte
 
@@ -119,9 +121,11 @@ type groundwork struct {
 	// gotBases is the unknown values that the old code has used as the address of the GOT.
 	gotBases []term.Term
 
+	// lastPoint is the id of the newest.
+	lastPoint   int32
 	surveying   bool
 	returning   []comeback
-	liveOnEntry []uint64
+	liveOnEntry wordSet
 	exits       [2]*point
 	// runs counts the runs, and passed the conditions that the last one has found decided.
 	runs, passed int32

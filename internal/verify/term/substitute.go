@@ -3,6 +3,8 @@ package term
 import (
 	"fmt"
 	"strings"
+
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Substitution replaces some terms by others wherever they occur. The zero value
@@ -52,7 +54,7 @@ func (t *Table) Substitute(s *Substitution, x Term) Term {
 		return x
 	}
 	if int(x) >= len(s.done) {
-		s.done = append(s.done, make([]stamped, cap(t.nodes)-len(s.done))...)
+		s.done = append(scratch.Grow(s.done, len(t.nodes)-len(s.done)), make([]stamped, len(t.nodes)-len(s.done))...)
 	}
 	if s.done[x].epoch == s.epoch {
 		return s.done[x].result

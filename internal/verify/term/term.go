@@ -9,7 +9,8 @@ package term
 import (
 	"math"
 	"math/bits"
-	"slices"
+
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // Term names a value in a Table. The zero Term is none.
@@ -63,7 +64,7 @@ type Table struct {
 // Reset forgets every term, and makes room for some. A Table must be Reset before its first use.
 func (t *Table) Reset(expected int) {
 	const fewestBuckets = 256
-	t.nodes, t.numbers = append(slices.Grow(t.nodes[:0], 2*expected), node{}), [len(t.numbers)]Term{}
+	t.nodes, t.numbers = append(scratch.Grow(t.nodes[:0], 3*expected), node{}), [len(t.numbers)]Term{}
 	t.resize(max(fewestBuckets, 2<<bits.Len(uint(expected))))
 }
 
@@ -111,14 +112,10 @@ func (t *Table) intern(s shape) Term {
 	return x
 }
 
-// push adds an empty node. The room doubles, which copies far less than append does.
+// push adds an empty node.
 func (t *Table) push() *node {
-	n := len(t.nodes)
-	if n == cap(t.nodes) {
-		t.nodes = slices.Grow(t.nodes, n)
-	}
-	t.nodes = append(t.nodes, node{})
-	return &t.nodes[n]
+	t.nodes = append(scratch.Grow(t.nodes, 1), node{})
+	return &t.nodes[len(t.nodes)-1]
 }
 
 // Const is a number.
