@@ -13,7 +13,10 @@ type finder struct {
 	*allocator
 	// current is what each floating-point word holds.
 	current [64]int32
-	cells   map[cell]int32
+	// passed is the node for all that calls leave in each word, or none. None of that can move,
+	// so there is no need to tell it apart.
+	passed [64]int32
+	cells  map[cell]int32
 	// unmoved counts, by node, the operands that name a virtual register and are no move's.
 	unmoved []int32
 	after   []mir.FloatSet
@@ -24,39 +27,37 @@ type finder struct {
 	wordSpace    *scratch.Slab[int32]
 }
 
+const none = -1
+
 func (a *allocator) findSteps() {
 	temp := a.fn.Temp()
 	f := &finder{
 		allocator: a, cells: map[cell]int32{},
 		stepSpace: scratch.SlabOf[step](temp), operandSpace: scratch.SlabOf[operand](temp), wordSpace: scratch.SlabOf[int32](temp),
 	}
-	live, count := a.facts.Liveness(a, a.fn), a.fn.Virtuals
-	for _, b := range a.fn.Blocks {
-		count += live.In[b.ID].Len() + len(b.Insts)/2
-	}
+	live, count := a.facts.Liveness(a, a.fn), a.fn.Virtuals+a.fn.InstCount()/2+len(f.passed)
 	a.nodes, a.webs = scratch.Empty[node](temp, count), scratch.Empty[int32](temp, count)
 	f.addVirtuals()
-	// The words that are live into a block have consecutive nodes.
-	entries := scratch.Take[int32](temp, len(a.fn.Blocks))
-	for _, b := range a.fn.Blocks {
-		entries[b.ID] = int32(len(a.nodes))
-		for word := range live.In[b.ID].All() {
-			f.add(node{at: word, pinned: b.ID == 0})
-		}
+	for word := range mir.Reg(len(f.passed)) {
+		f.passed[word] = none
 	}
-	entering := func(b *mir.Block, word mir.Reg) int32 {
-		return entries[b.ID] + int32((live.In[b.ID] & (word.Set() - 1)).Len())
-	}
+	// entering holds the node of each word that is live into a block, from when that is first met.
+	entering := scratch.Take[[]int32](temp, len(a.fn.Blocks))
 	a.steps = scratch.Take[[]*step](temp, len(a.fn.Blocks))
 	for _, b := range a.fn.Blocks {
+		if entering[b.ID] == nil {
+			entering[b.ID] = f.wordSpace.Empty(live.In[b.ID].Len())
+			for word := range live.In[b.ID].All() {
+				entering[b.ID] = append(entering[b.ID], f.add(node{at: word, pinned: b.ID == 0}))
+			}
+		}
+		nodes := entering[b.ID]
 		for word := range live.In[b.ID].All() {
-			f.current[word] = entering(b, word)
+			f.current[word], nodes = nodes[0], nodes[1:]
 		}
 		f.block(b, live.Out[b.ID])
 		for _, to := range b.Succs {
-			for word := range live.In[to.ID].All() {
-				f.join(f.current[word], entering(to, word))
-			}
+			entering[to.ID] = f.enter(entering[to.ID], live.In[to.ID])
 		}
 	}
 	for n := range a.nodes {
@@ -68,6 +69,24 @@ func (a *allocator) findSteps() {
 			o.nodes[i] = f.web(n)
 		}
 	}
+}
+
+// enter joins what some words now hold to their nodes at the start of a block. If that has
+// none yet, they become those.
+func (f *finder) enter(nodes []int32, words mir.FloatSet) []int32 {
+	if nodes == nil {
+		nodes = f.wordSpace.Empty(words.Len())
+		for word := range words.All() {
+			nodes = append(nodes, f.current[word])
+		}
+		return nodes
+	}
+	rest := nodes
+	for word := range words.All() {
+		f.join(f.current[word], rest[0])
+		rest = rest[1:]
+	}
+	return nodes
 }
 
 // addVirtuals makes node n of virtual register n, and joins those that phis do. They were
@@ -90,7 +109,7 @@ func (f *finder) addVirtuals() {
 
 func (f *finder) add(n node) int32 {
 	n.allowed = f.usable
-	f.nodes, f.webs = append(f.nodes, n), append(f.webs, int32(len(f.nodes)))
+	f.nodes, f.webs = append(scratch.Grow(f.nodes, 1), n), append(f.webs, int32(len(f.nodes)))
 	return int32(len(f.nodes) - 1)
 }
 
@@ -234,7 +253,13 @@ func (f *finder) implicit(s *step, after mir.FloatSet) {
 func (f *finder) implicitOperand(words mir.FloatSet, def bool) operand {
 	o := operand{implicit: true, nodes: f.wordSpace.Empty(words.Len())}
 	for word := range words.All() {
-		o.nodes = append(o.nodes, f.nodeOf(word, def))
+		if def {
+			if f.passed[word] == none {
+				f.passed[word] = f.add(node{at: word})
+			}
+			f.current[word] = f.passed[word]
+		}
+		o.nodes = append(o.nodes, f.current[word])
 	}
 	f.pin(&o)
 	return o

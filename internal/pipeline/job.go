@@ -179,11 +179,14 @@ func (j *job) choose(mustChange bool) {
 		j.limit = firstOf(j.limit, j.failure)
 	case j.chosen.recipe == respell && j.InsertNops == 0:
 		if !j.sameBytes(j.chosen) {
+			j.chosen.drop()
 			j.chosen, u.Held = nil, hold.Errorf(hold.CannotEncode, "not byte for byte")
 		}
 	case !j.waived && j.chosen.bytes >= int(u.End-u.Start)+j.allowance():
+		j.chosen.drop()
 		j.chosen = nil
 	}
+	j.chosen.keep()
 }
 
 func reasonFor(err error) *hold.Error {

@@ -31,7 +31,7 @@ func (j *job) search(mustChange bool) {
 	default:
 		j.searchFully(plain)
 	}
-	if j.chosen.keep() != nil && j.chosen.has(newFrame) {
+	if j.chosen != nil && j.chosen.has(newFrame) {
 		j.limit = nil
 	}
 }
