@@ -11,7 +11,7 @@ func (c *Code) Follow(fn, clone *mir.Func) {
 		}
 	}
 	follow := func(in *mir.Inst) *mir.Inst {
-		if twin := *twins.At(in); twin != nil {
+		if twin := twins.Get(in); twin != nil {
 			return twin
 		}
 		// The encoder made it, and perhaps the blocks that it leads to.

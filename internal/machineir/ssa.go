@@ -89,3 +89,25 @@ func (s *ssaBuilder) rename(b *Block) {
 	}
 	s.undo = s.undo[:mark]
 }
+
+// Renumber closes the gaps between the virtual registers that are in use, and keeps their order.
+func (f *Func) Renumber() {
+	names := scratch.Take[Reg](f.Temp(), f.Virtuals)
+	each := func(visit func(arg *Operand)) {
+		for _, in := range f.Insts() {
+			for i := range in.Args {
+				if in.Args[i].IsVirtual() {
+					visit(&in.Args[i])
+				}
+			}
+		}
+	}
+	each(func(arg *Operand) { names[arg.Reg.Index()] = arg.Reg })
+	f.Virtuals = 0
+	for i := range names {
+		if names[i] != 0 {
+			names[i] = f.NewReg()
+		}
+	}
+	each(func(arg *Operand) { arg.Reg = names[arg.Reg.Index()] })
+}

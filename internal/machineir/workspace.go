@@ -96,6 +96,14 @@ func NewInstTable[T any](f *Func) InstTable[T] {
 	return InstTable[T]{scratch.Empty[*Inst](f.Temp(), n), scratch.Empty[T](f.Temp(), n)}
 }
 
+// Get returns an instruction's value, which is zero if it has none or is nil.
+func (t *InstTable[T]) Get(in *Inst) (value T) {
+	if in != nil && int(in.row) < len(t.insts) && t.insts[in.row] == in {
+		return t.values[in.row]
+	}
+	return value
+}
+
 // At returns the place of an instruction's value, which is zero if that is new. The
 // place may move when another instruction is added.
 func (t *InstTable[T]) At(in *Inst) *T {

@@ -18,15 +18,17 @@ var binaryOps = []struct {
 	{mir.Ashr, opSRAV, opSRA}, {mir.Less, opSLT, opSLTI}, {mir.LessUnsigned, opSLTU, opSLTIU},
 }
 
-// valueOf is an operand with $zero as the number that it is.
-func valueOf(arg mir.Operand) mir.Operand {
+var noOperand, immediateZero = mir.Operand{}, mir.Imm(0)
+
+// valueAt is an operand with $zero as the number that it is. The result must not be changed.
+func valueAt(arg *mir.Operand) *mir.Operand {
 	if arg.Is(zero) {
-		return mir.Imm(0)
+		return &immediateZero
 	}
 	return arg
 }
 
-// operandOf is the inverse of valueOf.
+// operandOf is the inverse of valueAt.
 func operandOf(value mir.Operand) mir.Operand {
 	if value.IsImm(0) {
 		return mir.Use(zero)
@@ -35,43 +37,47 @@ func operandOf(value mir.Operand) mir.Operand {
 }
 
 // Expr is what an instruction computes.
-func (*Machine) Expr(in *mir.Inst) mir.Expr {
-	args := in.Args
-	if in.Op.Is(mir.Loads|mir.Stores|mir.Effect) || len(args) < 2 || !args[0].Def || args[0].Is(zero) || args[len(args)-1].Kind == mir.KindRef {
-		return mir.Expr{}
+func (*Machine) Expr(in *mir.Inst) (e mir.Expr) {
+	args, op := in.Args, in.Op
+	if op.Is(mir.Loads|mir.Stores|mir.Effect) || len(args) < 2 || !args[0].Def || args[0].Is(zero) || args[len(args)-1].Kind == mir.KindRef {
+		return e
 	}
-	a := valueOf(args[1])
-	switch op := in.Op; {
+	a, b := valueAt(&args[1]), &noOperand
+	if len(args) == 3 {
+		b = valueAt(&args[2])
+	}
+	switch {
 	case op == mir.Copy && a.Kind != mir.KindSpill:
-		return mir.Expr{Kind: mir.Move, A: a}
+		e.Kind = mir.Move
 	case op == opLUI:
 		return mir.Expr{Kind: mir.Move, A: mir.Imm(a.Imm << 16)}
 	case op == opSEB:
-		return mir.Expr{Kind: mir.SignExtend, A: a, B: mir.Imm(8)}
+		return mir.Expr{Kind: mir.SignExtend, A: *a, B: mir.Imm(8)}
 	case op == opSEH:
-		return mir.Expr{Kind: mir.SignExtend, A: a, B: mir.Imm(16)}
+		return mir.Expr{Kind: mir.SignExtend, A: *a, B: mir.Imm(16)}
 	case op == opEXT && args[2].Imm == 0:
-		return mir.Expr{Kind: mir.And, A: a, B: mir.Imm(1<<args[3].Imm - 1)}
+		return mir.Expr{Kind: mir.And, A: *a, B: mir.Imm(1<<args[3].Imm - 1)}
 	case len(args) != 3 || op == mir.Phi:
-		return mir.Expr{}
-	}
-	b := valueOf(args[2])
-	switch op := in.Op; {
 	case op == opNOR && a.IsImm(0):
-		return mir.Expr{Kind: mir.Not, A: b}
+		e.Kind, a = mir.Not, b
 	case op == opNOR && b.IsImm(0):
-		return mir.Expr{Kind: mir.Not, A: a}
+		e.Kind = mir.Not
 	case (op == opADDU || op == opOR || op == opADDIU || op == opORI) && a.IsImm(0):
-		return mir.Expr{Kind: mir.Move, A: b}
+		e.Kind, a = mir.Move, b
 	case (op == opADDU || op == opOR) && b.IsImm(0):
-		return mir.Expr{Kind: mir.Move, A: a}
-	}
-	for _, row := range binaryOps {
-		if in.Op == row.reg || in.Op == row.constant {
-			return mir.Expr{Kind: row.kind, A: a, B: b}
+		e.Kind = mir.Move
+	default:
+		for _, row := range binaryOps {
+			if op == row.reg || op == row.constant {
+				e.Kind, e.B = row.kind, *b
+				break
+			}
 		}
 	}
-	return mir.Expr{}
+	if e.Kind != mir.Opaque {
+		e.A = *a
+	}
+	return e
 }
 
 // Spellings returns instructions that compute an expression, if they can be encoded.
@@ -182,9 +188,9 @@ func (*Machine) Compare(branch, _ *mir.Inst) (cond mir.Cond, a, b mir.Operand, o
 	b = mir.Imm(0)
 	switch branch.Op {
 	case opBEQ:
-		cond, b = mir.EQ, valueOf(branch.Args[1])
+		cond, b = mir.EQ, *valueAt(&branch.Args[1])
 	case opBNE:
-		cond, b = mir.NE, valueOf(branch.Args[1])
+		cond, b = mir.NE, *valueAt(&branch.Args[1])
 	case opBLEZ:
 		cond = mir.LE
 	case opBGTZ:
@@ -196,5 +202,5 @@ func (*Machine) Compare(branch, _ *mir.Inst) (cond mir.Cond, a, b mir.Operand, o
 	default:
 		return 0, a, b, false
 	}
-	return cond, valueOf(branch.Args[0]), b, true
+	return cond, *valueAt(&branch.Args[0]), b, true
 }

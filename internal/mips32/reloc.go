@@ -125,7 +125,7 @@ func (r relocator) WriteRefs(s *object.Section, refs []mir.PlacedRef) error {
 
 // Paired reports whether refs has a lower half for each of its upper halves.
 func (relocator) Paired(refs []mir.PlacedRef) bool {
-	_, err := splitHalves(refs, nil)
+	_, _, err := moveUppers(refs, nil)
 	return err == nil
 }
 

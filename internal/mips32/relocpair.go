@@ -179,22 +179,22 @@ func unpairedUppers(relocs []object.Reloc) map[pairKey]bool {
 	return unpaired
 }
 
-// splitHalves returns refs in an order that linkers pair correctly, with each
-// Addend cut down to the half that its field holds. Only upper halves move, so
-// no move disturbs another pair.
-func splitHalves(refs []mir.PlacedRef, mayBeUnpaired map[pairKey]bool) ([]mir.PlacedRef, error) {
-	index := indexLowers(refs)
-	// ahead holds the upper halves that move in front of each index.
-	ahead := map[int][]mir.PlacedRef{}
-	ordered := make([]mir.PlacedRef, 0, len(refs))
-	stays := make([]bool, len(refs))
+// moveUppers finds the upper halves that a linker would pair wrongly. It returns their
+// indices, and by index those that have to come just before there.
+func moveUppers(refs []mir.PlacedRef, mayBeUnpaired map[pairKey]bool) (moved []int, ahead map[int][]mir.PlacedRef, err error) {
+	var index lowerIndex
 	for i, next := range nextLowers(refs) {
 		ref := refs[i]
 		part, key := partHeld(ref.Type, ref.Symbol)
-		tolerated := mayBeUnpaired[key] && percentLo(ref.Addend) == 0
-		if part != upperAddend || next < 0 && tolerated || next >= 0 && percentLo(refs[next].Addend) == percentLo(ref.Addend) {
-			stays[i] = true
+		if part != upperAddend || next >= 0 && percentLo(refs[next].Addend) == percentLo(ref.Addend) {
 			continue
+		}
+		tolerated := mayBeUnpaired[key] && percentLo(ref.Addend) == 0
+		if next < 0 && tolerated {
+			continue
+		}
+		if index == nil {
+			index, ahead = indexLowers(refs), map[int][]mir.PlacedRef{}
 		}
 		lower, ok := index.find(key, ref.Addend)
 		switch {
@@ -203,13 +203,26 @@ func splitHalves(refs []mir.PlacedRef, mayBeUnpaired map[pairKey]bool) ([]mir.Pl
 		case !ok && tolerated:
 			lower = len(refs)
 		case !ok:
-			return nil, relocations.Wrap(ref.Type, ref.Offset, errors.New("no R_MIPS_LO16 completes it"))
+			return nil, nil, relocations.Wrap(ref.Type, ref.Offset, errors.New("no R_MIPS_LO16 completes it"))
 		}
-		ahead[lower] = append(ahead[lower], ref)
+		moved, ahead[lower] = append(moved, i), append(ahead[lower], ref)
 	}
+	return moved, ahead, nil
+}
+
+// splitHalves returns refs in an order that linkers pair correctly, with each
+// Addend cut down to the half that its field holds. Only upper halves move, so
+// no move disturbs another pair.
+func splitHalves(refs []mir.PlacedRef, mayBeUnpaired map[pairKey]bool) ([]mir.PlacedRef, error) {
+	moved, ahead, err := moveUppers(refs, mayBeUnpaired)
+	if err != nil {
+		return nil, err
+	}
+	ordered := make([]mir.PlacedRef, 0, len(refs))
 	for i, ref := range refs {
-		ordered = append(ordered, ahead[i]...)
-		if stays[i] {
+		if ordered = append(ordered, ahead[i]...); len(moved) > 0 && moved[0] == i {
+			moved = moved[1:]
+		} else {
 			ordered = append(ordered, ref)
 		}
 	}

@@ -120,23 +120,11 @@ func (a *attempt) run() (c *candidate, err error) {
 			a.workspace.Release()
 		}
 	}()
-	for _, p := range passes {
-		if !a.has(p.needs) || a.Disabled[p.name] && !p.required {
-			continue
-		}
-		a.pass = p.name
-		measured := a.saved != nil && !p.required
-		if measured {
-			a.saved[p.name] += cost.Function(a.machine, a.fn)
-		}
-		if err := p.run(a); err != nil {
-			return nil, err
-		}
-		if measured {
-			a.saved[p.name] -= cost.Function(a.machine, a.fn)
-		}
-		a.after(a.fn)
-		a.workspace.EndPass()
+	if err := a.runEarlyPasses(); err != nil {
+		return nil, err
+	}
+	if err := a.runPasses(laterPasses); err != nil {
+		return nil, err
 	}
 	if a.recipe == respell {
 		return a.finish(a.fn)
@@ -159,6 +147,28 @@ func (a *attempt) run() (c *candidate, err error) {
 		}
 	}
 	return c, nil
+}
+
+func (a *attempt) runPasses(passes []pass) error {
+	for _, p := range passes {
+		if !a.has(p.needs) || a.Disabled[p.name] && !p.required {
+			continue
+		}
+		a.pass = p.name
+		measured := a.saved != nil && !p.required
+		if measured {
+			a.saved[p.name] += cost.Function(a.machine, a.fn)
+		}
+		if err := p.run(a); err != nil {
+			return err
+		}
+		if measured {
+			a.saved[p.name] -= cost.Function(a.machine, a.fn)
+		}
+		a.after(a.fn)
+		a.workspace.EndPass()
+	}
+	return nil
 }
 
 func (a *attempt) lift() error {

@@ -48,6 +48,9 @@ type job struct {
 	// waived says that the result may be larger and deeper than the input.
 	waived bool
 	choice
+	// keepsStart says that a search is under way which will use start more than once.
+	keepsStart bool
+	start      *start
 	// shares says that the chosen code leans on routines or on a twin. own is then the choice
 	// from before, and base the version that it was made from.
 	shares bool

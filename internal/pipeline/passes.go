@@ -53,8 +53,8 @@ func dropCopies(a *attempt) {
 	ssaopt.RemoveDead(a.machine, a.fn)
 }
 
-// passes is the one table of passes, in order. A name may come more than once.
-var passes = []pass{
+// earlyPasses and laterPasses are the one table of passes, in order. A name may come more than once.
+var earlyPasses = []pass{
 	{name: "lift", required: true, run: (*attempt).lift},
 
 	// This has first pick of the frame's words, and needs each phi to join only what was
@@ -63,12 +63,16 @@ var passes = []pass{
 	// Promotion comes next, as every later pass sees through registers and none
 	// through memory.
 	{name: "promote", needs: newFrame, run: do(func(a *attempt) { ssaopt.Promote(a.machine, a.fn, a.has(freshStart)) })},
+	{name: "simplify", needs: freshStart, run: do((*attempt).compact)},
 	{name: "simplify", needs: newRegisters, run: do(simplify)},
 	// Folding follows simplification, which turns registers into constants, and
 	// precedes numbering, which would give an address several users.
 	{name: "fold", needs: newRegisters, run: do(func(a *attempt) { fold.Virtual(a.machine, a.fn) })},
 	// The bases that this makes are then shared by numbering.
 	{name: "rebase", needs: newFrame, required: true, run: do(func(a *attempt) { ssaopt.Rebase(a.machine, a.fn) })},
+}
+
+var laterPasses = []pass{
 	{name: "number", needs: newRegisters | tidy, run: do((*attempt).numberValues)},
 	{name: "simplify", needs: freshStart, run: do(dropCopies)},
 	{name: "regalloc", needs: newRegisters, required: true, run: (*attempt).allocate},
@@ -116,7 +120,7 @@ const (
 // PassNames lists the passes in the order in which they first run.
 func PassNames() []string {
 	var names []string
-	for _, p := range passes {
+	for _, p := range slices.Concat(earlyPasses, laterPasses) {
 		if !slices.Contains(names, p.name) {
 			names = append(names, p.name)
 		}

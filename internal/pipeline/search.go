@@ -47,7 +47,12 @@ func (j *job) searchFully(plain recipe) {
 	if j.tight {
 		careless = 15
 	}
-	rebuildFirst := j.unit.LivesInFrame() || j.mergesCode() && (!j.tight || j.hasFewRegisters())
+	j.keepsStart = j.unit.LivesInFrame()
+	defer func() {
+		j.keepsStart = false
+		j.dropStart()
+	}()
+	rebuildFirst := j.keepsStart || j.mergesCode() && (!j.tight || j.hasFewRegisters())
 	framed := rebuildFirst && j.consider(rebuild)
 	if !saves(unoptimized) {
 		refined := j.consider(refine)

@@ -42,8 +42,8 @@ func (j *job) values(code *encode.Code) codemap.Values {
 	}
 	v.times = make([]spanTimes, len(v.spans))
 	for i, span := range v.spans {
-		if v.times[i].state = times[v.states[i]]; span.For != nil && span.For.Flow == mir.Call {
-			v.times[i].call = times[span.For]
+		if v.times[i].state = times.Get(v.states[i]); span.For != nil && span.For.Flow == mir.Call {
+			v.times[i].call = times.Get(span.For)
 		}
 	}
 	if fn.Frame != nil {

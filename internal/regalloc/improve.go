@@ -160,7 +160,9 @@ func (s *search) attempt(trial func() bool) bool {
 		}
 		for _, i := range s.nodes[m.node].sites {
 			for _, other := range s.sites[i].nodes[:s.sites[i].count] {
-				s.settled.Remove(int(max(other, 0)))
+				if other >= 0 {
+					s.settled.Remove(int(other))
+				}
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/scratch"
 )
 
 // longest is the most instructions that one round puts in a routine. It bounds the
@@ -23,15 +24,23 @@ type repeat struct {
 	trials   int
 }
 
+// keyed is a start, with the signature of the place that would lengthen its run.
+type keyed struct {
+	signature uint64
+	start     int32
+}
+
+// repeatSpace serves one round after another.
+type repeatSpace struct {
+	keyed  []keyed
+	starts []int32
+}
+
 // findRepeats lists the runs that may be worth a routine.
 func (o *outliner) findRepeats() []*repeat {
-	type keyed struct {
-		signature uint64
-		start     int32
-	}
 	var found []*repeat
-	next := make([]keyed, 0, len(o.places))
-	all := repeat{starts: make([]int32, 0, len(o.places))}
+	o.keyed, o.starts = scratch.Grow(o.keyed[:0], len(o.places)), scratch.Grow(o.starts[:0], len(o.places))
+	next, all := o.keyed, repeat{starts: o.starts}
 	for i := range o.places {
 		if o.places[i].token != 0 {
 			all.starts = append(all.starts, int32(i))

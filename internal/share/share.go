@@ -164,6 +164,7 @@ type outliner struct {
 	bySymbol    map[*object.Symbol]*Routine
 	text
 	tokenizer
+	repeatSpace
 	renamer
 	fittingSpace
 	journal

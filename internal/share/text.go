@@ -71,7 +71,7 @@ func (o *outliner) flatten(funcs []*Func) {
 	}
 	// No function grows, so the list is written over itself and overtakes nothing that is kept.
 	old := o.places
-	o.places, o.runs = slices.Grow(o.places[:0], count), o.runs[:0]
+	o.places, o.runs = scratch.Grow(o.places[:0], count), o.runs[:0]
 	for _, f := range funcs {
 		if f.runs == nil || f.changed || int(f.runs[0].head) < len(o.places) {
 			o.addFunc(f)

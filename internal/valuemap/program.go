@@ -196,7 +196,7 @@ func (p *program) listOutputs(fn *mir.Func) {
 	}
 }
 
-func (p *program) add(e effect) { p.effects = append(p.effects, e) }
+func (p *program) add(e effect) { p.effects = append(scratch.Grow(p.effects, 1), e) }
 
 func (p *program) addNotes(notes []mir.Note) {
 	for _, note := range notes {

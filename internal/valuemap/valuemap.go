@@ -77,13 +77,13 @@ var analyses = sync.Pool{New: func() any { return new(analysis) }}
 // Build analyses a function that is ready to encode. early says, by the input offset
 // of a branch, which registers the IR writes before it though the input did after.
 // replaced holds, by its Callee, the instructions that a call of shared code stands for.
-func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet, replaced map[*mir.Callee][]*mir.Inst) (*Map, map[*mir.Inst]Time) {
+func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet, replaced map[*mir.Callee][]*mir.Inst) (*Map, mir.InstTable[Time]) {
 	a := analyses.Get().(*analysis)
 	defer analyses.Put(a)
 	a.compile(m, fn, early, replaced)
 	a.solve(fn)
 
-	times := make(map[*mir.Inst]Time, len(a.steps))
+	times := mir.NewInstTable[Time](fn)
 	a.before, a.during = a.before[:0], a.during[:0]
 	for _, b := range fn.Blocks {
 		if a.entries[b.ID].classes == nil {
@@ -92,7 +92,7 @@ func Build(m Machine, fn *mir.Func, early map[uint32]mir.RegSet, replaced map[*m
 		a.load(&a.entries[b.ID])
 		a.replay(b, true)
 		for i, in := range b.Insts {
-			times[in] = a.blocks[b.ID].firstTime + Time(i)
+			*times.At(in) = a.blocks[b.ID].firstTime + Time(i)
 		}
 	}
 	order := a.inputsInOrder()

@@ -65,15 +65,15 @@ func TestFind(t *testing.T) {
 		if last.Flow == mir.Call {
 			find = values.During
 		}
-		if got, found := find(times[last], c.input); got != c.want || found != (c.want != nowhere) {
+		if got, found := find(times.Get(last), c.input); got != c.want || found != (c.want != nowhere) {
 			t.Errorf("%s: got location %d, want %d", c.name, got, c.want)
 		}
 		stays := true
 		for _, in := range insts {
-			got, _ := values.Before(times[in], c.input)
+			got, _ := values.Before(times.Get(in), c.input)
 			stays = stays && got == c.want
 		}
-		if whole := (valuemap.Period{First: 1, Last: times[last]}); values.Stays(c.input, c.want, whole, valuemap.Period{}) != stays {
+		if whole := (valuemap.Period{First: 1, Last: times.Get(last)}); values.Stays(c.input, c.want, whole, valuemap.Period{}) != stays {
 			t.Errorf("%s: Stays is not %v", c.name, stays)
 		}
 	}

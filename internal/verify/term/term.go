@@ -50,12 +50,17 @@ type node struct {
 	variables uint32
 	newest    Term
 	traits    Trait
+	// users is the first terms that were made with this as their youngest operand. Most are
+	// found here, near what is being worked on, and only the rest in the buckets.
+	users [2]Term
 }
 
 // Table makes and holds terms. It is not safe for concurrent use.
 type Table struct {
-	nodes   []node
+	nodes []node
+	// buckets is a hash table, with so many terms.
 	buckets []Term
+	hashed  int
 	addends []addend
 	// numbers holds some constants by their low bits, which is quicker than the buckets.
 	numbers [128]Term
@@ -65,18 +70,15 @@ type Table struct {
 func (t *Table) Reset(expected int) {
 	const fewestBuckets = 256
 	t.nodes, t.numbers = append(scratch.Grow(t.nodes[:0], 3*expected), node{}), [len(t.numbers)]Term{}
-	t.resize(max(fewestBuckets, 2<<bits.Len(uint(expected))))
+	t.buckets, t.hashed = scratch.Zeroed(t.buckets, max(fewestBuckets, 1<<bits.Len(uint(expected/2)))), 0
 }
 
-func (t *Table) resize(size int) {
-	if cap(t.buckets) < size {
-		t.buckets = make([]Term, size)
-	}
-	t.buckets = t.buckets[:size]
-	clear(t.buckets)
-	for x := range t.nodes {
-		if n := &t.nodes[x]; n.op > variable {
-			*t.bucket(&n.shape) = Term(x)
+func (t *Table) addBuckets() {
+	old := t.buckets
+	t.buckets = make([]Term, 4*len(old))
+	for _, x := range old {
+		if x != 0 {
+			*t.bucket(&t.nodes[x].shape) = x
 		}
 	}
 }
@@ -93,11 +95,23 @@ func (t *Table) bucket(s *shape) *Term {
 	}
 }
 
+// find returns the place that has a shape's term, or that is to, and whether it is a bucket.
+func (t *Table) find(s *shape) (place *Term, hashed bool) {
+	users := &t.nodes[max(s.a, s.b)].users
+	for i := 0; i < len(users) && s.op != constant; i++ {
+		if users[i] == 0 || t.nodes[users[i]].shape == *s {
+			return &users[i], false
+		}
+	}
+	return t.bucket(s), true
+}
+
 // intern finds or makes the term of a shape that is in normal form.
 func (t *Table) intern(s shape) Term {
-	bucket := t.bucket(&s)
-	if *bucket != 0 {
-		return *bucket
+	t.nodes = scratch.Grow(t.nodes, 1) // so that the place stays
+	place, hashed := t.find(&s)
+	if *place != 0 {
+		return *place
 	}
 	a, b := &t.nodes[s.a], &t.nodes[s.b]
 	n := node{shape: s, variables: a.variables | b.variables, newest: max(a.newest, b.newest), traits: a.traits | b.traits}
@@ -106,16 +120,12 @@ func (t *Table) intern(s shape) Term {
 		return t.Const(uint32(n.low))
 	}
 	x := Term(len(t.nodes))
-	if *bucket, *t.push() = x, n; 2*len(t.nodes) > len(t.buckets) {
-		t.resize(4 * len(t.buckets))
+	if *place, t.nodes = x, append(t.nodes, n); hashed {
+		if t.hashed++; 2*t.hashed > len(t.buckets) {
+			t.addBuckets()
+		}
 	}
 	return x
-}
-
-// push adds an empty node.
-func (t *Table) push() *node {
-	t.nodes = append(scratch.Grow(t.nodes, 1), node{})
-	return &t.nodes[len(t.nodes)-1]
 }
 
 // Const is a number.
@@ -145,7 +155,8 @@ func (k Known) Meet(other Known) Known {
 // Var makes a new variable.
 func (t *Table) Var(known Known, traits Trait) Term {
 	x := Term(len(t.nodes))
-	n := t.push()
+	t.nodes = append(scratch.Grow(t.nodes, 1), node{})
+	n := &t.nodes[x]
 	n.op, n.zeros, n.ones, n.variables, n.traits = variable, known.Zeros, known.Ones, 1<<(x&31), traits
 	if n.setCopies(int(known.Copies)); known != (Known{}) {
 		n.settle()
