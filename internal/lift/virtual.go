@@ -114,15 +114,16 @@ func (u *Unit) IsShrinkWrapped() bool {
 // HasFramePointer reports whether a regular unit sets up a frame pointer.
 func (u *Unit) HasFramePointer() bool { return u.own.framePointers != 0 }
 
-// LivesInFrame reports whether much of a regular unit is loads and stores through a frame
-// pointer, as in unoptimised code.
+// LivesInFrame reports whether much of a regular unit reads a frame pointer, as in
+// unoptimised code. Far from it, that is an addition and not the load or store itself.
 func (u *Unit) LivesInFrame() bool {
 	pointers, accesses, count := u.own.framePointers, 0, 0
 	if pointers == 0 {
 		return false
 	}
 	for _, in := range u.Func.Insts() {
-		if count++; in.Op.Width > 0 && in.Args[in.Op.Base].IsUse() && pointers.Has(in.Args[in.Op.Base].Reg) {
+		count++
+		if named, _ := operandRegs(in); named&pointers != 0 && (in.Op.Width > 0 || !in.Op.Is(mir.Loads|mir.Stores)) {
 			accesses++
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"container/heap"
 	"slices"
 
-	"github.com/zrelink/zrelink/internal/scratch"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
@@ -56,7 +55,6 @@ const mostRounds = 300
 func (p *proof) explore(start *state) {
 	p.ready = append(p.ready, start)
 	for len(p.ready) > 0 || len(p.queue) > 0 {
-		p.values = scratch.Grow(p.values, len(p.values)/8) // append would copy them far more often
 		if n := len(p.ready); n > 0 {
 			s := p.ready[n-1]
 			p.ready = p.ready[:n-1]

@@ -3,6 +3,7 @@ package verify
 import (
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/scratch"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
 )
@@ -41,7 +42,7 @@ type making struct {
 const computed = term.Local | term.Dynamic
 
 func (p *proof) make(m making) value {
-	p.values = append(p.values, m)
+	p.values = append(scratch.Grow(p.values, 1), m)
 	return value(len(p.values) - 1)
 }
 
@@ -124,7 +125,7 @@ func (p *proof) evaluate(m making) term.Term {
 	if m.op == term.Add && p.Traits(x) == term.OneSided {
 		return p.recognise(x)
 	}
-	if (m.op == term.Add || m.op == term.Sub) && !first && !second && p.hasty {
+	if (m.op == term.Add || m.op == term.Sub) && !first && !second && (p.hasty || p.surveying) {
 		return p.shortened(x)
 	}
 	return x
@@ -138,7 +139,7 @@ func (p *proof) shortened(x term.Term) term.Term {
 		count++
 		return count > longest
 	})
-	if last == 0 || p.Traits(x)&loose != 0 || !p.takesShortcut() {
+	if last == 0 || p.Traits(x)&loose != 0 || !p.surveying && !p.takesShortcut() {
 		return x
 	}
 	return p.Offset(p.apply(wholeSum, p.Offset(x, -k)), k)
