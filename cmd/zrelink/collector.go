@@ -8,7 +8,7 @@ import (
 
 // leastHeap is how far the heap may always grow between collections. It is less than a
 // compiler needs for a large file, and lets most runs end with one collection or none.
-const leastHeap = 224 << 20
+const leastHeap = 240 << 20
 
 // paceCollector makes the next collection wait for leastHeap, or for twice what is live if
 // that is more, and does the same after each.

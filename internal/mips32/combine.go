@@ -189,9 +189,3 @@ func (c *combiner) movePair(upper *mir.Inst, lower *mir.Ref, offset int32) bool 
 	upper.Args[1], upper.Notes = mir.RefTo(&high), upper.Disown()
 	return true
 }
-
-// Peephole is false: every idiom is found in SSA form.
-func (*Machine) Peephole(*mir.Block, int, []mir.RegSet, mir.RegSet) bool { return false }
-
-// FuseBranch is 0: branches do their own comparing already.
-func (*Machine) FuseBranch(*mir.Block, mir.RegSet, bool) int { return 0 }

@@ -107,7 +107,10 @@ func (c *converter) convert(b *mir.Block, branch *mir.Inst) {
 		for _, a := range arms {
 			count, saving = count+len(a.Insts), saving-a.growth
 		}
-		if saving -= c.GuardSize(count) + c.FuseBranch(b, c.live.Out[b.ID], false); count > longestFrom(b, was) || saving < 0 || saving == 0 && !was {
+		if idioms, ok := c.Machine.(Idioms); ok {
+			saving -= idioms.FuseBranch(b, c.live.Out[b.ID], false)
+		}
+		if saving -= c.GuardSize(count); count > longestFrom(b, was) || saving < 0 || saving == 0 && !was {
 			return false
 		}
 		c.predicate(b, join, arms)

@@ -27,6 +27,10 @@ type Machine interface {
 	Predicable(in *mir.Inst, wasPredicated bool) bool
 	// GuardSize is the bytes that predicating so many instructions adds.
 	GuardSize(count int) int
+}
+
+// Idioms is a Machine that has some in physical form.
+type Idioms interface {
 	// FuseBranch merges a block's compare into its branch if it can, and returns the
 	// bytes that saves. Without commit it only says how many. liveOut has only the flags.
 	FuseBranch(b *mir.Block, liveOut mir.RegSet, commit bool) int
@@ -78,12 +82,16 @@ func RemoveDead(m Machine, fn *mir.Func) {
 
 // Peephole applies the target's idioms throughout.
 func Peephole(m Machine, fn *mir.Func, free mir.RegSet) {
+	idioms, ok := m.(Idioms)
+	if !ok {
+		return
+	}
 	live := fn.Liveness()
 	var after []mir.RegSet
 	for _, b := range fn.Blocks {
 		after = live.After(b, after)
 		for i := 0; i < len(b.Insts); i++ {
-			if in := b.Insts[i]; in.Framing == nil && in.Defs()&fn.Reserved == 0 && m.Peephole(b, i, after, free) {
+			if in := b.Insts[i]; in.Framing == nil && in.Defs()&fn.Reserved == 0 && idioms.Peephole(b, i, after, free) {
 				after, i = live.After(b, after), max(i-3, -1)
 			}
 		}
@@ -92,8 +100,12 @@ func Peephole(m Machine, fn *mir.Func, free mir.RegSet) {
 
 // FuseBranches merges compares into the branches that can do them.
 func FuseBranches(m Machine, fn *mir.Func) {
+	idioms, ok := m.(Idioms)
+	if !ok {
+		return
+	}
 	live := fn.StateLiveness()
 	for _, b := range fn.Blocks {
-		m.FuseBranch(b, live.Out[b.ID], true)
+		idioms.FuseBranch(b, live.Out[b.ID], true)
 	}
 }

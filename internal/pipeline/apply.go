@@ -1,16 +1,26 @@
 package pipeline
 
 import (
+	"slices"
+
 	"github.com/zrelink/zrelink/internal/codemap"
+	"github.com/zrelink/zrelink/internal/encode"
 	mir "github.com/zrelink/zrelink/internal/machineir"
 )
+
+// valuedFunc is a function whose variables have to be found again.
+type valuedFunc struct {
+	*codemap.Func
+	job  *job
+	code *encode.Code
+}
 
 // apply changes the file.
 func (o *module) apply() error {
 	plan := o.plan
 	changes := codemap.Map{}
 	var used mir.RegSet
-	var later []func()
+	var valued []valuedFunc
 	for _, l := range plan.Layouts {
 		s := &codemap.Section{OldSize: uint32(len(l.Data)), NewSize: l.Size()}
 		moved := s.OldSize != s.NewSize
@@ -20,7 +30,7 @@ func (o *module) apply() error {
 			if p.Code != nil && (!j.chosen.options.SamePools || p.NewEnd-p.NewStart != p.End-p.Start) {
 				f, used = j.describe(j.chosen, p.Code, p.NewStart), used|registersNamed(j.chosen.fn)
 				if o.dwarf != nil && j.chosen.recipe != respell {
-					later = append(later, func() { f.Values = j.values(p.Code) })
+					valued = append(valued, valuedFunc{f, j, p.Code})
 				}
 			}
 			if !f.Gone && (o.view != nil || j.mergesCode()) {
@@ -38,7 +48,9 @@ func (o *module) apply() error {
 		s := changes[r.Symbol.Section]
 		s.Routines, used = append(s.Routines, r.describe()), used|registersNamed(r.fn)
 	}
-	o.parallel(len(later), func(i int) { later[i]() })
+	// The largest go first, so that the working space need not grow.
+	slices.SortFunc(valued, func(a, b valuedFunc) int { return len(b.code.Spans) - len(a.code.Spans) })
+	o.parallel(len(valued), func(i int) { valued[i].Values = valued[i].job.values(valued[i].code) })
 	plan.Apply()
 	if len(changes) > 0 {
 		if err := o.tables.Rewrite(changes, uint32(used)); err != nil {

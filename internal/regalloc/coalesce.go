@@ -45,8 +45,7 @@ func (a *allocator) coalesce() {
 		}
 		nx.absorb(ny)
 	}
-	a.rename(merged)
-	a.renameGraph(merged)
+	a.renameGraph(a.rename(merged))
 }
 
 // absorb takes over another node's constraints and definitions.
@@ -77,15 +76,19 @@ func (a *allocator) merge(merged partition, x, y int32) bool {
 }
 
 // rename gives each value the name of its root, and drops the copies that leaves
-// with nothing to do.
-func (a *allocator) rename(merged partition) {
+// with nothing to do. It returns each node's root.
+func (a *allocator) rename(merged partition) []int32 {
+	roots := a.nodeList()
+	for n := range int32(len(merged)) {
+		roots = append(roots, merged.find(n))
+	}
 	idle := func(in *mir.Inst) bool { return isCopy(in) && in.Args[0].Reg == in.Args[1].Reg }
 	for _, b := range a.fn.Blocks {
 		found := false
 		for _, in := range b.Insts {
 			for i := range in.Args {
-				if arg := &in.Args[i]; arg.IsVirtual() && arg.Reg.Index() < len(merged) {
-					arg.Reg = mir.Virtual(int(merged.find(int32(arg.Reg.Index()))))
+				if arg := &in.Args[i]; arg.IsVirtual() && arg.Reg.Index() < len(roots) {
+					arg.Reg = mir.Virtual(int(roots[arg.Reg.Index()]))
 				}
 			}
 			found = found || idle(in)
@@ -94,22 +97,24 @@ func (a *allocator) rename(merged partition) {
 			b.Remove(idle)
 		}
 	}
+	return roots
 }
 
 // renameGraph does the same for the sites and the edges.
-func (a *allocator) renameGraph(merged partition) {
+func (a *allocator) renameGraph(roots []int32) {
 	for i, edge := range a.edges {
-		a.edges[i] = [2]int32{merged.find(edge[0]), merged.find(edge[1])}
+		a.edges[i] = [2]int32{roots[edge[0]], roots[edge[1]]}
 	}
 	kept := a.sites[:0]
-	for _, s := range a.sites {
+	for index := range a.sites {
+		s := &a.sites[index]
 		for i, n := range s.nodes[:s.count] {
 			if n >= 0 {
-				s.nodes[i] = merged.find(n)
+				s.nodes[i] = roots[n]
 			}
 		}
 		if !s.copy || s.nodes[0] != s.nodes[1] {
-			kept = append(kept, s)
+			kept = append(kept, *s)
 		}
 	}
 	a.sites = kept

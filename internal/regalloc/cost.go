@@ -177,12 +177,11 @@ func (a *allocator) newSaveCost(r mir.Reg) int {
 // taken is the registers of a node's neighbours.
 func (a *allocator) taken(n int32) mir.RegSet {
 	var set mir.RegSet
+	places := a.at
 	for _, other := range a.nodes[n].neighbors {
-		if at := a.at[other]; at >= 0 {
-			set |= mir.Reg(at).Set()
-		}
+		set |= 1 << (places[other] & 63)
 	}
-	return set
+	return set & mir.GeneralRegs // the other places are negative
 }
 
 // spillable reports whether a node may be left in memory.

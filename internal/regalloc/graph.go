@@ -110,13 +110,17 @@ func (a *allocator) listNeighbors(edges [][2]int32) {
 	}
 	start := int32(0)
 	for i, end := range ends {
-		kept := lists[start:start]
-		for _, other := range lists[start:end] {
+		list, count := lists[start:end], 0
+		for _, other := range list {
+			// With no branch, as none could be predicted.
+			var isNew int
 			if seenBy[other] != int32(i+1) {
-				seenBy[other], kept = int32(i+1), append(kept, other)
+				isNew = 1
 			}
+			list[count], seenBy[other] = other, int32(i+1)
+			count += isNew
 		}
-		a.nodes[i].neighbors, start = kept, end
+		a.nodes[i].neighbors, start = list[:count], end
 	}
 }
 

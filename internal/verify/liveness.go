@@ -11,7 +11,7 @@ import (
 // sortGraph puts the points in a weak topological order, as Bourdoncle does: each loop is
 // one run of numbers, with its head first.
 func (p *proof) sortGraph(entry *point) {
-	o := ordering{next: 2*int32(len(p.graph)) + 1, sorted: p.graph[:0]}
+	o := ordering{next: 2*int32(len(p.graph)) + 1, stack: make([]*point, 0, len(p.graph)), sorted: p.graph[:0]}
 	o.visit(entry)
 	p.graph = o.sorted
 }

@@ -69,7 +69,7 @@ type Table struct {
 // Reset forgets every term, and makes room for some. A Table must be Reset before its first use.
 func (t *Table) Reset(expected int) {
 	const fewestBuckets = 256
-	t.nodes, t.numbers = append(scratch.Grow(t.nodes[:0], 3*expected), node{}), [len(t.numbers)]Term{}
+	t.nodes, t.numbers = append(scratch.Grow(t.nodes[:0], 2*expected), node{}), [len(t.numbers)]Term{}
 	t.buckets, t.hashed = scratch.Zeroed(t.buckets, max(fewestBuckets, 1<<bits.Len(uint(expected/2)))), 0
 }
 
