@@ -36,6 +36,17 @@ func TestToSSA(t *testing.T) {
 	}
 }
 
+func TestRenumberKeepsTheOrder(t *testing.T) {
+	fn, err := irtext.Parse(a32, "mov =%9, 1 | add =%4, %9, r1 | bx %4 [return]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fn.Renumber()
+	if sum := fn.Blocks[0].Insts[1].Args; fn.Virtuals != 2 || sum[0].Reg != mir.Virtual(0) || sum[1].Reg != mir.Virtual(1) || sum[2].Reg != 1 {
+		t.Errorf("%d registers in %s", fn.Virtuals, fn.Print(a32))
+	}
+}
+
 func TestOriginals(t *testing.T) {
 	// The outer loop changes its value, and the inner one only passes that around.
 	fn := irtext.Func(t, irtext.A32.Machine(), `entry ; =%0@r0 | next b1

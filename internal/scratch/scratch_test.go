@@ -30,6 +30,16 @@ func TestSpaceGivesZerosThatDoNotOverlap(t *testing.T) {
 	}
 }
 
+func TestGrowKeepsValuesAndZeroedDoesNot(t *testing.T) {
+	list := Grow([]int{1, 2, 3}, 10)
+	if !slices.Equal(list, []int{1, 2, 3}) || cap(list) < 13 {
+		t.Fatalf("got %v with room for %d", list, cap(list))
+	}
+	if again := Zeroed(list, 4); &again[0] != &list[0] || !slices.Equal(again, make([]int, 4)) {
+		t.Errorf("got %v, or new space", again)
+	}
+}
+
 func TestMapAgreesWithTheBuiltInOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for _, space := range []*Space{nil, new(Space)} {
