@@ -51,14 +51,14 @@ func (d *Decoder) expr(r *Reader, depth int) Expr {
 		r.Failf("expression nested too deeply")
 	}
 	// No operation takes less than a byte, and most expressions have only a few.
-	ops := d.ops.Take(int(min(r.Len(), 4)))[:0]
+	ops := d.ops.Empty(int(min(r.Len(), 4)))
 	starts := make([]int64, 0, 8)
 	var targets []int64
 	for r.More() {
 		if len(ops) == cap(ops) {
 			ops = append(d.ops.Empty(2*len(ops)), ops...)
 		}
-		starts, ops = append(starts, int64(r.pos)), ops[:len(ops)+1]
+		starts, ops = append(starts, int64(r.pos)), append(ops, Op{})
 		op := &ops[len(ops)-1]
 		if d.op(r, op, depth); op.Code.Operands()[0] == OperandBranch {
 			targets = append(targets, op.Args[0])

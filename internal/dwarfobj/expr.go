@@ -165,19 +165,6 @@ func (x Expr) Is(codes ...Opcode) bool {
 	return slices.EqualFunc(x, codes, func(op Op, code Opcode) bool { return op.Code == code })
 }
 
-// Equal reports whether two expressions say the same, wherever they were read from.
-func (x Expr) Equal(y Expr) bool {
-	return slices.EqualFunc(x, y, func(a, b Op) bool {
-		return a.Code == b.Code && a.Args == b.Args && (a.Payload == b.Payload || a.Payload.equal(b.Payload))
-	})
-}
-
-func (p *Payload) equal(q *Payload) bool {
-	a, b := p.Word.Reloc, q.Word.Reloc
-	sameSymbol := a == b || a != nil && b != nil && a.Symbol == b.Symbol
-	return sameSymbol && p.Word.Value == q.Word.Value && slices.Equal(p.Bytes, q.Bytes) && p.Inner.Equal(q.Inner)
-}
-
 // CutPiece splits off the first piece of a location. The operation that ends
 // the piece is nil if the location is not a composite.
 func (x Expr) CutPiece() (piece Expr, end *Op, rest Expr) {

@@ -83,6 +83,10 @@ func (d *digester) identity(f *function) {
 			d.data = fmt.Append(d.data, c.Constants)
 		}
 	}
+	// Where the new code names it, the old may have named any of these.
+	for _, twin := range f.merged {
+		d.identity(twin)
+	}
 }
 
 func (d *digester) function(f *function) {
@@ -150,8 +154,9 @@ func (d *digester) instruction(inst cpu.Inst, start place, end uint32) {
 			case step.Kind == cpu.Jump && !inside:
 				d.place(place{start.section, x.K}, start, end)
 			default:
-				// A distance that is added to the pc may lead anywhere, with no relocation to show it.
-				d.failed = d.failed || step.Kind == cpu.Compute && !d.hasRelative(start, end, inst)
+				// Only a return address may lie just past the end. A distance that is added to the pc
+				// may lead anywhere, with no relocation to show it.
+				d.failed = d.failed || !inside && x.K&^1 != end || step.Kind == cpu.Compute && !d.hasRelative(start, end, inst)
 				d.add(x.K - start.offset)
 			}
 		}

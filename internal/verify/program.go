@@ -201,6 +201,7 @@ func (p *Program) placeFunctions(u *unit) error {
 			return errHints
 		}
 		f.final = u.functions[f.Twin]
+		f.final.merged = append(f.final.merged, f)
 		f.at[New], f.end[New] = f.final.at[New], f.final.end[New]
 	}
 	p.describeFunctions(u)

@@ -102,8 +102,9 @@ type function struct {
 	at   [2]place
 	end  [2]uint32
 	mode uint8
-	// final is the function whose code it has in the end.
+	// final is the function whose code it has in the end, and merged those that have this one's.
 	final     *function
+	merged    []*function
 	symbols   []*object.Symbol
 	prototype *debuginfo.Signature
 	// compiled says that it is known to come from a compiler.
