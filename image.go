@@ -3,6 +3,7 @@ package zrelink
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/zrelink/zrelink/internal/image"
 	"github.com/zrelink/zrelink/internal/linkage"
@@ -14,20 +15,23 @@ func (o *optimizer) rewriteImage(input []byte) ([]byte, []ObjectReport, error) {
 		return nil, nil, fmt.Errorf("%w: a linked image is checked while it is rewritten, and cannot hold a proof", ErrOptions)
 	}
 	var report ObjectReport
+	var idle []string
 	fresh := o.selection
 	result, err := rewriteImageSafely(input, image.Job{
-		Keep:    func(name string) bool { return anyMatch(o.options.Keep, name) },
+		Keep:    o.options.keeps,
 		MayGrow: o.options.level() == Om1 || o.options.InsertNops > 0 || len(o.options.FixedRegs) > 0,
 		Optimize: func(f *object.File, view *linkage.View) error {
 			report, o.selection = ObjectReport{Name: o.name}, fresh
-			return o.rewriteProgram([]part{{f, filepath.Base(o.name), &report}}, view)
+			parts := []part{{f, fileNames(o.name, filepath.Base(o.name)), &report}}
+			idle = o.options.idlePatterns(parts)
+			return o.rewriteProgram(parts, view)
 		},
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", o.name, err)
 	}
 	report.CodeBefore, report.CodeAfter = result.CodeBefore, result.CodeAfter
-	report.Warnings = append(result.Warnings, report.Warnings...)
+	report.Warnings = slices.Concat(idle, result.Warnings, report.Warnings)
 	return result.Data, []ObjectReport{report}, nil
 }
 

@@ -72,7 +72,7 @@ func rewriteLink(ctx context.Context, session *linkdriver.Session, opts Options)
 		return nil, err
 	}
 	for refusals := 0; ; refusals++ {
-		program, err := session.Load(func(symbol string) bool { return anyMatch(opts.Keep, symbol) })
+		program, err := session.Load(opts.keeps)
 		if err != nil {
 			return nil, err
 		}
@@ -101,14 +101,17 @@ func (o *optimizer) rewriteLinked(ctx context.Context, program *linkdriver.Progr
 	var parts []part
 	for i, object := range program.Objects {
 		reports[i] = ObjectReport{Name: object.Name, PassedThrough: object.Stays}
-		if object.File != nil {
-			parts = append(parts, part{object.File, object.Base, &reports[i]})
-		}
+		parts = append(parts, part{object.File, fileNames(object.Name, object.Base), &reports[i]})
 	}
+	idle := o.options.idlePatterns(parts)
+	parts = slices.DeleteFunc(parts, func(p part) bool { return p.file == nil })
 	done := make(chan error, 1)
 	go func() { done <- o.rewriteProgram(parts, program.View) }()
 	select {
 	case err := <-done:
+		if idle != nil {
+			reports = append(reports, ObjectReport{Name: o.name, Warnings: idle})
+		}
 		return reports, err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)

@@ -67,9 +67,10 @@ type Options struct {
 	// Strict makes any warning an error.
 	Strict bool
 
-	// Only and Skip are [path.Match] patterns for the names of functions,
-	// sections and objects. A function is rewritten if it matches no Skip and,
-	// unless there is none, some Only.
+	// Only and Skip are [path.Match] patterns for functions, by symbol or by name in the
+	// source, and for sections, archive members and files. A function is rewritten if it
+	// matches no Skip and, unless there is none, some Only. In a link or an image, any
+	// pattern that matches nothing gets a warning.
 	Only, Skip []string
 	// Hot and NoShare are patterns of the same kind. A Hot function stays at [O2],
 	// and one that matches NoShare shares no code with another.

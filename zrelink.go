@@ -138,7 +138,7 @@ func (o *optimizer) rewriteObject(m *object.Member, report *ObjectReport) (err e
 	if err != nil {
 		return err
 	}
-	if err := o.rewriteProgram([]part{{f, m.Name, report}}, nil); err != nil {
+	if err := o.rewriteProgram([]part{{f, fileNames(report.Name, m.Name), report}}, nil); err != nil {
 		return err
 	}
 	m.Definitions = f.Definitions()
@@ -149,8 +149,8 @@ func (o *optimizer) rewriteObject(m *object.Member, report *ObjectReport) (err e
 // part is one object of a program.
 type part struct {
 	file *object.File
-	// name is what patterns match: its file's or member's name, with no folder.
-	name   string
+	// names is from fileNames.
+	names  []string
 	report *ObjectReport
 }
 
@@ -158,20 +158,15 @@ type part struct {
 // view is nil for an object on its own.
 func (o *optimizer) rewriteProgram(parts []part, view *linkage.View) (err error) {
 	defer catchPanic(&err)
-	files, names := make([]*object.File, len(parts)), map[*object.File]string{}
+	files, names := make([]*object.File, len(parts)), map[*object.File][]string{}
 	for i, p := range parts {
-		files[i], names[p.file], p.report.CodeBefore = p.file, p.name, codeBytes(p.file, view)
+		files[i], names[p.file], p.report.CodeBefore = p.file, p.names, codeBytes(p.file, view)
 	}
-	matching := func(patterns []string) func(*object.File, string, string) bool {
-		return func(f *object.File, function, section string) bool {
-			return anyMatch(patterns, function, section, names[f])
-		}
-	}
+	subjectOf := func(f pipeline.Names) subject { return subject{f.Symbols, f.Section, names[f.File]} }
 	cfg := o.config
-	cfg.Hot, cfg.NoShare = matching(o.options.Hot), matching(o.options.NoShare)
-	cfg.Select = func(f *object.File, function, section string) bool {
-		return o.selection.picks(function, section, names[f])
-	}
+	cfg.Hot = func(f pipeline.Names) bool { return subjectOf(f).matchesAny(o.options.Hot) }
+	cfg.NoShare = func(f pipeline.Names) bool { return subjectOf(f).matchesAny(o.options.NoShare) }
+	cfg.Select = func(f pipeline.Names) bool { return o.selection.picks(subjectOf(f)) }
 	results, err := pipeline.Run(files, view, cfg)
 	if err != nil {
 		return err

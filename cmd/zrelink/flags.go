@@ -97,7 +97,7 @@ func parseCommand(args []string) (*command, error) {
 
 // settleOptions completes and checks the options, once the flags are parsed.
 func (c *command) settleOptions(set *pflag.FlagSet) error {
-	c.options.Level = zrelink.Level("O" + c.level)
+	c.options.Level = zrelink.Level("O" + strings.TrimPrefix(c.level, "O"))
 	if set.Changed("max-funcs") {
 		c.options.MaxFuncs = &c.maxFuncs
 	}
@@ -125,7 +125,7 @@ Levels:
 
 Flags:
 %s
-A GLOB matches the name of a function, a section, an archive member or a file.
+A GLOB matches a function, by symbol or source name, a section, an archive member or a file.
 
 Passes:
 %s

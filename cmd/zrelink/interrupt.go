@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -27,6 +28,17 @@ func tidily(work func(context.Context) error) error {
 	return err
 }
 
-func writeFiles(outputs ...files.Output) error {
-	return tidily(func(ctx context.Context) error { return files.Write(ctx, outputs...) })
+// isStandardOutput has both names, as the second may lead to a log that must not be replaced.
+func isStandardOutput(path string) bool { return path == "-" || path == "/dev/stdout" }
+
+func writeFiles(stdout io.Writer, outputs ...files.Output) error {
+	var named []files.Output
+	for _, out := range outputs {
+		if !isStandardOutput(out.Path) {
+			named = append(named, out)
+		} else if _, err := stdout.Write(out.Data); err != nil {
+			return err
+		}
+	}
+	return tidily(func(ctx context.Context) error { return files.Write(ctx, named...) })
 }

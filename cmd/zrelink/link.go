@@ -92,7 +92,7 @@ func runLink(args []string, stdout, stderr io.Writer) error {
 	}
 	// The report of a program that still does not fit shows where to look next.
 	if report != nil {
-		if err := c.save(report, nil); err != nil {
+		if err := c.save(report, stdout, nil); err != nil {
 			return err
 		}
 	}

@@ -112,6 +112,33 @@ func TestLinkKeep(t *testing.T) {
 	}
 }
 
+func TestLinkPatterns(t *testing.T) {
+	inFirmwareFolder(t)
+	compileFirmware(t)
+	var report zrelink.Report
+	if err := json.Unmarshal([]byte(invoke(linkArguments("--strict --skip=libc*.a --report=-")...).Stdout), &report); err != nil {
+		t.Fatal(err)
+	}
+	skipped := 0
+	for _, o := range report.Objects {
+		for _, f := range o.Functions {
+			if f.Reason == "not selected" {
+				skipped++
+			} else if strings.Contains(o.Name, "/libc") && f.Tier != zrelink.TierRemoved {
+				t.Errorf("%s of %s is %s", f.Name, o.Name, f.Tier)
+			}
+		}
+	}
+	if skipped == 0 || report.Totals.Rewritten == 0 {
+		t.Errorf("%d functions were skipped and %d rewritten", skipped, report.Totals.Rewritten)
+	}
+	got := invoke(linkArguments("--keep=main,other --hot=mian --no-share=.text.*")...)
+	wantAll(t, got.Stderr, `app.elf: the pattern "main,other" matches no symbol`, `"mian" matches no function`)
+	if got.Status != exitSuccess || strings.Count(got.Stderr, "matches no") != 2 {
+		t.Errorf("status %d, and printed %q", got.Status, got.Stderr)
+	}
+}
+
 func TestLinkWithVeryLongResponseFile(t *testing.T) {
 	inFirmwareFolder(t)
 	compileFirmware(t)

@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/zrelink/zrelink"
 )
@@ -67,6 +68,9 @@ type exitError struct {
 func (e exitError) Error() string { return e.message }
 
 func run(args []string, stdout, stderr io.Writer) int {
+	if len(args) > 0 && args[0] == "help" {
+		args = append(slices.Clone(args[1:]), "--help")
+	}
 	do, help := runRewrite, "zrelink --help"
 	for _, sub := range subcommands() {
 		if len(args) > 0 && args[0] == sub.name {

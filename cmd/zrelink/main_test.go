@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -157,6 +158,30 @@ func TestInPlaceThroughALink(t *testing.T) {
 	}
 }
 
+func TestOutputThroughALinkToNothingYet(t *testing.T) {
+	inFolder(t)
+	if err := errors.Join(os.Mkdir("build", 0o755), os.Symlink("new.o", "build/link.o")); err != nil {
+		t.Fatal(err)
+	}
+	succeed(t, "in.o", "-o", "build/link.o")
+	if !bytes.HasPrefix(toolchain.ReadFile(t, "build/new.o"), []byte("\x7fELF")) {
+		t.Error("the link's target is no object")
+	}
+}
+
+func TestStandardOutput(t *testing.T) {
+	inFolder(t)
+	succeed(t, "--level=Oz", "in.o", "-o", "want.o")
+	for _, name := range []string{"-", "/dev/stdout"} {
+		if got := invoke("-Oz", "in.o", "-o", name); got.Stdout != string(toolchain.ReadFile(t, "want.o")) || !strings.Contains(got.Stderr, "code bytes") {
+			t.Errorf("-o %s wrote %d bytes, and said %q", name, len(got.Stdout), got.Stderr)
+		}
+		if got, want := succeed(t, "size", "in.o", "-o", name), succeed(t, "size", "in.o"); got != want {
+			t.Errorf("size -o %s printed %q, want %q", name, got, want)
+		}
+	}
+}
+
 func TestResponseFile(t *testing.T) {
 	sample := inFolder(t)
 	put(t, "mon objet é.o", sample)
@@ -176,7 +201,7 @@ func TestResponseFile(t *testing.T) {
 }
 
 func TestHelpAndVersion(t *testing.T) {
-	for flag, want := range map[string]string{"--help": "--fixed-reg=REG", "-h": "Examples:", "--version": "zrelink "} {
+	for flag, want := range map[string]string{"--help": "--fixed-reg=REG", "-h": "Examples:", "help": "Levels:", "--version": "zrelink "} {
 		if got := succeed(t, flag); !strings.Contains(got, want) {
 			t.Errorf("%s printed %q", flag, got)
 		}

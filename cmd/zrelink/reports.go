@@ -122,7 +122,7 @@ func (r *reporter) write(report render.Report, html func(io.Writer) error, budge
 		err = html(w)
 	}
 	if err == nil && r.outputPath != "" {
-		err = writeFiles(files.Output{Path: r.outputPath, Data: file.Bytes()})
+		err = writeFiles(r.stdout, files.Output{Path: r.outputPath, Data: file.Bytes()})
 	}
 	if broken := budgets.Broken(); err == nil && broken != "" {
 		return exitError{exitBudget, broken}

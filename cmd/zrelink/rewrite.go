@@ -8,6 +8,7 @@ import (
 
 	"github.com/zrelink/zrelink"
 	"github.com/zrelink/zrelink/internal/files"
+	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/report/render"
 )
 
@@ -38,7 +39,7 @@ func runRewrite(args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return c.finish(report, stdout, stderr, files.Output{Path: c.outputPath, Data: output})
+	return c.finish(report, stdout, stderr, files.Output{Path: c.outputPath, Data: output, Executable: object.IsLinked(output)})
 }
 
 // start completes the options, and returns what to call when the work is over.
@@ -53,8 +54,11 @@ func (c *command) start(stderr io.Writer) (finished func()) {
 
 // finish writes the report and the outputs, and prints the summary.
 func (c *command) finish(report *zrelink.Report, stdout, stderr io.Writer, outputs ...files.Output) error {
-	if err := c.save(report, outputs); err != nil {
+	if err := c.save(report, stdout, outputs); err != nil {
 		return err
+	}
+	if isStandardOutput(c.outputPath) || isStandardOutput(c.reportPath) {
+		stdout = stderr
 	}
 	if !c.quiet {
 		printNotes(stderr, report)
@@ -67,7 +71,7 @@ func (c *command) finish(report *zrelink.Report, stdout, stderr io.Writer, outpu
 }
 
 // save writes the outputs last, so that no failure follows their replacement.
-func (c *command) save(report *zrelink.Report, outputs []files.Output) error {
+func (c *command) save(report *zrelink.Report, stdout io.Writer, outputs []files.Output) error {
 	if c.reportPath != "" {
 		var text bytes.Buffer
 		if err := render.JSON(&text, report); err != nil {
@@ -75,5 +79,5 @@ func (c *command) save(report *zrelink.Report, outputs []files.Output) error {
 		}
 		outputs = slices.Insert(outputs, 0, files.Output{Path: c.reportPath, Data: text.Bytes()})
 	}
-	return writeFiles(outputs...)
+	return writeFiles(stdout, outputs...)
 }

@@ -14,6 +14,8 @@ import (
 type Output struct {
 	Path string
 	Data []byte
+	// Executable makes a new file so, as a linker does.
+	Executable bool
 }
 
 // Write writes every output beside its destination before it renames any into place. If
@@ -56,7 +58,7 @@ func (s *stagedFile) write(ctx context.Context, out Output) error {
 	old, err := os.Stat(out.Path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		s.destination = out.Path
+		s.destination = followLinks(out.Path)
 	case err != nil:
 		return err
 	case !old.Mode().IsRegular():
@@ -67,8 +69,11 @@ func (s *stagedFile) write(ctx context.Context, out Output) error {
 		}
 	}
 	// os.CreateTemp would ignore the umask and make the file private.
-	temporary := beside(s.destination)
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	temporary, mode := beside(s.destination), fs.FileMode(0o666)
+	if out.Executable {
+		mode = 0o777
+	}
+	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
@@ -83,6 +88,21 @@ func (s *stagedFile) write(ctx context.Context, out Output) error {
 		err = f.Sync() // a crash must not lose both the old file and the new
 	}
 	return cmp.Or(err, f.Close())
+}
+
+// followLinks is where a file that does not exist yet would be made. Links in a loop never
+// get here, as they are another error.
+func followLinks(path string) string {
+	for {
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path
+		}
+		if folder, _ := filepath.Split(path); !filepath.IsAbs(target) {
+			target = folder + target
+		}
+		path = target
+	}
 }
 
 // writeDevice is for what must be written to and never replaced, such as /dev/null. A pipe

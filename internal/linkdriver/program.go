@@ -82,7 +82,7 @@ func (s *Session) Load(keep func(symbol string) bool) (*Program, error) {
 	}
 	if len(p.rewritten()) == 0 {
 		if len(p.Objects) == 0 {
-			return nil, obstacle("it has no ELF object")
+			return nil, obstacle("it keeps nothing of any ELF object")
 		}
 		return nil, obstacle("%s %s", p.Objects[0].Name, p.Objects[0].Stays)
 	}

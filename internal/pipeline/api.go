@@ -33,10 +33,10 @@ type Config struct {
 	Seed       uint64
 	// Select picks the functions to rewrite; nil picks all. It is called once
 	// per function, in file order, from one goroutine.
-	Select func(f *object.File, function, section string) bool
+	Select func(Names) bool
 	// Hot picks the functions that stay at O2, and NoShare those whose code stays
 	// their own. Either may be nil.
-	Hot, NoShare func(f *object.File, function, section string) bool
+	Hot, NoShare func(Names) bool
 	// NoVerify skips the check of new code against old, and EmitProof adds a
 	// section with what that check needs.
 	NoVerify, EmitProof bool
@@ -59,6 +59,14 @@ type Config struct {
 	MeasurePasses bool
 	// CheckIR checks the IR after every pass.
 	CheckIR bool
+}
+
+// Names is how a function is known. It has several symbols if it has aliases, or is several
+// functions that cannot be taken apart.
+type Names struct {
+	File    *object.File
+	Section string
+	Symbols []string
 }
 
 // Result says what Run did to one object.

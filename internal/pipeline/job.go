@@ -26,8 +26,8 @@ type job struct {
 	unwinds bool
 	// handles says that it has a say in the exceptions that pass through it.
 	handles bool
-	// hot says that it stays at O2.
-	hot bool
+	// hot says that it stays at O2, and unshared that its code stays its own.
+	hot, unshared bool
 	// gone says that nothing needs the function any more, so that it is removed.
 	gone bool
 	// twin is a function with the same code, which this one has become a name for if it

@@ -144,10 +144,16 @@ func (o *module) handlers(u *lift.Unit) []lift.Handler {
 func (o *module) newJob(u *lift.Unit) *job {
 	j := &job{module: o, unit: u, size: u.End - u.Start, stale: true, machine: o.target.Machines[min(int(u.Mode), len(o.target.Machines)-1)]}
 	key := debuginfo.Entry{Section: u.Section.Section, Offset: u.Start}
-	if _, asked := o.selected[key]; !asked {
-		o.selected[key] = o.Select == nil || o.Select(o.file, u.Name, u.Section.Name)
+	names := Names{File: o.file, Section: u.Section.Name, Symbols: []string{u.Name}}
+	for _, sym := range u.Symbols() {
+		if sym.Name != u.Name {
+			names.Symbols = append(names.Symbols, sym.Name)
+		}
 	}
-	j.hot = o.Hot != nil && o.Hot(o.file, u.Name, u.Section.Name)
+	if _, asked := o.selected[key]; !asked {
+		o.selected[key] = o.Select == nil || o.Select(names)
+	}
+	j.hot, j.unshared = o.Hot != nil && o.Hot(names), o.NoShare != nil && o.NoShare(names)
 	if !o.selected[key] {
 		u.Held = &hold.Error{Reason: hold.NotSelected}
 	}

@@ -101,8 +101,7 @@ func (r *run) pools() []*pool {
 // no part. One that kept its own bytes takes part with a version that was no smaller.
 func (j *job) sharingBase(allowed mir.RegSet) *candidate {
 	u := j.unit
-	if j.gone || j.apart[j] || u.Held != nil || u.Irregular != nil || u.ReturnsTwice || !j.mergesCode() ||
-		j.NoShare != nil && j.NoShare(j.file, u.Name, u.Section.Name) {
+	if j.gone || j.apart[j] || u.Held != nil || u.Irregular != nil || u.ReturnsTwice || !j.mergesCode() || j.unshared {
 		return nil
 	}
 	abi := j.machine.ABI()

@@ -59,7 +59,7 @@ func (r *run) prepareCalls() {
 // kind of memory whatever the linker script says.
 func (r *run) mayInline(from, to *lift.Unit) bool {
 	j := r.jobs[from]
-	if r.Disabled[inlinePass] || r.NoShare != nil && r.NoShare(j.file, from.Name, from.Section.Name) {
+	if r.Disabled[inlinePass] || j.unshared {
 		return false
 	}
 	return j.class() == r.jobs[to].class()

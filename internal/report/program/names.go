@@ -104,8 +104,12 @@ func isCalled(wanted, symbol string) bool {
 		return true
 	}
 	unspaced := func(text string) string { return strings.ReplaceAll(text, " ", "") }
-	return strings.HasPrefix(symbol, "_") && (unspaced(wanted) == unspaced(Demangle(stem)) ||
-		wanted == demangle.Filter(stem, demangle.NoParams, demangle.MaxLength(longestName)))
+	return strings.HasPrefix(symbol, "_") && (unspaced(wanted) == unspaced(Demangle(stem)) || wanted == bareName(stem))
+}
+
+// bareName is Demangle without the types of the parameters and the result.
+func bareName(symbol string) string {
+	return demangle.Filter(symbol, demangle.NoParams, demangle.MaxLength(longestName))
 }
 
 // Matches reports whether a pattern, as for Functions but with no file, names a symbol.
@@ -114,7 +118,7 @@ func Matches(pattern, symbol string) bool {
 		matched, _ := path.Match(pattern, name) // a malformed pattern matches nothing, which is reported
 		return matched
 	}
-	return isCalled(pattern, symbol) || glob(symbol) || glob(Demangle(symbol))
+	return isCalled(pattern, symbol) || glob(symbol) || glob(Demangle(symbol)) || glob(bareName(Stem(symbol)))
 }
 
 // Where names the member or the source file of a piece, to tell it from its namesakes.
