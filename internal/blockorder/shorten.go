@@ -21,6 +21,10 @@ type shortener struct {
 	order []*mir.Block
 	// index, body, offset and seen are by block ID. body leaves out the branches.
 	index, body, offset, seen []int32
+	// costs holds what each block's branches now take, if its entry in costed is moves.
+	costs, costed []int32
+	// moves counts from 1 how often the offsets have changed.
+	moves int32
 	// anchored marks the blocks whose chains stay: the entry, and both ends of a jump table.
 	anchored mir.Bits
 	trial    int32
@@ -53,8 +57,11 @@ func Shortened(m Machine, fn *mir.Func) *mir.Func {
 
 func newShortener(m Machine, fn *mir.Func) *shortener {
 	n := len(fn.Blocks)
-	space := scratch.Take[int32](fn.Temp(), 4*n)
-	s := &shortener{Machine: m, index: space[:n], body: space[n : 2*n], offset: space[2*n : 3*n], seen: space[3*n:], anchored: fn.TempBits(n)}
+	space := scratch.Take[int32](fn.Temp(), 6*n)
+	s := &shortener{
+		Machine: m, index: space[:n], body: space[n : 2*n], offset: space[2*n : 3*n], seen: space[3*n : 4*n],
+		costs: space[4*n : 5*n], costed: space[5*n:], anchored: fn.TempBits(n),
+	}
 	s.order = fn.BlockList(n)
 	s.anchored.Add(0)
 	live := fn.StateLiveness()
@@ -88,6 +95,7 @@ func newShortener(m Machine, fn *mir.Func) *shortener {
 
 // place gives each block its offset.
 func (s *shortener) place(branches func(*mir.Block) int32) {
+	s.moves++
 	offset := int32(0)
 	for _, b := range s.order {
 		s.offset[b.ID] = offset
@@ -182,6 +190,14 @@ func (s *shortener) cost(b *mir.Block, m move) (size int32) {
 	return size
 }
 
+// costNow is cost with no move.
+func (s *shortener) costNow(b *mir.Block) int32 {
+	if s.costed[b.ID] != s.moves {
+		s.costs[b.ID], s.costed[b.ID] = s.cost(b, move{}), s.moves
+	}
+	return s.costs[b.ID]
+}
+
 // startsChain reports whether nothing falls into the block at an index.
 func (s *shortener) startsChain(index int32) bool {
 	if index == 0 || int(index) == len(s.order) {
@@ -206,7 +222,7 @@ func (s *shortener) boundary(from, step int32) int32 {
 // improve tries to shorten a block's branches, and reports whether it moved anything.
 func (s *shortener) improve(b *mir.Block) bool {
 	branch, jump := edges(b, s.following(b, move{}))
-	if size := s.cost(b, move{}); size == 0 || size == int32(s.BranchSize(nil, 0)) {
+	if size := s.costNow(b); size == 0 || size == int32(s.BranchSize(nil, 0)) {
 		return false
 	}
 	at := s.index[b.ID]
@@ -243,7 +259,7 @@ func (s *shortener) gain(m move) (gain int32) {
 	s.trial++
 	count := func(b *mir.Block) {
 		if s.seen[b.ID] != s.trial && !isLabel(b) {
-			s.seen[b.ID], gain = s.trial, gain+s.cost(b, move{})-s.cost(b, m)
+			s.seen[b.ID], gain = s.trial, gain+s.costNow(b)-s.cost(b, m)
 		}
 	}
 	const mostPreds = 64
@@ -267,6 +283,7 @@ func (s *shortener) gain(m move) (gain int32) {
 }
 
 func (s *shortener) apply(m move) {
+	s.moves++
 	low, high := min(m.first, m.to), max(m.end, m.to)
 	span := s.order[low:high]
 	offsets := make([]int32, len(span))

@@ -44,8 +44,11 @@ func (p *proof) prepare() {
 	p.tracked = p.general.Or(u.Scratch).Or(u.Preserved).Or(u.Shared)
 	p.scratch, p.fixed = u.Scratch, p.general.Less(u.Scratch).Less(u.Preserved).Less(cpu.Of(u.SP))
 	p.survey()
-	if p.surveyed = len(p.entered); !p.usesFloats {
-		p.tracked = p.tracked.Less(cpu.Set{Floats: ^uint64(0)}).Less(u.Shared)
+	switch p.surveyed = len(p.entered); {
+	case p.floats == cpu.Set{}:
+		p.unused, p.tracked = floatUnit, p.tracked.Less(cpu.Set{Floats: ^uint64(0)}).Less(u.Shared)
+	case p.floats.And(u.Absent) == cpu.Set{}:
+		p.unused, p.tracked = u.Absent, p.tracked.Less(u.Absent)
 	}
 }
 

@@ -113,20 +113,25 @@ func (p *proof) checkInstruction(pt *point) {
 		}
 		p.differ("the processor may lack the instruction")
 	}
-	if !p.usesFloats && usesFloats(pt.Steps) {
+	if named := namedFloats(pt.Steps); named.And(p.unused) != (cpu.Set{}) {
 		p.last[New] = pt
-		p.differ("it brings in the floating-point unit")
+		p.differ("it brings in floating-point registers")
 	}
 }
 
-func usesFloats(steps []cpu.Step) bool {
-	isFloat := func(l cpu.Loc) bool { return l >= cpu.FloatMode && l < cpu.FirstTemp }
+// floatUnit is all the state of the floating-point unit.
+var floatUnit = cpu.Span(cpu.FloatMode, cpu.FirstTemp-1)
+
+// namedFloats is the part of floatUnit that an instruction reads or writes.
+func namedFloats(steps []cpu.Step) (named cpu.Set) {
 	for i := range steps {
-		if s := &steps[i]; isFloat(s.Dst) || isFloat(s.A.Loc) || isFloat(s.B.Loc) {
-			return true
+		for _, l := range [...]cpu.Loc{steps[i].Dst, steps[i].A.Loc, steps[i].B.Loc} {
+			if l >= cpu.FloatMode && l < cpu.FirstTemp {
+				named = named.Or(cpu.Of(l))
+			}
 		}
 	}
-	return false
+	return named
 }
 
 // jumpPoint is an instruction that is not in the code, and only jumps.

@@ -63,7 +63,7 @@ func (p *proof) survey() {
 	}
 	p.surveying = false
 	for _, pt := range p.graph {
-		p.usesFloats, p.written = p.usesFloats || usesFloats(pt.Steps), p.written.Or(writes(pt.Steps))
+		p.floats, p.written = p.floats.Or(namedFloats(pt.Steps)), p.written.Or(writes(pt.Steps))
 	}
 	p.sortGraph(entry)
 	p.findLiveness()

@@ -109,9 +109,12 @@ type groundwork struct {
 	// is neither the caller's nor the callee's to change.
 	tracked, scratch, general, fixed cpu.Set
 	// written is what the old code's instructions overwrite, and needed what they need.
-	written               cpu.Set
-	needed                cpu.Features
-	usesFloats, hasTables bool
+	written cpu.Set
+	needed  cpu.Features
+	// floats is the floating-point state that they name. The new code must not name what
+	// is unused, as that is not tracked.
+	floats, unused cpu.Set
+	hasTables      bool
 	// wasHasty says that an attempt has taken a shortcut.
 	wasHasty bool
 

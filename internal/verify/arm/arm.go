@@ -103,6 +103,9 @@ func New(f *object.File) (*cpu.Machine, error) {
 		Preserved: cpu.Span(4, 11).Or(kept),
 		Shared:    cpu.Of(cpu.FloatMode, cpu.FloatStatus), Veneer: cpu.Of(ip),
 	}
+	if m.Has&needsD32 == 0 {
+		m.Absent = cpu.Span(cpu.FirstFloat+32, cpu.FirstTemp-1)
+	}
 	m.Decode = func(b *cpu.Builder, code *cpu.Code, at cpu.Position) (cpu.Inst, bool) {
 		d := decoder{Builder: b, m: m, code: code, at: at}
 		return d.decode()

@@ -220,6 +220,8 @@ type Machine struct {
 	FloatArgs, FloatResults Set
 	// Scratch is what a call may overwrite, and Preserved what it may not, but for SP.
 	Scratch, Preserved Set
+	// Absent is the registers of the architecture that this processor does not have.
+	Absent Set
 	// Shared is the state that goes into every call and comes back from it. Linkage is
 	// what position-independent code passes besides.
 	Shared, Linkage Set
