@@ -18,7 +18,6 @@ func main() {
 	packages := flag.String("packages", "", "the Debian packages whose versions are recorded")
 	only := flag.String("only", "", "measure only `part`: programs, sharing, libc, whole or speed")
 	names := flag.String("targets", "m4,m0,a32,mipsel,mips", "the targets that get a row")
-	profile := flag.String("profile", "", "measure nothing, and write a CPU profile to this `file`")
 	flag.Parse()
 	if flag.NArg() > 0 || !slices.Contains([]string{"", "programs", "sharing", "libc", "whole", "speed"}, *only) {
 		flag.Usage()
@@ -28,12 +27,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if *profile != "" {
-		err = writeProfile(*profile, targets)
-	} else {
-		err = updatePage(*page, targets, *only, strings.Fields(*packages))
-	}
-	if err != nil {
+	if err := updatePage(*page, targets, *only, strings.Fields(*packages)); err != nil {
 		log.Fatal(err)
 	}
 }
