@@ -6,8 +6,10 @@ import (
 	"debug/elf"
 	"errors"
 	"slices"
+	"sort"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
 )
 
 var errHalf = errors.New("holds half an address, and the other half cannot be found")
@@ -77,26 +79,102 @@ func (im *image) joinHalves(s *section, fields []mir.PlacedRef, i int) (uint32, 
 	if self.Symbol == nil {
 		return uint32(self.Addend), nil
 	}
-	nearestTo := func(addr uint32) uint32 { return addr + uint32(int16(uint32(self.Addend)-addr)) }
-	const sharedReach = 16 // a lui serves the bytes of one aligned object
+	to := im.of[self.Symbol.Section]
+	isLargeCode := to != nil && self.Symbol.Type == elf.STT_SECTION && to.Size() >= 1<<16 && to.Flags&elf.SHF_EXECINSTR != 0
+	if isLargeCode {
+		switch choices := im.choicesInFunction(s, fields, i); {
+		case len(choices) == 1:
+			return choices[0], nil
+		case len(choices) > 1:
+			return 0, errHalf
+		}
+	}
 	for distance := 1; distance <= partnerWindow; distance++ {
 		for _, j := range [...]int{i - distance, i + distance} {
 			if j < 0 || j >= len(fields) || fields[j].Symbol != self.Symbol {
 				continue
 			}
-			if upper, ok := im.upperAt(s, fields, j); ok && nearestTo(upper)-upper+sharedReach < 2*sharedReach {
-				return nearestTo(upper), nil
+			if upper, ok := im.upperAt(s, fields, j); ok && serves(upper, self) {
+				return nearestTo(upper, self), nil
 			}
 		}
 	}
-	to := im.of[self.Symbol.Section]
 	switch {
 	case self.Symbol.Type != elf.STT_SECTION || to == nil:
-		return nearestTo(self.Symbol.Value), nil
-	case to.Size() < 1<<16 || to.Flags&elf.SHF_EXECINSTR == 0:
-		return nearestTo(to.Addr + to.Size()/2), nil
+		return nearestTo(self.Symbol.Value, self), nil
+	case !isLargeCode:
+		return nearestTo(to.Addr+to.Size()/2, self), nil
 	}
 	return 0, errHalf
+}
+
+// nearestTo is the address that has a lower half and is nearest to another.
+func nearestTo(addr uint32, lower *mir.PlacedRef) uint32 {
+	return addr + uint32(int16(uint32(lower.Addend)-addr))
+}
+
+// serves reports whether the lui for an address may be a lower half's too, as it is for all
+// the bytes of one aligned object.
+func serves(upper uint32, lower *mir.PlacedRef) bool {
+	const reach = 16
+	return nearestTo(upper, lower)-upper+reach < 2*reach
+}
+
+// upperHalf is a field that holds or loads the upper half of an address.
+type upperHalf struct {
+	field   int
+	address uint32
+}
+
+// choicesInFunction returns the addresses that a lower half may make with the upper halves of
+// its function. Where places 64 KiB apart give several, it looks for more evidence.
+func (im *image) choicesInFunction(s *section, fields []mir.PlacedRef, i int) (choices []uint32) {
+	self := &fields[i]
+	uppers := slices.DeleteFunc(slices.Clone(im.uppersByFunction(s, fields)[s.functionAt(self.Offset)]), func(u upperHalf) bool {
+		return fields[u.field].Symbol != self.Symbol || !serves(u.address, self)
+	})
+	for _, isLikely := range []func(upperHalf) bool{
+		func(u upperHalf) bool { return u.address == nearestTo(u.address, self) },
+		func(u upperHalf) bool { return u.field == i-1 }, // assemblers pair by the whole addend
+	} {
+		if slices.ContainsFunc(uppers, isLikely) {
+			uppers = slices.DeleteFunc(uppers, func(u upperHalf) bool { return !isLikely(u) })
+		}
+	}
+	for _, u := range uppers {
+		if address := nearestTo(u.address, self); !slices.Contains(choices, address) {
+			choices = append(choices, address)
+		}
+	}
+	return choices
+}
+
+func (im *image) uppersByFunction(s *section, fields []mir.PlacedRef) map[*object.Symbol][]upperHalf {
+	if s.uppers == nil {
+		s.uppers = map[*object.Symbol][]upperHalf{}
+		for i := range fields {
+			if sym := fields[i].Symbol; sym == nil || sym.Type != elf.STT_SECTION {
+				continue
+			}
+			if address, ok := im.upperAt(s, fields, i); ok {
+				if function := s.functionAt(fields[i].Offset); function != nil {
+					s.uppers[function] = append(s.uppers[function], upperHalf{i, address})
+				}
+			}
+		}
+	}
+	return s.uppers
+}
+
+// functionAt is the last function that starts at or before an offset, or nil.
+func (s *section) functionAt(offset uint32) *object.Symbol {
+	after := sort.Search(len(s.symbols), func(i int) bool { return s.symbols[i].Value > s.Addr+offset })
+	for _, sym := range slices.Backward(s.symbols[:after]) {
+		if isFunction(sym) {
+			return sym
+		}
+	}
+	return nil
 }
 
 // upperAt returns the whole address of a field that holds an upper half, or loads one.

@@ -90,6 +90,8 @@ type section struct {
 	symbols, marks []*object.Symbol
 	refs           []*ref
 	pieces         []*piece
+	// uppers is nil until it is needed.
+	uppers map[*object.Symbol][]upperHalf
 	// follows is what an empty section moves with.
 	follows anchor
 	// out is the section in the output, or nil if it has gone.

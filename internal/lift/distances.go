@@ -35,6 +35,7 @@ func (u *Unit) findDistances() {
 // settle holds what must be held once every unit has been tried.
 func (p *Program) settle() {
 	for _, u := range p.Units {
+		u.keepUnsureTargets()
 		for i := range u.Fixups {
 			if ref := &u.Fixups[i]; !p.Target.IsBranch(ref.Type) && p.Target.IsPCRelative(ref.Type) {
 				p.settleDistance(u, ref)

@@ -119,6 +119,8 @@ type Unit struct {
 	tables    []tableEntry
 	trace     *frameTrace
 	addresses FrameAddresses
+	// unsureOf is the sections in which it refers to a place that is not known for certain.
+	unsureOf []*object.Section
 	// neverExits says that the unit has no return and no tail call.
 	neverExits bool
 	own        census
@@ -170,7 +172,10 @@ func Load(input Input) (*Program, error) {
 		p.Units = append(p.Units, s.Units...)
 	}
 	p.findLabels()
-	p.each(func(u *Unit) { u.build() })
+	p.each(func(u *Unit) {
+		u.build()
+		u.matchHalves()
+	})
 	p.settle()
 	p.each(func(u *Unit) {
 		u.canonicalize()

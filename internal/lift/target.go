@@ -71,6 +71,8 @@ type Machine interface {
 	// LoadsAddress reports whether an instruction with a reference leaves that whole
 	// address in its first operand, or only an upper part that another must complete.
 	LoadsAddress(*mir.Inst) (whole, upper bool)
+	// Half says whether a reference is the upper (1) or the lower (-1) half of an address.
+	Half(*mir.Ref) int
 	// MakeAbsolute turns a position-independent function into one for a fixed address,
 	// as far as absolute restates its references.
 	MakeAbsolute(fn *mir.Func, absolute func(mir.Ref) (mir.Ref, bool))

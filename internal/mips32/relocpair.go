@@ -9,7 +9,8 @@ package mips32
 // a linker therefore takes the lower half from the next R_MIPS_LO16 in the table
 // that has the same symbol. It needs no upper half to relocate the addiu. So
 // pairing is a matter of table order, not of data flow: several uppers may lead
-// to one lower, and a lower may have no upper.
+// to one lower, and a lower may have no upper. Assemblers do pair by the whole
+// addend where they can, and so does splitHalves, as that is evidence for readers.
 
 import (
 	"cmp"
@@ -186,7 +187,7 @@ func moveUppers(refs []mir.PlacedRef, mayBeUnpaired map[pairKey]bool) (moved []i
 	for i, next := range nextLowers(refs) {
 		ref := refs[i]
 		part, key := partHeld(ref.Type, ref.Symbol)
-		if part != upperAddend || next >= 0 && percentLo(refs[next].Addend) == percentLo(ref.Addend) {
+		if part != upperAddend || next >= 0 && refs[next].Addend == ref.Addend {
 			continue
 		}
 		tolerated := mayBeUnpaired[key] && percentLo(ref.Addend) == 0
@@ -198,6 +199,8 @@ func moveUppers(refs []mir.PlacedRef, mayBeUnpaired map[pairKey]bool) (moved []i
 		}
 		lower, ok := index.find(key, ref.Addend)
 		switch {
+		case next >= 0 && percentLo(refs[next].Addend) == percentLo(ref.Addend) && refs[lower].Addend != ref.Addend:
+			continue // it will do, and there is none that says more
 		case ok && percentLo(refs[lower].Addend) != percentLo(ref.Addend):
 			ref.Addend = refs[lower].Addend
 		case !ok && tolerated:

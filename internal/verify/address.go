@@ -241,25 +241,6 @@ func (p *proof) lowHalf(x term.Term) term.Term {
 	return p.apply(lowOf, x)
 }
 
-// matchHalves restates the lower half of an address in code as that of the upper half that
-// it is added to. Its relocation holds only 16 bits, which several places may share.
-func (p *proof) matchHalves(s *section, ref *cpu.Ref, upper, lower value) value {
-	if ref.Form != cpu.Low || ref.Symbol == nil || ref.Symbol.Type != elf.STT_SECTION || !p.sections[ref.Symbol.Section].isCode {
-		return lower
-	}
-	half, factor, _ := p.Find(p.force(upper), func(x term.Term) bool {
-		function, of, ok := p.Parts(x, term.Apply)
-		if f := p.meaning(of).function; ok && f != nil && function == p.Const(lowOf) {
-			return f.at[s.side].section == p.sections[ref.Symbol.Section] && uint16(f.at[s.side].offset) == uint16(ref.Addend)
-		}
-		return false
-	})
-	if factor != ^uint32(0) {
-		return lower
-	}
-	return p.given(half)
-}
-
 // constantAt reads bytes that lie among code.
 func (p *proof) constantAt(at place, size uint32) (term.Term, bool) {
 	if uint64(at.offset)+uint64(size) > uint64(len(at.Bytes)) {

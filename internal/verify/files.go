@@ -128,23 +128,34 @@ func (p *proof) compareSymbol(old, sym *object.Symbol, report reporter) {
 func (p *Program) compareKept(f *function) *Failure {
 	work := p.borrow()
 	defer proofs.Put(work)
-	work.subject = subject{unit: f.unit, function: f}
+	work.subject = subject{unit: f.unit, function: f, uppers: newKeptUppers(f)}
 	work.reset(0)
+	if failure := work.compareBytes(f); failure != nil || !work.uppers.contested {
+		return failure
+	}
+	failure := p.prove(f)
+	if failure != nil {
+		failure.Moved = true
+	}
+	return failure
+}
+
+func (p *proof) compareBytes(f *function) *Failure {
 	from, to, size := f.at[Old], f.at[New], f.End-f.Start
 	alone := len(from.functions) == 1 && len(from.Bytes) == len(to.Bytes)
-	if alone && work.sameBytes(from, to, size) == size {
+	if alone && p.sameBytes(from, to, size) == size {
 		return nil
 	}
 	at := cpu.Position{Offset: from.offset}
 	for at.Offset < f.End {
 		shift := to.offset - from.offset
-		end, same := work.compareInstruction(f, at, shift)
+		end, same := p.compareInstruction(f, at, shift)
 		if end.Offset = min(end.Offset, f.End); !same {
-			same = work.sameBytes(place{from.section, at.Offset}, place{to.section, at.Offset + shift}, end.Offset-at.Offset) == end.Offset-at.Offset &&
-				!work.leavesFunction
+			same = p.sameBytes(place{from.section, at.Offset}, place{to.section, at.Offset + shift}, end.Offset-at.Offset) == end.Offset-at.Offset &&
+				!p.leavesFunction
 		}
 		// Data may hold the distance to another function, which only a proof can follow.
-		if !same && (from.kindAt(at.Offset) != 'd' || !work.movesDistance(f, at.Offset, end.Offset)) {
+		if !same && (from.kindAt(at.Offset) != 'd' || !p.movesDistance(f, at.Offset, end.Offset)) {
 			return &Failure{Reason: "it was to keep its bytes, but differs", Differs: true, Moved: true, At: [2]Location{{from.Section, at.Offset}, {to.Section, at.Offset + shift}}}
 		}
 		at = end

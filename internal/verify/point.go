@@ -115,7 +115,7 @@ func (p *proof) checkInstruction(pt *point) {
 	}
 	if named := namedFloats(pt.Steps); named.And(p.unused) != (cpu.Set{}) {
 		p.last[New] = pt
-		p.differ("it brings in floating-point registers")
+		p.differ("it brings in the floating-point unit, or a part of it")
 	}
 }
 

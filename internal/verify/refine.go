@@ -170,6 +170,11 @@ func (p *proof) sameRefs(from, to place, old, ref *cpu.Ref) bool {
 		(p.unit.Read(old.Field, from.Bytes[old.Offset:])^p.unit.Read(old.Field, to.Bytes[ref.Offset:]))&^old.Field.Mask != 0 {
 		return false
 	}
+	if p.uppers != nil && p.isLowerHalfOfCode(old) {
+		if same, fits := p.uppers.follows(old, ref); fits {
+			return same
+		}
+	}
 	a, b := p.target(from.section, old), p.target(to.section, ref)
 	if p.sameAddress(a, b) {
 		return true

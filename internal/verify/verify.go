@@ -96,6 +96,8 @@ type subject struct {
 	start uint32
 	// limit is the work that is left for this attempt and those after it.
 	limit int
+	// uppers is set while the bytes of a function that has kept them are compared.
+	uppers *keptUppers
 }
 
 // groundwork is what all attempts have in common.
