@@ -169,7 +169,10 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location, points []int) 
 		}
 		// Once nothing has happened for a while, it pays to ask when something next will.
 		calm++
-		leaps := calm%calmPoints == 0 && !lost && !checksPaths
+		leaps := calm >= calmPoints && !lost && !checksPaths && !f.turnsBackAfter(i)
+		if leaps {
+			calm = 0
+		}
 		if lost || !ok {
 			if l.varies = l.varies || inBody; leaps && l.varies {
 				n += l.alike(f, affected, points[n:]) - 1
@@ -202,6 +205,12 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location, points []int) 
 // calmPoints is how many points go by unchanged before coverPoints tries to leap.
 const calmPoints = 32
 
+// turnsBackAfter reports whether the next point may go back to an earlier span, as that for
+// a callee does after a delay slot.
+func (f *function) turnsBackAfter(point int) bool {
+	return point+1 < len(f.points) && f.points[point+1].inCallee
+}
+
 // alike counts the points, from the first on, at which an expression is sure to come out
 // as it just did at the first. That is at least one.
 func (l *locator) alike(f *function, affected bool, points []int) int {
@@ -209,9 +218,6 @@ func (l *locator) alike(f *function, affected bool, points []int) int {
 		return len(points)
 	}
 	when := f.points[points[0]].moment()
-	if next := points[0] + 1; next < len(f.points) && f.points[next].inCallee {
-		return 1 // after a delay slot, that point goes back to an earlier span
-	}
 	end := len(f.Spans)
 	if i, _ := slices.BinarySearch(f.leaving, when.Span); i < len(f.leaving) {
 		end = f.leaving[i]

@@ -1,7 +1,10 @@
 package machineir_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/zrelink/zrelink/internal/irtext"
@@ -52,6 +55,43 @@ func TestDominators(t *testing.T) {
 			got := slices.DeleteFunc(slices.Clone(fn.Blocks), func(a *mir.Block) bool { return !dom.Dominates(a, b) })
 			if !slices.Equal(ids(got), dominators[b.ID]) {
 				t.Errorf("b%d is dominated by %v, want %v", b.ID, ids(got), dominators[b.ID])
+			}
+		}
+	}
+}
+
+// reachedWithout marks the blocks to which some path from the entry avoids one.
+func reachedWithout(fn *mir.Func, avoided *mir.Block) []bool {
+	reached := make([]bool, len(fn.Blocks))
+	var visit func(*mir.Block)
+	visit = func(b *mir.Block) {
+		if b != avoided && !reached[b.ID] {
+			reached[b.ID] = true
+			for _, next := range b.Succs {
+				visit(next)
+			}
+		}
+	}
+	visit(fn.Blocks[0])
+	return reached
+}
+
+func TestDominatorsOfRandomGraphs(t *testing.T) {
+	const blocks = 14
+	for seed := range uint64(500) {
+		random, lines := rand.New(rand.NewPCG(seed, 0)), []string{"next b1"}
+		for id := 1; id < blocks; id++ {
+			// Few targets make joins of many edges.
+			lines = append(lines, fmt.Sprintf("b%d: | b.eq b%d [jump] | next b%d", id, blocks-random.IntN(1+int(seed%blocks)), min(blocks, id+1+random.IntN(3))))
+		}
+		fn := irtext.Func(t, a32, strings.Join(append(lines, fmt.Sprintf("b%d: | bx lr [return]", blocks)), "\n"))
+		dom, reached := fn.Dominators(), reachedWithout(fn, nil)
+		for _, a := range fn.Blocks {
+			bypassed := reachedWithout(fn, a)
+			for _, b := range fn.Blocks {
+				if want := reached[b.ID] && !bypassed[b.ID]; dom.Dominates(a, b) != want {
+					t.Fatalf("seed %d: that b%d dominates b%d should be %v", seed, a.ID, b.ID, want)
+				}
 			}
 		}
 	}

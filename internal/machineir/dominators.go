@@ -39,12 +39,15 @@ func (f *Func) Dominators() *Dominators {
 		}
 	}
 	rank[entry.ID], d.Parent[entry.ID] = -1, entry
+	// What one join's search has passed lies under its result so far. To stop there keeps a
+	// join of many edges linear.
+	passed, join := scratch.Take[int32](f.Temp(), n), int32(0)
 	common := func(a, b *Block) *Block {
-		for a != b {
+		for a != b && passed[b.ID] != join {
 			if rank[a.ID] > rank[b.ID] {
-				a = d.Parent[a.ID]
+				passed[a.ID], a = join, d.Parent[a.ID]
 			} else {
-				b = d.Parent[b.ID]
+				passed[b.ID], b = join, d.Parent[b.ID]
 			}
 		}
 		return a
@@ -57,6 +60,7 @@ func (f *Func) Dominators() *Dominators {
 				continue
 			}
 			var parent *Block
+			join++
 			for _, pred := range b.Preds {
 				switch {
 				case d.Parent[pred.ID] == nil:
