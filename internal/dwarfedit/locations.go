@@ -203,7 +203,7 @@ func (l *locator) coverPoints(f *function, old dwarfobj.Location, points []int) 
 }
 
 // calmPoints is how many points go by unchanged before coverPoints tries to leap.
-const calmPoints = 32
+const calmPoints = 128
 
 // turnsBackAfter reports whether the next point may go back to an earlier span, as that for
 // a callee does after a delay slot.
