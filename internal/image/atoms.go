@@ -160,8 +160,8 @@ func (c *cutter) addGap(start, end uint32) {
 }
 
 // patchesCode reports whether a type of relocation is for instructions.
-func (c *cutter) patchesCode(typ uint32) bool {
-	return c.formula(typ) >= branch && c.formula(typ) <= mipsHigh || !c.isARM() && c.formula(typ) >= fromTable && elf.R_MIPS(typ) != elf.R_MIPS_GPREL32
+func (im *image) patchesCode(typ uint32) bool {
+	return im.formula(typ) >= branch && im.formula(typ) <= mipsHigh || !im.isARM() && im.formula(typ) >= fromTable && elf.R_MIPS(typ) != elf.R_MIPS_GPREL32
 }
 
 func (c *cutter) fieldsIn(r listing.Range) []mir.PlacedRef {

@@ -8,19 +8,25 @@ package image
 import (
 	"bytes"
 	"debug/elf"
+	"math"
 	"slices"
+
+	"github.com/zrelink/zrelink/internal/object"
 )
 
+// These say how far outside its array a pointer is taken to lead, by how likely it is to mean
+// the code that it lands in.
 const (
-	// foldedReach is how far outside its array a pointer is taken to lead, if it could as
-	// well be to the code that it lands in. anchorReach is how far if it could hardly be.
+	// foldedReach is for one that could well mean it, and anchorReach for one that hardly could.
 	foldedReach = 256
 	anchorReach = 4096
+	// anyReach is for one that cannot. As in table[c-0x4e00], an index may start anywhere.
+	anyReach = math.MaxUint32
 )
 
 func (im *image) guardData() error {
 	for _, s := range im.loaded {
-		for _, r := range s.refs {
+		for i, r := range s.refs {
 			to := im.of[r.symbol.Section]
 			if to == nil || !to.isLoaded() || to.Flags&elf.SHF_EXECINSTR == 0 || r.transfers() || r.formula == marker {
 				continue
@@ -33,17 +39,13 @@ func (im *image) guardData() error {
 			case !r.bySection():
 			case r.formula == relative && from.isCode():
 				return refuse("%s holds a distance whose ends cannot be found", im.where(s, r))
-			case target.kind != data:
-				reach := uint32(foldedReach)
-				if from.isCode() && from != target && !im.isFunctionStart(to, r.to) {
-					reach = anchorReach
-				}
-				to.freezeToData(r.to, reach)
+			case target.kind != data || !to.bounds(r.to) || target == to.pieces[0] && im.crossesFiles(s, r):
+				im.freezeToData(to, r.to, im.reachOf(s, i))
 			}
 		}
 		for _, p := range s.pieces {
 			if p.kind == data && len(im.targetsIn(s, p.extent())) > 0 {
-				s.freezeToData(p.end(), foldedReach)
+				im.freezeToData(s, p.end(), foldedReach)
 			}
 		}
 	}
@@ -53,30 +55,86 @@ func (im *image) guardData() error {
 	return nil
 }
 
+// crossesFiles reports whether a reference by way of a section lands in another input than its
+// own. Merged strings aside, which do not come first as a vector table does, it cannot mean that.
+func (im *image) crossesFiles(s *section, r *ref) bool {
+	from, to := im.fileAt(s, r.at), im.fileAt(im.of[r.symbol.Section], r.to)
+	return from != nil && to != nil && from != to
+}
+
+// reachOf is the reach of a section's reference that may have landed outside its array.
+func (im *image) reachOf(s *section, index int) uint32 {
+	r := s.refs[index]
+	to := im.of[r.symbol.Section]
+	from, target, function := s.pieceAt(r.at), to.pieceAt(r.to), im.functionAt(to, r.to)
+	switch inside := to.has(r.to) && function != nil; {
+	case inside && (r.to == function.Value || from.kind != compiled && r.to == im.address(function)):
+		return foldedReach
+	case inside && im.isInJumpTable(s, index, function):
+		return foldedReach
+	case from.kind == compiled && inside && function == im.functionAt(s, r.at):
+		return anchorReach
+	case from.kind == compiled, from.kind == data && (target.kind == compiled || !to.bounds(r.to)):
+		return anyReach
+	case from.isCode() && from != target:
+		return anchorReach
+	}
+	return foldedReach
+}
+
+// isInJumpTable reports whether a reference is a word beside another that leads into the same function.
+func (im *image) isInJumpTable(s *section, index int, function *object.Symbol) bool {
+	r := s.refs[index]
+	return !im.patchesCode(r.typ) && slices.ContainsFunc(s.refs[max(index-1, 0):min(index+2, len(s.refs))], func(other *ref) bool {
+		return (other.at == r.at-wordSize || other.at == r.at+wordSize) && other.symbol == r.symbol &&
+			im.functionAt(im.of[r.symbol.Section], other.to) == function
+	})
+}
+
 func (im *image) isFunctionStart(s *section, addr uint32) bool {
 	addr = im.target.CodeOffset(addr)
 	return slices.ContainsFunc(im.symbolsIn(s.symbols, addr, addr+1), isFunction)
 }
 
-// freezeToData freezes the code between an address and any data within reach of it.
-func (s *section) freezeToData(addr, reach uint32) {
-	const why = "a pointer to data may lead into it"
-	at := s.indexAt(addr)
-	for _, step := range []int{-1, 1} {
-		for i := at + step; i >= 0 && i < len(s.pieces); i += step {
-			p := s.pieces[i]
-			if step < 0 && int64(addr)-int64(p.end()) > int64(reach) || step > 0 && int64(p.addr)-int64(addr) > int64(reach) {
-				break
-			}
-			if p.kind == data && p.size >= leastGap {
-				for _, between := range s.pieces[min(i, at) : max(i, at)+1] {
-					between.freeze(why)
-					between.separate = false
-				}
-				break
-			}
+// functionAt is the last function that starts at or before an address, or nil.
+func (im *image) functionAt(s *section, addr uint32) *object.Symbol {
+	for _, sym := range slices.Backward(im.symbolsIn(s.symbols, s.Addr, addr+1)) {
+		if isFunction(sym) {
+			return sym
 		}
 	}
+	return nil
+}
+
+// freezeToData freezes the code between an address and all data within reach of it. Only the
+// start of an array is ever far off, so data that comes earlier has to be near.
+func (im *image) freezeToData(s *section, addr, reach uint32) {
+	const why = "a pointer to data may lead into it"
+	place := int64(s.Addr) + int64(int32(addr-s.Addr)) // it may lie before the section
+	at := 0
+	if place > int64(s.Addr) {
+		at = s.indexAt(addr)
+	}
+	first, last := at, at
+	for i := at - 1; i >= 0 && place-int64(s.pieces[i].end()) <= int64(min(reach, anchorReach)); i-- {
+		if im.mayBeArray(s.pieces[i]) {
+			first = i
+		}
+	}
+	for i := at + 1; i < len(s.pieces) && int64(s.pieces[i].addr)-place <= int64(reach); i++ {
+		if im.mayBeArray(s.pieces[i]) {
+			last = i
+		}
+	}
+	for i := first; first < last && i <= last; i++ {
+		s.pieces[i].freeze(why)
+		s.pieces[i].separate = false
+	}
+}
+
+func (im *image) mayBeArray(p *piece) bool {
+	return p.kind == data && (p.size >= leastGap ||
+		slices.ContainsFunc(im.symbolsIn(p.section.symbols, p.addr, p.end()), func(sym *object.Symbol) bool { return sym.Type == elf.STT_OBJECT }))
 }
 
 // checkIndexes refuses the linker's own tables of unwind data where they lie among other

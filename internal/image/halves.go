@@ -6,7 +6,6 @@ import (
 	"debug/elf"
 	"errors"
 	"slices"
-	"sort"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/object"
@@ -48,10 +47,23 @@ func (im *image) joinMoves(s *section, fields []mir.PlacedRef, i int) (uint32, e
 			}
 		}
 	}
-	if !low && self.Symbol.Type != elf.STT_SECTION && uint16(self.Symbol.Value>>16) == uint16(self.Addend) {
-		return self.Symbol.Value, nil
+	if low || self.Symbol.Type == elf.STT_SECTION {
+		return 0, errHalf
 	}
-	return 0, errHalf
+	// The lower half has come by way of another register, or the movt stands alone.
+	var choices []uint32
+	for _, other := range fields[max(i-partnerWindow, 0):min(i+partnerWindow, len(fields))] {
+		if whole := fromSymbol(other.Addend); other.Symbol == self.Symbol && im.formula(other.Type) == armLow && !slices.Contains(choices, whole) {
+			choices = append(choices, whole)
+		}
+	}
+	if len(choices) == 0 {
+		choices = append(choices, self.Symbol.Value)
+	}
+	if choices = slices.DeleteFunc(choices, func(whole uint32) bool { return uint16(whole>>16) != uint16(self.Addend) }); len(choices) != 1 {
+		return 0, errHalf
+	}
+	return choices[0], nil
 }
 
 func (im *image) movedRegister(s *section, f *mir.PlacedRef) uint32 {
@@ -80,8 +92,8 @@ func (im *image) joinHalves(s *section, fields []mir.PlacedRef, i int) (uint32, 
 		return uint32(self.Addend), nil
 	}
 	to := im.of[self.Symbol.Section]
-	isLargeCode := to != nil && self.Symbol.Type == elf.STT_SECTION && to.Size() >= 1<<16 && to.Flags&elf.SHF_EXECINSTR != 0
-	if isLargeCode {
+	isCode := to != nil && self.Symbol.Type == elf.STT_SECTION && to.Flags&elf.SHF_EXECINSTR != 0
+	if isCode && to.Size() >= 1<<15 {
 		switch choices := im.choicesInFunction(s, fields, i); {
 		case len(choices) == 1:
 			return choices[0], nil
@@ -102,7 +114,7 @@ func (im *image) joinHalves(s *section, fields []mir.PlacedRef, i int) (uint32, 
 	switch {
 	case self.Symbol.Type != elf.STT_SECTION || to == nil:
 		return nearestTo(self.Symbol.Value, self), nil
-	case !isLargeCode:
+	case !isCode || to.Size() < 1<<16:
 		return nearestTo(to.Addr+to.Size()/2, self), nil
 	}
 	return 0, errHalf
@@ -130,7 +142,7 @@ type upperHalf struct {
 // its function. Where places 64 KiB apart give several, it looks for more evidence.
 func (im *image) choicesInFunction(s *section, fields []mir.PlacedRef, i int) (choices []uint32) {
 	self := &fields[i]
-	uppers := slices.DeleteFunc(slices.Clone(im.uppersByFunction(s, fields)[s.functionAt(self.Offset)]), func(u upperHalf) bool {
+	uppers := slices.DeleteFunc(slices.Clone(im.uppersByFunction(s, fields)[im.functionAt(s, s.Addr+self.Offset)]), func(u upperHalf) bool {
 		return fields[u.field].Symbol != self.Symbol || !serves(u.address, self)
 	})
 	for _, isLikely := range []func(upperHalf) bool{
@@ -157,24 +169,13 @@ func (im *image) uppersByFunction(s *section, fields []mir.PlacedRef) map[*objec
 				continue
 			}
 			if address, ok := im.upperAt(s, fields, i); ok {
-				if function := s.functionAt(fields[i].Offset); function != nil {
+				if function := im.functionAt(s, s.Addr+fields[i].Offset); function != nil {
 					s.uppers[function] = append(s.uppers[function], upperHalf{i, address})
 				}
 			}
 		}
 	}
 	return s.uppers
-}
-
-// functionAt is the last function that starts at or before an offset, or nil.
-func (s *section) functionAt(offset uint32) *object.Symbol {
-	after := sort.Search(len(s.symbols), func(i int) bool { return s.symbols[i].Value > s.Addr+offset })
-	for _, sym := range slices.Backward(s.symbols[:after]) {
-		if isFunction(sym) {
-			return sym
-		}
-	}
-	return nil
 }
 
 // upperAt returns the whole address of a field that holds an upper half, or loads one.
