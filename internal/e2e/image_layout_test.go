@@ -45,6 +45,12 @@ func TestImageKeepsWhatScriptsMean(t *testing.T) {
 		"fixed inside code": {
 			old: inside, new: ". = ALIGN(0x100) + 0x1010; __settings = .; KEEP(*(.settings))", check: "({ extern char __settings[]; opaque(__settings) % 0x100 == 0x10; })",
 		},
+		"fixed after a pattern": {
+			old: inside, new: "FILL(0xdeadbeef) . = ALIGN(0x100) + 0x1010; KEEP(*(.settings))", check: "*(const uint32_t *)opaque(&settings) && opaque(&settings) % 0x100 == 0x10",
+		},
+		"fixed word": {
+			old: "*(.rodata .rodata.*)", new: "*(.rodata .rodata.*) . = ALIGN(0x4000) + 0x110; LONG(0x5e771265)", check: "*(volatile uint32_t *)0x4110 == 0x5e771265",
+		},
 		"aligned inside code": {
 			old: inside, new: ". = ALIGN(16); __settings = .; KEEP(*(.settings))", check: "({ extern char __settings[]; opaque(__settings) % 16 == 0; })", shrinks: true,
 		},

@@ -29,22 +29,85 @@ func TestImageWithOffsetsFoldedIntoAddresses(t *testing.T) {
 		"*(.text .text.*)", "KEEP(*(.vectors)) *(EXCLUDE_FILE(*folded*) .text*) KEEP(*folded*(.text*)) *(.rodata .rodata.*)",
 	).Replace(string(toolchain.ReadFile(t, firmware+b.script))))
 	start := b.compileAll(t, "crt.c cortexm.c")
-	link := func(t *testing.T, offset int, sections string) string {
-		own := b.compileAll(t, imageSources+"folded.c", "-O0", sections, fmt.Sprint("-DOFFSET=", offset))
-		return b.linkImage(t, "ld", script, append(own, start...)...)
+	assembly := compileText(t, b.Target, "last_folded.s", ".syntax unified; .thumb; .text; .type last, %function; last: bx lr; .size last, 2")
+	link := func(t *testing.T, offset int, flag string, more ...string) string {
+		own := b.compileAll(t, imageSources+"folded.c", "-O0", flag, fmt.Sprint("-DOFFSET=", offset))
+		return b.linkImage(t, "ld", script, slices.Concat(own, start, more)...)
 	}
-	const apart, together = "-ffunction-sections", "-fno-function-sections"
-	letters := addressIn(t, link(t, 400, apart), "letters")
+	const plain = "-DPLAIN"
+	letters := addressIn(t, link(t, 400, plain), "letters")
 	for name, c := range map[string]struct {
-		offset   int
-		sections string
+		offset int
+		flag   string
+		more   []string
+		// costly says that much code has to stay as it is.
+		costly bool
 	}{
-		"near": {200, apart}, "own file": {400, together}, "far": {6000, apart}, "vectors": {letters - 24, apart}, "before flash": {0x100000, apart},
+		"near":                  {200, plain, nil, false},
+		"own file":              {400, "-fno-function-sections", nil, true},
+		"two":                   {500, "-DTWO", nil, false},
+		"after assembly":        {400, plain, []string{assembly}, false},
+		"string after assembly": {400, "-DSTRING", []string{assembly}, false},
+		"far":                   {6000, plain, nil, true},
+		"vectors":               {letters - 24, plain, nil, true},
+		"before flash":          {0x100000, plain, nil, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b.bootImage(t, shrink(t, link(t, c.offset, c.sections), zrelink.Oz), "")
+			output, report, err := zrelink.Optimize(toolchain.ReadFile(t, link(t, c.offset, c.flag, c.more...)), smallest)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if warnings := strings.Join(report.Objects[0].Warnings, "\n"); strings.Contains(warnings, "less an offset") != c.costly || !c.costly && warnings != "" {
+				t.Errorf("the warnings are %q", warnings)
+			}
+			b.bootImage(t, toolchain.WriteFile(t, "small.elf", output), "")
 		})
+	}
+}
+
+// An ALIGN that happens to leave no gap still counts.
+func TestImageKeepsAlignmentWithNoGap(t *testing.T) {
+	const source = `const int table[4] __attribute__((section(".table"))) = {1, 2, 3, 4};
+		int main(void) { const void *volatile p = table; return (unsigned)p % 128 ? 1 : 42; }`
+	b := imageM4
+	objects := append(b.compileAll(t, "crt.c cortexm.c", "-O0"), compileText(t, b.Target, "aligned.c", source, "-g"))
+	for name, rest := range map[string]string{
+		"symbol":  "KEEP(*(.pad)) before = .; . = ALIGN(128); aligned = .; *(.table) } > FLASH",
+		"section": "KEEP(*(.pad)) before = .; } > FLASH .table ALIGN(128) : { *(.table) } > FLASH",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			script := strings.Replace(string(toolchain.ReadFile(t, firmware+b.script)), "_etext = .; } > FLASH", rest, 1)
+			link := func(nops int) string {
+				pad := fmt.Sprintf(`__attribute__((section(".pad"))) void pad(void) { __asm__ volatile(".rept %d; nop; .endr"); }`, nops)
+				return b.linkImage(t, "ld", toolchain.WriteFile(t, "aligned.ld", script), append(slices.Clone(objects), compileText(t, b.Target, "pad.c", pad, "-Os", "-g"))...)
+			}
+			output, _, err := zrelink.Optimize(toolchain.ReadFile(t, link(-addressIn(t, link(0), "before")&127/2)), smallest)
+			if err != nil {
+				t.Fatal(err)
+			}
+			b.bootImage(t, toolchain.WriteFile(t, "small.elf", output), "")
+		})
+	}
+}
+
+// With everything in RAM, the symbol for the start of .bss belongs to the end of .data.
+func TestImageKeepsTheSizeOfZeroes(t *testing.T) {
+	t.Parallel()
+	const source = `extern char bss_start[], bss_size[]; int data = 5; char zeroes[64];
+		int _start(void) { char *volatile start = bss_start; return start[(int)bss_size] + zeroes[data]; }`
+	const script = `ENTRY(_start) SECTIONS { . = 0x20000100; .text : { *(.text*) } .data : { *(.data*) }
+		bss_start = .; .bss : { *(.bss*) } bss_end = .; bss_size = bss_end - bss_start; }`
+	b := imageM4
+	image := b.linkImage(t, "ld", toolchain.WriteFile(t, "ram.ld", script), compileText(t, b.Target, "ram.c", source, "-g"))
+	output, _, err := zrelink.Optimize(toolchain.ReadFile(t, image), smallest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	small := toolchain.WriteFile(t, "small.elf", output)
+	if end, want := addressIn(t, small, "bss_start")+addressIn(t, small, "bss_size"), addressIn(t, small, "zeroes")+64; end != want {
+		t.Errorf("clearing would end at %#x, not at %#x", end, want)
 	}
 }
 

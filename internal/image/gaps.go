@@ -55,8 +55,16 @@ func (im *image) readGaps() {
 		if !conventionalSection().MatchString(s.Name) && lowestBit(s.load) >= roundAddress {
 			im.keepLoadAddress(s, s.Addr, fmt.Sprintf("%q is loaded at %#x, which looks like a fixed address", s.Name, s.load))
 		}
+		if !conventionalSection().MatchString(s.Name) && s.run == nil {
+			s.pieces[0].keepAlignment(s.Addr)
+		}
 		im.readFill(s)
 	}
+}
+
+// keepAlignment is for an address that a script may have aligned, though it left no gap to show it.
+func (p *piece) keepAlignment(addr uint32) {
+	p.modulus = max(p.modulus, min(lowestBit(addr), roundAddress))
 }
 
 // explainGap returns the alignment that would leave a gap ahead of an address.
@@ -74,7 +82,13 @@ func explainGap(gap, addr, known uint32) (modulus uint32, explained bool) {
 func (im *image) readFill(s *section) {
 	for _, r := range im.bareRuns(s) {
 		p, bytes := s.pieceAt(r.End-1), s.bytes(r.Start, r.End)
-		if p.kind != data && p.kind != assembly || r.End > p.end() || !isFillByte(bytes[len(bytes)-1]) && len(bytes) < longFill {
+		if p.kind != data && p.kind != assembly || r.End > p.end() {
+			continue
+		}
+		if hasPatternedGap(bytes, r.Start == p.addr && p.kind == data && p.addr != s.Addr) {
+			im.keepAddress(s, r.End-1, "")
+		}
+		if !isFillByte(bytes[len(bytes)-1]) && len(bytes) < longFill {
 			continue
 		}
 		gap := uint32(fillLength(bytes))
@@ -84,6 +98,25 @@ func (im *image) readFill(s *section) {
 			im.keepAddress(s, r.End, "")
 		}
 	}
+}
+
+// hasPatternedGap finds the gaps that do not simply end in like bytes: those that FILL has
+// given a word to repeat, and those that a few words of the script's own follow.
+func hasPatternedGap(bytes []byte, afterCode bool) bool {
+	const mostWords = 4
+	for end := len(bytes); end > wordSize && len(bytes)-end <= mostWords*wordSize; end -= wordSize {
+		start := end - wordSize
+		for start > 0 && bytes[start-1] == bytes[start-1+wordSize] {
+			start--
+		}
+		if end == len(bytes) && fillLength(bytes) >= end-start {
+			return false
+		}
+		if end-start >= longFill || afterCode && start == 0 && end >= scriptGap {
+			return true
+		}
+	}
+	return false
 }
 
 // bareRun is bytes that no symbol's size covers, up to the next symbol or named address.

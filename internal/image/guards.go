@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/zrelink/zrelink/internal/listing"
 	"github.com/zrelink/zrelink/internal/object"
 )
 
@@ -39,8 +40,10 @@ func (im *image) guardData() error {
 			case !r.bySection():
 			case r.formula == relative && from.isCode():
 				return refuse("%s holds a distance whose ends cannot be found", im.where(s, r))
-			case target.kind != data || !to.bounds(r.to) || target == to.pieces[0] && im.crossesFiles(s, r):
-				im.freezeToData(to, r.to, im.reachOf(s, i))
+			case target.kindAt(r.to) != data || !to.bounds(r.to) || target == to.pieces[0] && im.crossesFiles(s, r):
+				if lost := im.freezeToData(to, r.to, im.reachOf(s, i)); lost >= worthWarning {
+					im.warn("%s may be an array's address less an offset, so %d bytes of code keep their size; `zrelink link` can shrink them", im.where(s, r), lost)
+				}
 			}
 		}
 		for _, p := range s.pieces {
@@ -66,27 +69,31 @@ func (im *image) crossesFiles(s *section, r *ref) bool {
 func (im *image) reachOf(s *section, index int) uint32 {
 	r := s.refs[index]
 	to := im.of[r.symbol.Section]
-	from, target, function := s.pieceAt(r.at), to.pieceAt(r.to), im.functionAt(to, r.to)
-	switch inside := to.has(r.to) && function != nil; {
-	case inside && (r.to == function.Value || from.kind != compiled && r.to == im.address(function)):
+	from, target, function := s.pieceAt(r.at).kindAt(r.at), to.pieceAt(r.to), im.functionAt(to, r.to)
+	inside := to.has(r.to) && function != nil
+	isOwn := inside && from == compiled && function == im.functionAt(s, r.at)
+	switch {
+	case inside && (r.to == function.Value || from != compiled && r.to == im.address(function)):
 		return foldedReach
-	case inside && im.isInJumpTable(s, index, function):
+	case inside && (isOwn || from != compiled) && im.isInJumpTable(s, index, function):
 		return foldedReach
-	case from.kind == compiled && inside && function == im.functionAt(s, r.at):
+	case isOwn:
 		return anchorReach
-	case from.kind == compiled, from.kind == data && (target.kind == compiled || !to.bounds(r.to)):
+	case from == compiled, from == data && (target.kind == compiled || !to.bounds(r.to) || im.crossesFiles(s, r)):
 		return anyReach
-	case from.isCode() && from != target:
+	case from == assembly && s.pieceAt(r.at) != target:
 		return anchorReach
 	}
 	return foldedReach
 }
 
-// isInJumpTable reports whether a reference is a word beside another that leads into the same function.
+// isInJumpTable reports whether a reference is a word, and the one before or after it leads
+// into the same function. A table of labels may have holes.
 func (im *image) isInJumpTable(s *section, index int, function *object.Symbol) bool {
+	const widestHole = 256 * wordSize
 	r := s.refs[index]
 	return !im.patchesCode(r.typ) && slices.ContainsFunc(s.refs[max(index-1, 0):min(index+2, len(s.refs))], func(other *ref) bool {
-		return (other.at == r.at-wordSize || other.at == r.at+wordSize) && other.symbol == r.symbol &&
+		return other != r && max(other.at, r.at)-min(other.at, r.at) <= widestHole && other.symbol == r.symbol &&
 			im.functionAt(im.of[r.symbol.Section], other.to) == function
 	})
 }
@@ -107,8 +114,9 @@ func (im *image) functionAt(s *section, addr uint32) *object.Symbol {
 }
 
 // freezeToData freezes the code between an address and all data within reach of it. Only the
-// start of an array is ever far off, so data that comes earlier has to be near.
-func (im *image) freezeToData(s *section, addr, reach uint32) {
+// start of an array is ever far off, so data that comes earlier has to be near. It returns how
+// many bytes could otherwise have been rewritten.
+func (im *image) freezeToData(s *section, addr, reach uint32) (lost uint32) {
 	const why = "a pointer to data may lead into it"
 	place := int64(s.Addr) + int64(int32(addr-s.Addr)) // it may lie before the section
 	at := 0
@@ -127,14 +135,23 @@ func (im *image) freezeToData(s *section, addr, reach uint32) {
 		}
 	}
 	for i := first; first < last && i <= last; i++ {
-		s.pieces[i].freeze(why)
-		s.pieces[i].separate = false
+		p := s.pieces[i]
+		if !p.rigid {
+			lost += p.size
+		}
+		p.freeze(why)
+		p.separate = false
 	}
+	return lost
 }
 
+// mayBeArray reports whether a piece has data that is more than alignment.
 func (im *image) mayBeArray(p *piece) bool {
-	return p.kind == data && (p.size >= leastGap ||
-		slices.ContainsFunc(im.symbolsIn(p.section.symbols, p.addr, p.end()), func(sym *object.Symbol) bool { return sym.Type == elf.STT_OBJECT }))
+	isArray := func(r listing.Range) bool {
+		return r.End-r.Start >= leastGap ||
+			slices.ContainsFunc(im.symbolsIn(p.section.symbols, r.Start, r.End), func(sym *object.Symbol) bool { return sym.Type == elf.STT_OBJECT })
+	}
+	return p.kind == data && isArray(p.extent()) || slices.ContainsFunc(p.inlaid, isArray)
 }
 
 // checkIndexes refuses the linker's own tables of unwind data where they lie among other

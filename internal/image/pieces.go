@@ -38,6 +38,8 @@ type piece struct {
 	// indexed says that the exception index covers it.
 	indexed bool
 	veneer  *veneer
+	// inlaid is the data in a piece of assembly, which may well be that of other files.
+	inlaid []listing.Range
 
 	// obj is the piece as a section of the object, and symbol names its start.
 	obj    *object.Section
@@ -55,6 +57,14 @@ func (p *piece) end() uint32  { return p.addr + p.size }
 func (p *piece) load() uint32 { return p.addr - p.section.Addr + p.section.load }
 func (p *piece) place() place { return p.section.place(p.addr) }
 func (p *piece) isCode() bool { return p.kind == compiled || p.kind == assembly }
+
+// kindAt tells apart the data in a piece of assembly.
+func (p *piece) kindAt(addr uint32) kind {
+	if slices.ContainsFunc(p.inlaid, func(r listing.Range) bool { return r.Has(addr) }) {
+		return data
+	}
+	return p.kind
+}
 
 func (p *piece) freeze(why string) {
 	if !p.rigid {
@@ -88,10 +98,12 @@ func (im *image) isTable(s *section) bool {
 	return im.isIndex(s.Section) || s.Name == ".ARM.extab" || s.Name == ".eh_frame" || strings.HasPrefix(s.Name, ".gcc_except_table")
 }
 
+// worthWarning is how many bytes of code must stay as they are for the user to be told.
+const worthWarning = 1024
+
 // cut divides a section into pieces. Data stays whole: a pointer may lead outside its
 // object, so no border in data can be trusted.
 func (im *image) cut(s *section) error {
-	const worthWarning = 1024 // bytes
 	switch {
 	case !s.isLoaded() || s.Flags&elf.SHF_EXECINSTR == 0 && !im.isTable(s):
 		s.pieces = []*piece{s.newPiece(s.Addr, s.end(), data)}
@@ -220,6 +232,9 @@ func (c *cutter) addPiece(g *group) error {
 		for _, a := range g.atoms {
 			if a.Start == p.addr || a.kind == data || !c.isARM() || len(c.symbolsIn(c.marks, a.Start, a.Start+1)) > 0 {
 				p.modulus = max(p.modulus, min(lowestBit(a.Start), c.Align))
+			}
+			if a.kind == data {
+				p.inlaid = append(p.inlaid, a.Range)
 			}
 			if a.kind == data && a.End-a.Start > widestConstant {
 				p.modulus = max(p.modulus, c.Align)

@@ -136,6 +136,9 @@ func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 	if fixed {
 		r.anchors[sym] = anchor{piece: p}
 	}
+	if fixed && p.kind != label && sym.Value < p.end() && r.isVisibleToScript(sym) && !conventionalSymbol().MatchString(sym.Name) {
+		p.keepAlignment(sym.Value)
+	}
 	// A constant is given to whichever section is at hand.
 	if round := lowestBit(sym.Value); r.mayBeConstant(sym) && (round >= roundAddress || !fixed && round >= longFill) {
 		r.keepAddress(s, sym.Value, fmt.Sprintf("symbol %q may be a constant", sym.Name))
@@ -173,6 +176,7 @@ func (r scriptReader) loose(sym *object.Symbol) anchor {
 			r.keepIfInside(value, doubt)
 		}
 		r.keepIfDistance(value, true, fmt.Sprintf("symbol %q may be a size", sym.Name))
+		r.keepIfReachesZeroes(value, fmt.Sprintf("symbol %q may be a size", sym.Name))
 	}
 	return anchor{}
 }
@@ -240,6 +244,21 @@ func (r scriptReader) keepIfDistance(size uint32, named bool, reason string) {
 		first, _ := from.section.labelAt(from.addr)
 		if last, _ := to.section.labelAt(to.addr); !first.pinned || !last.pinned || first.section.run != last.section.run {
 			r.keepDistance(first, last, reason)
+		}
+	}
+}
+
+// keepIfReachesZeroes is for the size of .bss, where the symbol for its start has been given to
+// the end of the section before. That end must stay, as .bss does.
+func (r scriptReader) keepIfReachesZeroes(size uint32, reason string) {
+	for _, zeroes := range r.sections {
+		if zeroes.Type != elf.SHT_NOBITS || !zeroes.allocated() || zeroes.Size() == 0 {
+			continue
+		}
+		for _, s := range r.loaded {
+			if zeroes.Addr-s.end() < scriptGap && s.end()+size-zeroes.end() < scriptGap {
+				r.keepAddress(s, s.end(), reason)
+			}
 		}
 	}
 }

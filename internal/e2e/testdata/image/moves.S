@@ -14,8 +14,11 @@ main:
 
 	.section .rodata
 	.balign 4
+before:
 	.fill WORDS, 4, 0x81234567
+	.size before, . - before
 	.global array
 array:
 	.fill 0x1000, 4, 0x87654321
 	.word 42
+	.size array, . - array
