@@ -311,3 +311,16 @@ func TestLinkClangLTO(t *testing.T) {
 		})
 	}
 }
+
+// A symbol that is set to the end of an array has the array's size, and so passes for the next variable.
+func TestLinkKeepsAnArrayThatIsNamedByItsEnd(t *testing.T) {
+	t.Parallel()
+	target := toolchain.M4
+	main := compileText(t, target, "main.c", `extern const int end[]; const int first[2] = {3, 4};
+		int main(void) { const int *volatile p = end, *volatile q = first; return p[-1] + q[0] != 25; }`)
+	arrays := compileText(t, target, "arrays.c", `const int array[2] = {11, 22}, other[2] = {1, 2};
+		__asm__(".global end; .set end, array + 8");`, "-fno-data-sections")
+	image := filepath.Join(t.TempDir(), "ends.elf")
+	linkWhole(t, smallest, target.LinkCommand(image, compileText(t, target, "reset.c", toolchain.CortexMReset, "-Os"), main, arrays)...)
+	target.Run(t, image)
+}

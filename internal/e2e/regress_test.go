@@ -89,6 +89,11 @@ func TestRegressPrograms(t *testing.T) {
 		{"vector_literal.c", toolchain.A32, clang, "-O2 -march=armv7-a -mfpu=neon", ""},
 		{"vector_literal.c", toolchain.Thumb2, clang, "-O2 -march=armv7-a -mfpu=neon", ""},
 		{"compare_in_delay_slot.c", toolchain.MIPSEL, gcc, "-O0", ""},
+		{"stray_address.c", toolchain.M4, gcc, "-O0 -fno-function-sections -DTABLE -DOFFSET=-300", ""},
+		{"stray_address.c", toolchain.M4, gcc, "-O0 -fno-function-sections -DIN_DATA -DOFFSET=-300", ""},
+		{"stray_address.c", toolchain.M4, gcc, "-O0 -DIN_DATA -DOFFSET=-8", ""},
+		{"stray_address.c", toolchain.MIPSEL, gcc, "-O0 -fno-function-sections -DOFFSET=-300", ""},
+		{"stray_address.c", toolchain.MIPSEL, gcc, "-O2 -fno-function-sections -DOFFSET=0x20000000", ""},
 		{"ropi_distance.c", toolchain.M4, clang, "-O0 -fropi -fno-function-sections", ""},
 	} {
 		r.each(t, func(t *testing.T, rewritten string) {

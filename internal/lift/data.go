@@ -23,6 +23,9 @@ type dataSection struct {
 	pieces []piece
 	refs   []mir.PlacedRef // by offset
 	whole  bool            // all of it is live
+	// names counts the sized symbols at each offset. One of several may mean the end of what
+	// lies before, as ".set end, array+8" inherits a size.
+	names map[uint32]int
 }
 
 type piece struct {
@@ -43,13 +46,18 @@ func (p *Program) divideData(table map[*object.Section]*dataSection) {
 		if s.Flags&elf.SHF_ALLOC == 0 || p.IsCode(s) || p.Describes(s) || !p.inLink(s) {
 			continue
 		}
-		d := &dataSection{Section: s, program: p, refs: byOffset(p.Refs[s])}
+		d := &dataSection{Section: s, program: p, refs: byOffset(p.Refs[s]), names: map[uint32]int{}}
 		if table[s] = d; d.merged() {
 			d.pieces = mergedEntries(s)
 		} else if p.compiled(s) {
 			for _, r := range p.variables()[s] {
 				d.pieces = append(d.pieces, piece{Range: r})
 			}
+		}
+	}
+	for _, sym := range p.File.Symbols {
+		if d := table[sym.Section]; d != nil && sym.Size > 0 {
+			d.names[sym.Value]++
 		}
 	}
 }
@@ -83,7 +91,7 @@ func mergedEntries(s *object.Section) (entries []piece) {
 
 // addData marks what a reference through a symbol of a data section may reach.
 func (r *reach) addData(d *dataSection, def *object.Symbol, ref *mir.Ref) {
-	offset, exact := def.Value, def.Size > 0 || d.merged()
+	offset, exact := def.Value, def.Size > 0 && d.names[def.Value] < 2 || d.merged()
 	if def.Type == elf.STT_SECTION {
 		offset, exact = offset+uint32(ref.Addend), d.merged() && !d.program.Target.IsPCRelative(ref.Type) && d.program.Target.Known(ref.Type)
 	}

@@ -38,6 +38,9 @@ func (p *Program) findLabels() {
 }
 
 func (p *Program) noteDataRef(from *object.Section, ref *mir.PlacedRef) {
+	if from.Flags&elf.SHF_ALLOC != 0 {
+		p.keepIfStray(nil, &ref.Ref)
+	}
 	u, offset := p.Locate(&ref.Ref)
 	switch {
 	case u == nil:
@@ -54,6 +57,9 @@ func (p *Program) noteDataRef(from *object.Section, ref *mir.PlacedRef) {
 
 func (p *Program) noteCodeRef(from *Unit, ref *mir.PlacedRef) {
 	u, offset := p.Locate(&ref.Ref)
+	if u != from || !from.absorbs(ref.Offset) {
+		p.keepIfStray(from, &ref.Ref)
+	}
 	switch {
 	case u == nil || p.Target.IsMarker(ref.Type):
 	case !p.Target.Known(ref.Type):

@@ -119,6 +119,8 @@ type Unit struct {
 	tables    []tableEntry
 	trace     *frameTrace
 	addresses FrameAddresses
+	// knownToSwitch says that its listing has been found to have an indirect jump.
+	knownToSwitch bool
 	// unsureOf is the sections in which it refers to a place that is not known for certain.
 	unsureOf []*object.Section
 	// neverExits says that the unit has no return and no tail call.
@@ -216,7 +218,7 @@ func (p *Program) sortSymbols() {
 		if mode, mapping := p.Target.Mode(sym); mapping {
 			s.marks = append(s.marks, modeMark{sym.Value, mode})
 		} else {
-			s.symbols = append(s.symbols, sym)
+			s.symbols, s.hasVariables = append(s.symbols, sym), s.hasVariables || sym.Type == elf.STT_OBJECT
 		}
 	}
 	for _, s := range p.Sections {

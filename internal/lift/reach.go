@@ -179,7 +179,7 @@ func (r *reach) follow(from *Program, ref *mir.Ref, indirect bool) {
 		r.addSection(s)
 	case to == nil || skewed && indirect:
 		r.addSection(s)
-	case indirect && to.labels[offset] == fromData && to.Raw != nil && to.text.Compiled:
+	case indirect && to.labels[offset] == fromData && to.Raw != nil && to.text.Compiled && !s.frozen:
 		// A jump table is of use only to its own function.
 	default:
 		to.exported = to.exported || indirect || def.Type == elf.STT_GNU_IFUNC

@@ -26,6 +26,8 @@ type Section struct {
 	// immovable says that whatever describes the section cannot follow any change to it.
 	immovable bool
 	frozen    bool
+	// hasVariables says that some of its symbols are for data.
+	hasVariables bool
 }
 
 // modeMark says what the bytes from an offset on are.

@@ -126,8 +126,18 @@ func (p *proof) matchPlaces(k *knowledge, old, next term.Term) bool {
 			return true
 		}
 	}
+	if from.offset > uint32(len(from.Bytes)) {
+		return isUnmoved(from, to)
+	}
 	size := from.dataEnd(from.offset) - from.offset
 	return size > 0 && (to.offset-from.offset)%min(4, from.offset&-from.offset|4) == 0 && p.sameBytes(from, to, size) == size
+}
+
+// isUnmoved reports whether two places are the same in a section in which nothing has changed.
+// They may lie outside it, as an offset that is folded into an address can lead anywhere.
+func isUnmoved(from, to place) bool {
+	return from.other == to.section && from.offset == to.offset &&
+		!slices.ContainsFunc(from.functions, func(f *function) bool { return f.Fate != Kept || f.NewStart != f.Start })
 }
 
 // sameBytes returns how far from two places the bytes and the relocations agree, up to a size.
@@ -202,7 +212,7 @@ func (p *proof) sameAddress(a, b term.Term) bool {
 	}
 	f := from.functionAt(from.offset)
 	if f == nil {
-		return false
+		return isUnmoved(from, to)
 	}
 	if f.Fate == Kept {
 		return from.offset-f.Start == to.offset-f.NewStart
