@@ -125,3 +125,21 @@ func TestImageWithHalvesInTwoRegisters(t *testing.T) {
 	}
 	b.bootImage(t, small, "")
 }
+
+func TestImageKeepsThreadDataBesideItsZeroes(t *testing.T) {
+	t.Parallel()
+	const source = `__thread int data = 5, zero; void *__aeabi_read_tp(void) { return 0; }
+		int _start(int a) { int b = a * a, c = b + a; return data + zero + c; }`
+	const script = `ENTRY(_start) SECTIONS { . = 0x110; .text : { *(.text*) }
+		.tdata : { data_start = .; *(.tdata*) } .tbss : { zero_start = .; *(.tbss*) } }`
+	b := imageM4
+	image := b.linkImage(t, "ld", toolchain.WriteFile(t, "tls.ld", script), compileText(t, b.Target, "tls.c", source, "-g", "-O0"))
+	output, _, err := zrelink.Optimize(toolchain.ReadFile(t, image), smallest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	small := toolchain.WriteFile(t, "small.elf", output)
+	if distance := addressIn(t, small, "zero_start") - addressIn(t, small, "data_start"); distance != 4 {
+		t.Errorf("the zeroes start %d bytes into the block", distance)
+	}
+}

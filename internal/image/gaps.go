@@ -5,6 +5,7 @@ package image
 // where the gap may have closed by chance.
 
 import (
+	"debug/elf"
 	"fmt"
 	"slices"
 
@@ -58,8 +59,18 @@ func (im *image) readGaps() {
 		if !conventionalSection().MatchString(s.Name) && s.run == nil {
 			s.pieces[0].keepAlignment(s.Addr)
 		}
+		if im.startsThreadBlock(s) {
+			im.keepAddress(s, s.Addr, fmt.Sprintf("%q must stay next to the thread-local zeroes", s.Name))
+		}
 		im.readFill(s)
 	}
+}
+
+// startsThreadBlock reports whether a section is .tdata, and .tbss, which never moves, goes with it.
+func (im *image) startsThreadBlock(s *section) bool {
+	return s.Flags&elf.SHF_TLS != 0 && slices.ContainsFunc(im.sections, func(other *section) bool {
+		return other.Flags&elf.SHF_TLS != 0 && other.Type == elf.SHT_NOBITS && other.Size() > 0
+	})
 }
 
 // keepAlignment is for an address that a script may have aligned, though it left no gap to show it.

@@ -148,7 +148,9 @@ func (im *image) freezeToData(s *section, addr, reach uint32) (lost uint32) {
 // mayBeArray reports whether a piece has data that is more than alignment.
 func (im *image) mayBeArray(p *piece) bool {
 	isArray := func(r listing.Range) bool {
-		return r.End-r.Start >= leastGap ||
+		size := r.End - r.Start
+		isFill := size < p.section.Align && fillLength(p.section.bytes(r.Start, r.End)) == int(size)
+		return size >= leastGap && !isFill ||
 			slices.ContainsFunc(im.symbolsIn(p.section.symbols, r.Start, r.End), func(sym *object.Symbol) bool { return sym.Type == elf.STT_OBJECT })
 	}
 	return p.kind == data && isArray(p.extent()) || slices.ContainsFunc(p.inlaid, isArray)

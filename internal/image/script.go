@@ -256,7 +256,9 @@ func (r scriptReader) keepIfReachesZeroes(size uint32, reason string) {
 			continue
 		}
 		for _, s := range r.loaded {
-			if zeroes.Addr-s.end() < scriptGap && s.end()+size-zeroes.end() < scriptGap {
+			namesStart := func(sym *object.Symbol) bool { return sym.Value == s.end() && r.referenced[sym] && r.isScriptLike(sym) }
+			if zeroes.Addr-s.end() < scriptGap && s.end()+size-zeroes.end() < scriptGap && slices.ContainsFunc(s.symbols, namesStart) &&
+				!slices.ContainsFunc(zeroes.symbols, namesStart) {
 				r.keepAddress(s, s.end(), reason)
 			}
 		}
