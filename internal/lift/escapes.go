@@ -26,6 +26,8 @@ func (m *slotMap) findReach() *hold.Error {
 	if m.spillsAddress(stepped) {
 		stepped, unoptimized, paramsSafe = true, false, paramsSafe && m.takesNoStackArgs()
 	}
+	// Even a scalar can be indexed, by the byte.
+	paramsSafe = paramsSafe && !(stepped && m.hasParamsInMemory())
 	above := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset >= m.saves.End && (e.stepped || !unoptimized) })
 	noSaves := m.saves.Start == m.saves.End
 	m.rigid = stepped && (above || !paramsSafe) || noSaves && (above || !paramsSafe)
@@ -79,6 +81,11 @@ func (m *slotMap) takesNoStackArgs() bool {
 	return signature != nil && signature.ArgsKnown && signature.StackArgs == 0
 }
 
+// hasParamsInMemory reports whether any parameter may lie above the saved registers.
+func (m *slotMap) hasParamsInMemory() bool {
+	return !m.takesNoStackArgs() || slices.ContainsFunc(m.accesses, func(a access) bool { return a.End > m.saves.End })
+}
+
 // spillsAddress reports whether a stash that may lead anywhere is in a word that is
 // loaded and is no variable. A number counts only if some address is stepped.
 func (m *slotMap) spillsAddress(stepped bool) bool {
@@ -121,7 +128,7 @@ func (m *slotMap) narrowReach(stepped bool) {
 			// Code that counts from 1 passes the address of the element before an array.
 			approach.Start -= (v.End - v.Start) / 2
 		}
-		if pointedAt(approach) || stepped && !v.scalar {
+		if pointedAt(approach) || stepped && (!v.scalar || m.isAtBase(v.Extent)) {
 			kept = append(kept, object)
 		}
 	}
@@ -133,4 +140,14 @@ func (m *slotMap) narrowReach(stepped bool) {
 		}
 	}
 	m.reachable = join(kept)
+}
+
+// isAtBase reports whether a variable is the first of the locals or of the parameters in
+// memory. GCC has its address in a register that it later replaces by sp and a number, and
+// then adds that number to the index.
+func (m *slotMap) isAtBase(v mir.Extent) bool {
+	isFirstFrom := func(base int32) bool {
+		return v.Start >= base && !m.described.overlaps(mir.Extent{Start: base, End: v.Start})
+	}
+	return isFirstFrom(0) || isFirstFrom(m.saves.End) || m.abi.HomeBytes > 0 && isFirstFrom(m.bottom)
 }
