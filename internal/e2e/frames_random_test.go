@@ -46,7 +46,8 @@ func indexedScalarFunction(random *rand.Rand, name string) (definition, call str
 		locals = slices.Insert(locals, random.IntN(len(locals)+1), "byte z["+size+"];")
 		result, fill = result+" + z[(i - K) & 3]", pick("z[i & 3] = 1;", "fill(z);")
 	}
-	element := pick("((byte *)&X)[i - K]", "((byte *)&X)[i - K]", "(*((byte *)&X + i - K))", "(&((byte *)&X)[i])[-K]", "((byte *)(&X + 1))[K - i]")
+	element := pick("((byte *)&X)[i - K]", "((byte *)&X)[i - K]", "(*((byte *)&X + i - K))", "(&((byte *)&X)[i])[-K]", "((byte *)(&X + 1))[K - i]",
+		"(i ? (byte *)&X : (byte *)&l0)[i - K]", "(*(byte *)((int)&X - K + i))", "(*(byte *)(({ unsigned k = (unsigned)&X - K; k; }) + i))")
 	use := strings.ReplaceAll(pick("s = E;", "E = 7;", "s = peek(&E);", "for (int j = 0; j < 2; j++) s += E++;"), "E", element)
 	body := strings.NewReplacer("X", pick(first, "l0", pick(variables...)), "K", pick("0", "0", "1", "16", "400")).
 		Replace(fmt.Sprintf("unsigned s = 0; %s i += K; %s return %s;", fill, use, result))

@@ -20,6 +20,7 @@ func (m *slotMap) findReach() *hold.Error {
 		}
 		return nil
 	}
+	m.addSources()
 	unoptimized := m.unoptimizedRegs() != 0 && !m.guarded
 	paramsSafe := m.facts != nil && !m.facts.AddressableParams
 	stepped := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.stepped })
@@ -65,6 +66,20 @@ func (m *slotMap) findReach() *hold.Error {
 		m.narrowReach(stepped)
 	}
 	return nil
+}
+
+// addSources lets an address escape with one that was made from it. In (c ? &a : &b)[i-4], GCC
+// subtracts from each address before it chooses, so that neither is in its variable.
+func (m *slotMap) addSources() {
+	for i := 0; i < len(m.escapes); i++ {
+		offset := m.escapes[i].offset
+		for _, source := range m.sources[offset] {
+			// It has to stay as far from its source, wherever it has landed.
+			crosses := (source < m.saves.Start) != (offset < m.saves.Start) || (source < m.saves.End) != (offset < m.saves.End)
+			m.escapes = append(m.escapes, escape{offset: source, stepped: crosses})
+		}
+		delete(m.sources, offset)
+	}
 }
 
 // keepWhole makes all of a frame with no saves part of the incoming area.

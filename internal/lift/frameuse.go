@@ -2,6 +2,7 @@ package lift
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -20,7 +21,9 @@ type frameUse struct {
 	fillers   []mir.Extent
 	accesses  []access
 	escapes   []escape
-	stashes   []stash
+	// sources holds, in unoptimised code, the addresses that each was made from by adding a number.
+	sources map[int32][]int32
+	stashes []stash
 	// outgoing is the most that any callee may use above sp, and forwarded the
 	// most that a tail call may. Either may be UnknownStackArgs.
 	outgoing, forwarded int32
@@ -155,6 +158,14 @@ func (f *frameUse) visit(m *moment) {
 	case m.computesAddress():
 		if dst := in.Args[0].Reg; !f.hasBases.Has(dst) {
 			f.bases[dst], f.hasBases = m.result.n, f.hasBases|dst.Set()
+		}
+		for r := range (m.named & m.addresses &^ abi.bases & f.unoptimizedRegs()).All() {
+			if f.sources == nil {
+				f.sources = map[int32][]int32{}
+			}
+			if from, to := m.n[r], m.result.n; from != to && !slices.Contains(f.sources[to], from) {
+				f.sources[to] = append(f.sources[to], from)
+			}
 		}
 		return
 	case (m.made | in.Writes).Has(abi.SP):
