@@ -119,3 +119,15 @@ func TestLTOObjectsPassThrough(t *testing.T) {
 		}
 	}
 }
+
+// A function that ends in a trap seems to fall into the next, whose address is no stray one for that.
+func TestAddressOfAFunctionAfterATrap(t *testing.T) {
+	t.Parallel()
+	const source = `void stop(int x) { __asm__ volatile("teq $0, %0" : : "r"(x)); __builtin_unreachable(); }
+		static int next(int x) { return x + 1; }
+		int (*choose(int x))(int) { int y = x * 2; return y ? next : 0; }`
+	_, report := optimize(t, compileText(t, toolchain.MIPS, "trap.c", source, "-O0"), zrelink.Options{})
+	if f := functionsByName(report)["choose"]; f.Tier != "full" {
+		t.Errorf("choose is %s: %s", f.Tier, f.Detail)
+	}
+}

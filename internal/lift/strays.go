@@ -42,6 +42,8 @@ func (p *Program) strays(from *Unit, ref *mir.Ref) bool {
 		return true
 	case offset == to.Start || offset >= to.End || len(to.entries) == 0 || !to.text.Compiled || to.listing == nil:
 		return false
+	case slices.ContainsFunc(to.entries, func(entry *object.Symbol) bool { return p.SymbolOffset(entry) == offset }):
+		return false // a function that another falls into
 	case from == nil:
 		return to.listing.Problem == nil && !to.jumpsIndirectly()
 	}
