@@ -273,3 +273,18 @@ func TestImageTraps(t *testing.T) {
 		}
 	}
 }
+
+// lld gives an image the attributes of its first input, which say nothing of the others.
+func TestImageWithAssemblyFirst(t *testing.T) {
+	t.Parallel()
+	b := imageM4
+	first := compileText(t, b.Target, "first.s", ".syntax unified; .thumb; .text; nop")
+	image := filepath.Join(t.TempDir(), "first.elf")
+	objects := append(b.compileAll(t, "crt.c cortexm.c", "-O0"), compileText(t, b.Target, "main.c", "int main(void) { int a = 6, b = 7; return a * b; }", "-g"))
+	toolchain.Output(t, append([]string{"ld.lld-19", "--emit-relocs", "-T", firmware + b.script, "-o", image, first}, objects...)...)
+	output, report := optimize(t, image, zrelink.Options{})
+	if f := functionsByName(report)["main"]; f.Tier != "full" {
+		t.Errorf("main is %s: %s", f.Tier, f.Reason)
+	}
+	b.bootImage(t, toolchain.WriteFile(t, "small.elf", output), "")
+}

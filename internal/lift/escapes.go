@@ -27,8 +27,9 @@ func (m *slotMap) findReach() *hold.Error {
 	if m.spillsAddress(stepped) {
 		stepped, unoptimized, paramsSafe = true, false, paramsSafe && m.takesNoStackArgs()
 	}
-	// Even a scalar can be indexed, by the byte.
-	paramsSafe = paramsSafe && !(stepped && m.hasParamsInMemory())
+	if stepped && m.hasParamsInMemory() {
+		paramsSafe = false // even a scalar can be indexed, by the byte
+	}
 	above := slices.ContainsFunc(m.escapes, func(e escape) bool { return e.offset >= m.saves.End && (e.stepped || !unoptimized) })
 	noSaves := m.saves.Start == m.saves.End
 	m.rigid = stepped && (above || !paramsSafe) || noSaves && (above || !paramsSafe)

@@ -72,7 +72,12 @@ func (p *Program) inLink(s *object.Section) bool {
 
 // compiled reports whether a compiler made a section.
 func (p *Program) compiled(s *object.Section) bool {
-	return p.Target.Compiled() && (p.View == nil || !p.View.Assembly[s])
+	if p.View != nil {
+		if isAssembly, known := p.View.Assembly[s]; known {
+			return !isAssembly
+		}
+	}
+	return p.Target.Compiled()
 }
 
 // definition is the symbol that a reference through another reaches, as far as is known.

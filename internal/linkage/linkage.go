@@ -24,8 +24,8 @@ type View struct {
 	// Kept holds the sections of which every byte is needed, whatever refers to it.
 	// Unwind tables are never among them: they live and die with their functions.
 	Kept map[*object.Section]bool
-	// Assembly holds the sections that no compiler is known to have made, though their
-	// object says so. A linked image, which is one object, has both kinds.
+	// Assembly says of some sections whether no compiler is known to have made them, whatever
+	// their object says. A linked image, which is one object, has both kinds.
 	Assembly map[*object.Section]bool
 	// Fixed holds the sections of code whose bytes must stay as they are, and says why.
 	Fixed map[*object.Section]string
