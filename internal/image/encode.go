@@ -53,6 +53,13 @@ func (o *output) encode() ([]byte, error) {
 		}
 		index += 1 + min(len(s.out.Relocs), 1) // each table of relocations follows its section
 	}
+	// LLVM's tools want even a segment with no bytes to start inside the file.
+	segments := o.programHeaders(offsets, sizes)
+	for _, h := range segments {
+		if missing := alignUp(h.Off, wordSize) - uint32(len(data)); h.Filesz == 0 && missing <= h.Align {
+			data = append(data, make([]byte, missing)...)
+		}
+	}
 	header.Entry, header.Shoff = o.newEntry(), uint32(len(data))
 	header.Phoff, header.Phentsize, header.Phnum = elfext.HeaderSize, programHeaderSize, uint16(len(o.segments))
 	if data, err = binary.Append(data, order, headers); err != nil {
@@ -61,7 +68,7 @@ func (o *output) encode() ([]byte, error) {
 	if _, err = binary.Encode(data, order, header); err != nil {
 		return nil, err
 	}
-	_, err = binary.Encode(data[header.Phoff:], order, o.programHeaders(offsets, sizes))
+	_, err = binary.Encode(data[header.Phoff:], order, segments)
 	return data, err
 }
 
