@@ -23,7 +23,7 @@ func (im *image) findRoots() map[*object.Symbol]bool {
 			if strings.HasPrefix(sym.Name, "__aeabi_unwind_cpp_pr") {
 				seeds = append(seeds, s.pieceAt(at))
 			}
-			if a, anchored := im.anchors[sym]; anchored && im.referenced[sym] && a.piece.addr+a.piece.size == at {
+			if p := im.anchors[sym].piece; p != nil && im.referenced[sym] && p.end() == at {
 				im.openAt(s, at)
 			}
 		}

@@ -2,6 +2,7 @@ package regalloc
 
 import (
 	"fmt"
+	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
 	"github.com/zrelink/zrelink/internal/scratch"
@@ -27,6 +28,10 @@ func (a *allocator) finish() error {
 			}
 			return idle || in.Op == mir.Undef || in.Op == mir.Entry && b.ID == 0
 		})
+		// What a branch itself writes cannot be moved afterwards.
+		if i := slices.IndexFunc(b.Insts, (*mir.Inst).EndsBlock); i >= 0 && i < len(b.Insts)-1 {
+			return fmt.Errorf("%w after %s at %#x", ErrNoRegister, b.Insts[i].Op.Name, b.Insts[i].Origin)
+		}
 	}
 	a.fn.Virtuals = 0
 	return nil

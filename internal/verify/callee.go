@@ -124,6 +124,7 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 	f, name, sure := meaning.function, meaning.name, meaning.function != nil
 	if sym := u.globals[Old][name]; sym != nil && sym.Section != nil && isFunction(sym) {
 		f = p.sections[sym.Section].entryAt(sym.Value &^ 1)
+		sure = sure && f != nil
 	}
 	if f == nil && name == "" {
 		name = p.sideEntryName(pt)

@@ -94,6 +94,9 @@ func (p *proof) branch(s *state, from, to *point) {
 func (p *proof) surveyStep(s *state) bool {
 	h := &s.halves[Old]
 	pt := h.at
+	if p.decode(pt) && pt.owner == nil {
+		p.giveUp("the old code goes where no function is")
+	}
 	if !p.decode(pt) || !pt.owner.holds(Old, pt.Offset|1) {
 		return false
 	}
