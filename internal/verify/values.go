@@ -218,8 +218,10 @@ func (m *pairMap) find(key uint64) *pairEntry {
 }
 
 func (m *pairMap) get(key uint64) (value, bool) {
-	e := m.find(key)
-	return e.value, e.epoch == m.epoch
+	if e := m.find(key); e.epoch == m.epoch {
+		return e.value, true
+	}
+	return 0, false
 }
 
 func (m *pairMap) put(key uint64, v value) value {
