@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -88,5 +89,22 @@ func TestOsCallsNoNewCode(t *testing.T) {
 	}
 	if got, want := toolchain.M4.Run(t, toolchain.M4.Link(t, path)), toolchain.M4.Run(t, toolchain.M4.Link(t, object)); got != want {
 		t.Errorf("printed %q, want %q", got, want)
+	}
+}
+
+func TestCopiedFunctionsLeanOnNothing(t *testing.T) {
+	for _, target := range toolchain.Targets {
+		for _, flags := range []string{"-O0", "-Os", "-Os -mlong-calls -fno-function-sections"} {
+			t.Run(target.Name+strings.ReplaceAll(flags, " ", ""), func(t *testing.T) {
+				t.Parallel()
+				object := target.Compile(t, filepath.Join(testdata, "regress", "copied_code.c"), strings.Fields(flags)...)
+				target.Run(t, target.Link(t, object))
+				output, report := optimize(t, object, zrelink.Options{Level: zrelink.Oz, MeasurePasses: true})
+				target.Run(t, target.Link(t, toolchain.WriteFile(t, "copied.o", output)))
+				if called := functionsByName(report)["second_called"]; target.Name == toolchain.M4.Name && called.Saved["outline"] == 0 {
+					t.Errorf("a function that is only called shares nothing: %+v", called)
+				}
+			})
+		}
 	}
 }

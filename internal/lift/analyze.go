@@ -27,6 +27,7 @@ func (l *Link) Analyze(a Analysis) {
 			u.noteCalls()
 		}
 	}
+	l.findCopied()
 	l.iterate(func(u *Unit, _ func(*Unit)) bool { return u.growClobbers() })
 	l.iterate((*Unit).growLiveness)
 	l.each((*Unit).applySummaries)

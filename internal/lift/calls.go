@@ -12,6 +12,8 @@ import mir "github.com/zrelink/zrelink/internal/machineir"
 type summary struct {
 	// exported says that it may be called from where no call is seen.
 	exported bool
+	// copied says that the program may run a copy of it.
+	copied bool
 	// pinned says that it stays whatever refers to it.
 	pinned bool
 	// fitted says that it owes its callers no more than they read.

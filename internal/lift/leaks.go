@@ -1,6 +1,10 @@
 package lift
 
-import mir "github.com/zrelink/zrelink/internal/machineir"
+import (
+	"iter"
+
+	mir "github.com/zrelink/zrelink/internal/machineir"
+)
 
 // A function is exported if it may be called from where no call is seen. Reach marks
 // those that data or the outside names, and this file those whose address code lets go.
@@ -42,32 +46,44 @@ func (p *Program) unitNamed(ref *mir.Ref) *Unit {
 	return to
 }
 
-// findAddressed returns the units whose address this one loads for more than a call.
+// findAddressed returns the units whose address this one loads for more than a call, but for
+// those that are exported anyway.
 func (u *Unit) findAddressed() (units []*Unit) {
-	p, search := u.program, holderSearch{Unit: u}
-	for _, b := range u.Func.Blocks {
-		for i, in := range b.Insts {
-			for k := range in.Args {
-				switch arg := &in.Args[k]; {
-				case arg.Kind == mir.KindConst:
-					for r := range arg.Const().Refs {
-						if to := p.unitNamed(&arg.Const().Refs[r].Ref); to != nil {
-							units = append(units, to)
+	for _, to := range u.addressesLetGo(func(to *Unit) bool { return !to.exported }) {
+		units = append(units, to)
+	}
+	return units
+}
+
+// addressesLetGo yields where the address of a wanted unit is loaded for more than calls that
+// say whom they call.
+func (u *Unit) addressesLetGo(wanted func(*Unit) bool) iter.Seq2[place, *Unit] {
+	return func(yield func(place, *Unit) bool) {
+		p, search := u.program, holderSearch{Unit: u}
+		for _, b := range u.Func.Blocks {
+			for i, in := range b.Insts {
+				for k := range in.Args {
+					switch arg := &in.Args[k]; {
+					case arg.Kind == mir.KindConst:
+						for r := range arg.Const().Refs {
+							if to := p.unitNamed(&arg.Const().Refs[r].Ref); to != nil && wanted(to) && !yield(place{b, i}, to) {
+								return
+							}
 						}
-					}
-				case arg.Kind == mir.KindRef && in.Flow != mir.Call && in.Flow != mir.TailCall:
-					to, _ := p.Resolve(arg.Ref())
-					if to == nil || to.exported || p.Target.IsMarker(arg.Ref().Type) {
-						continue
-					}
-					if whole, upper := u.machine.LoadsAddress(in); !upper && (!whole || !search.onlyCalls(place{b, i + 1}, in.Args[0].Reg, to)) {
-						units = append(units, to)
+					case arg.Kind == mir.KindRef && in.Flow != mir.Call && in.Flow != mir.TailCall:
+						to, _ := p.Resolve(arg.Ref())
+						if to == nil || !wanted(to) || p.Target.IsMarker(arg.Ref().Type) {
+							continue
+						}
+						whole, upper := u.machine.LoadsAddress(in)
+						if !upper && (!whole || !search.onlyCalls(place{b, i + 1}, in.Args[0].Reg, to)) && !yield(place{b, i}, to) {
+							return
+						}
 					}
 				}
 			}
 		}
 	}
-	return units
 }
 
 // holderSearch follows the registers that hold the address of a unit.

@@ -44,7 +44,8 @@ func (r *run) prepareCalls() {
 	})
 	r.KeepFramePointer = r.KeepFramePointer || r.link.WalksFrames()
 	for _, u := range r.units {
-		r.jobs[u].gone = u.Dead
+		j := r.jobs[u]
+		j.gone, j.unshared = u.Dead, j.unshared || u.MayBeCopied()
 	}
 	optimizes := r.Level == O2 || r.Level.mergesCode()
 	r.link.Fit(lift.Fitting{
