@@ -77,15 +77,11 @@ func TestImageKeepsWhatScriptsMean(t *testing.T) {
 			objects := append(b.compileAll(t, imageSources+"layout.c", "-DEXTRA="+c.check), start...)
 			for _, linker := range linkerNames {
 				image := b.linkImage(t, linker, layoutScript(t, c.old, c.new), objects...)
-				output, report, err := zrelink.Optimize(toolchain.ReadFile(t, image), smallest)
-				if err != nil {
-					t.Fatal(err)
-				}
-				warnings := strings.Join(report.Objects[0].Warnings, "\n")
+				small, warnings := shrinkWithWarnings(t, image)
 				if !strings.Contains(warnings, c.warning) || c.warning != "" && !strings.Contains(warnings, "zrelink link") {
 					t.Errorf("%s: the warnings are %q", linker, warnings)
 				}
-				before, after := flashSize(t, image), b.bootImage(t, toolchain.WriteFile(t, "small.elf", output), layoutChecked)
+				before, after := flashSize(t, image), b.bootImage(t, small, layoutChecked)
 				if after > before || after < before != c.shrinks {
 					t.Errorf("%s: the flash file went from %d bytes to %d", linker, before, after)
 				}

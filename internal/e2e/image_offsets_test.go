@@ -54,14 +54,11 @@ func TestImageWithOffsetsFoldedIntoAddresses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			output, report, err := zrelink.Optimize(toolchain.ReadFile(t, link(t, c.offset, c.flag, c.more...)), smallest)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if warnings := strings.Join(report.Objects[0].Warnings, "\n"); strings.Contains(warnings, "less an offset") != c.costly || !c.costly && warnings != "" {
+			small, warnings := shrinkWithWarnings(t, link(t, c.offset, c.flag, c.more...))
+			if strings.Contains(warnings, "less an offset") != c.costly || !c.costly && warnings != "" {
 				t.Errorf("the warnings are %q", warnings)
 			}
-			b.bootImage(t, toolchain.WriteFile(t, "small.elf", output), "")
+			b.bootImage(t, small, "")
 		})
 	}
 }
@@ -83,11 +80,8 @@ func TestImageKeepsAlignmentWithNoGap(t *testing.T) {
 				pad := fmt.Sprintf(`__attribute__((section(".pad"))) void pad(void) { __asm__ volatile(".rept %d; nop; .endr"); }`, nops)
 				return b.linkImage(t, "ld", toolchain.WriteFile(t, "aligned.ld", script), append(slices.Clone(objects), compileText(t, b.Target, "pad.c", pad, "-Os", "-g"))...)
 			}
-			output, _, err := zrelink.Optimize(toolchain.ReadFile(t, link(-addressIn(t, link(0), "before")&127/2)), smallest)
-			if err != nil {
-				t.Fatal(err)
-			}
-			b.bootImage(t, toolchain.WriteFile(t, "small.elf", output), "")
+			small, _ := shrinkWithWarnings(t, link(-addressIn(t, link(0), "before")&127/2))
+			b.bootImage(t, small, "")
 		})
 	}
 }
@@ -101,11 +95,7 @@ func TestImageKeepsTheSizeOfZeroes(t *testing.T) {
 		bss_start = .; .bss : { *(.bss*) } bss_end = .; bss_size = bss_end - bss_start; }`
 	b := imageM4
 	image := b.linkImage(t, "ld", toolchain.WriteFile(t, "ram.ld", script), compileText(t, b.Target, "ram.c", source, "-g"))
-	output, _, err := zrelink.Optimize(toolchain.ReadFile(t, image), smallest)
-	if err != nil {
-		t.Fatal(err)
-	}
-	small := toolchain.WriteFile(t, "small.elf", output)
+	small, _ := shrinkWithWarnings(t, image)
 	if end, want := addressIn(t, small, "bss_start")+addressIn(t, small, "bss_size"), addressIn(t, small, "zeroes")+64; end != want {
 		t.Errorf("clearing would end at %#x, not at %#x", end, want)
 	}
@@ -134,11 +124,7 @@ func TestImageKeepsThreadDataBesideItsZeroes(t *testing.T) {
 		.tdata : { data_start = .; *(.tdata*) } .tbss : { zero_start = .; *(.tbss*) } }`
 	b := imageM4
 	image := b.linkImage(t, "ld", toolchain.WriteFile(t, "tls.ld", script), compileText(t, b.Target, "tls.c", source, "-g", "-O0"))
-	output, _, err := zrelink.Optimize(toolchain.ReadFile(t, image), smallest)
-	if err != nil {
-		t.Fatal(err)
-	}
-	small := toolchain.WriteFile(t, "small.elf", output)
+	small, _ := shrinkWithWarnings(t, image)
 	if distance := addressIn(t, small, "zero_start") - addressIn(t, small, "data_start"); distance != 4 {
 		t.Errorf("the zeroes start %d bytes into the block", distance)
 	}

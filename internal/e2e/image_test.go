@@ -55,6 +55,16 @@ func shrink(t *testing.T, image string, level zrelink.Level) string {
 	return rewrite(t, zrelink.Options{Level: level}, image)[0]
 }
 
+// shrinkWithWarnings rewrites an image at -Oz, and returns its warnings as lines.
+func shrinkWithWarnings(t *testing.T, image string) (small, warnings string) {
+	t.Helper()
+	output, report, err := zrelink.Optimize(toolchain.ReadFile(t, image), smallest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return toolchain.WriteFile(t, "small.elf", output), strings.Join(report.Objects[0].Warnings, "\n")
+}
+
 func flashSize(t *testing.T, image string) int {
 	return len(toolchain.ReadFile(t, flashFile(t, image)))
 }
@@ -65,11 +75,8 @@ func (b board) checkShrinks(t *testing.T, image, want string) (small string) {
 	small = shrink(t, image, zrelink.Oz)
 	before, after := flashSize(t, image), b.bootImage(t, small, want)
 	// Its new addresses may be round by chance, which is worth a warning.
-	twice, _, err := zrelink.Optimize(toolchain.ReadFile(t, small), smallest)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if again := b.bootImage(t, toolchain.WriteFile(t, "twice.elf", twice), want); after >= before || again > after {
+	twice, _ := shrinkWithWarnings(t, small)
+	if again := b.bootImage(t, twice, want); after >= before || again > after {
 		t.Errorf("the flash file went from %d bytes to %d, and then to %d", before, after, again)
 	}
 	if grown := b.bootImage(t, shrink(t, image, zrelink.Om1), want); grown <= after {
@@ -264,11 +271,8 @@ func TestImageTraps(t *testing.T) {
 			t.Run(target.Name+"/"+p.name, func(t *testing.T) {
 				t.Parallel()
 				image := target.Link(t, slices.Concat(p.compile(t, target, "-"+inputLevels[j%3]), p.ldflags, []string{emitRelocs})...)
-				small, _, err := zrelink.Optimize(toolchain.ReadFile(t, image), smallest)
-				if err != nil {
-					t.Fatal(err)
-				}
-				target.Run(t, toolchain.WriteFile(t, "small.elf", small))
+				small, _ := shrinkWithWarnings(t, image)
+				target.Run(t, small)
 			})
 		}
 	}

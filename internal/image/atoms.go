@@ -200,9 +200,13 @@ func isFillByte(b byte) bool { return b == 0 || b == 0xff || b == lldFill }
 const lldFill = 0xd4
 
 // fillLength counts the bytes at the end that are like the last.
-func fillLength(bytes []byte) (n int) {
-	for n < len(bytes) && bytes[len(bytes)-1-n] == bytes[len(bytes)-1] {
-		n++
+func fillLength(bytes []byte) int { return repeatLength(bytes, 1) }
+
+// repeatLength counts the bytes at the end that repeat with a period.
+func repeatLength(bytes []byte, period int) int {
+	start := max(len(bytes)-period, 0)
+	for start > 0 && bytes[start-1] == bytes[start-1+period] {
+		start--
 	}
-	return n
+	return len(bytes) - start
 }

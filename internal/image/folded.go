@@ -62,11 +62,6 @@ func (im *image) isInJumpTable(s *section, index int, function *object.Symbol) b
 	})
 }
 
-func (im *image) isFunctionStart(s *section, addr uint32) bool {
-	addr = im.target.CodeOffset(addr)
-	return slices.ContainsFunc(im.symbolsIn(s.symbols, addr, addr+1), isFunction)
-}
-
 // functionAt is the last function that starts at or before an address, or nil.
 func (im *image) functionAt(s *section, addr uint32) *object.Symbol {
 	for _, sym := range slices.Backward(im.symbolsIn(s.symbols, s.Addr, addr+1)) {

@@ -75,8 +75,11 @@ func (im *image) startsThreadBlock(s *section) bool {
 
 // keepAlignment is for an address that a script may have aligned, though it left no gap to show it.
 func (p *piece) keepAlignment(addr uint32) {
-	p.modulus = max(p.modulus, min(lowestBit(addr), roundAddress))
+	p.modulus = max(p.modulus, alignmentOf(addr))
 }
+
+// alignmentOf is the most that a script's ALIGN is taken to have asked of an address.
+func alignmentOf(addr uint32) uint32 { return min(lowestBit(addr), roundAddress) }
 
 // explainGap returns the alignment that would leave a gap ahead of an address.
 func explainGap(gap, addr, known uint32) (modulus uint32, explained bool) {
@@ -84,7 +87,7 @@ func explainGap(gap, addr, known uint32) (modulus uint32, explained bool) {
 	case gap < max(known, leastGap):
 		return 1, true
 	case gap < scriptGap && gap < lowestBit(addr):
-		return min(lowestBit(addr), roundAddress), true
+		return alignmentOf(addr), true
 	}
 	return 1, false
 }
@@ -116,10 +119,7 @@ func (im *image) readFill(s *section) {
 func hasPatternedGap(bytes []byte, afterCode bool) bool {
 	const mostWords = 4
 	for end := len(bytes); end > wordSize && len(bytes)-end <= mostWords*wordSize; end -= wordSize {
-		start := end - wordSize
-		for start > 0 && bytes[start-1] == bytes[start-1+wordSize] {
-			start--
-		}
+		start := end - repeatLength(bytes[:end], wordSize)
 		if end == len(bytes) && fillLength(bytes) >= end-start {
 			return false
 		}

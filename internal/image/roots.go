@@ -127,3 +127,8 @@ func (im *image) sweep() {
 		}
 	}
 }
+
+func (im *image) isFunctionStart(s *section, addr uint32) bool {
+	addr = im.target.CodeOffset(addr)
+	return slices.ContainsFunc(im.symbolsIn(s.symbols, addr, addr+1), isFunction)
+}
