@@ -292,3 +292,12 @@ func TestCodePastFixedAddress(t *testing.T) {
 		expect(t, "size", len(toolchain.ReadFile(t, "a.bin")), 36)
 	})
 }
+
+func TestNameThatAScriptMovesIsNotBound(t *testing.T) {
+	withEachLinker(t, func(t *testing.T, linker string) {
+		assemble(t, "main.o", `def _start, moved; def moved; nop`)
+		put(t, "link.ld", "ENTRY(_start) SECTIONS { .text : { *(.text*) } } moved |= 4;")
+		_, p := survey(t, linker, "--gc-sections", "-T", "link.ld", "main.o")
+		expect(t, "binding", p.bindings(p.object(t, "main.o"))["moved"], "")
+	})
+}
