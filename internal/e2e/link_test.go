@@ -303,7 +303,7 @@ func TestLinkClangLTO(t *testing.T) {
 			report := linkWhole(t, smallest, slices.Concat([]string{"clang-19", "--target=" + target.Triple, mode, "-Wl,--gc-sections", "-o", image},
 				target.Flags, useLinker(t, "lld"), []string{compile("main.c", program, mode), compile("native.c", native), library})...)
 			if !slices.ContainsFunc(report.Objects, func(o zrelink.ObjectReport) bool {
-				return strings.HasSuffix(o.Name, ".lto.o") && o.CodeAfter < o.CodeBefore
+				return strings.Contains(o.Name, "program.lto.") && o.CodeAfter < o.CodeBefore
 			}) {
 				t.Errorf("what lld compiled did not shrink: %+v", report.Objects)
 			}

@@ -97,7 +97,8 @@ func (s *Session) mapPath(value string) string {
 func (s *Session) dependencies(rule string) string {
 	var kept strings.Builder
 	for line := range strings.Lines(rule) {
-		if !strings.Contains(line, s.folder) {
+		name := strings.ReplaceAll(strings.Trim(line, " :\\\r\n"), `\ `, " ")
+		if c := s.inventory.containers[filepath.Clean(name)]; !strings.Contains(line, s.folder) && (c == nil || !c.compiled) {
 			kept.WriteString(line)
 		}
 	}

@@ -22,6 +22,8 @@ type container struct {
 	stays string
 	// altered says that members are no longer what the user's file holds.
 	altered bool
+	// compiled says that lld made it from bitcode, and that its path is only a name.
+	compiled bool
 }
 
 // input is an object in the link.
@@ -72,6 +74,11 @@ func (v *inventory) container(path string) (*container, error) {
 	}
 	v.containers[filepath.Clean(path)], v.ordered = c, append(v.ordered, c)
 	return c, nil
+}
+
+func (v *inventory) addCompiled(name string, data []byte) {
+	c := &container{path: name, members: []*object.Member{{Name: filepath.Base(name), Data: data}}, altered: true, compiled: true}
+	v.containers[filepath.Clean(name)], v.ordered = c, append(v.ordered, c)
 }
 
 // addThin renames the members of a thin archive to their paths. GNU ld knows them by

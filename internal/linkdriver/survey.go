@@ -92,13 +92,7 @@ func (s *Session) probe() error {
 	if err := s.tryUnchanged(); err != nil {
 		return err
 	}
-	if !s.before.usable() {
-		return obstacle("the result of link-time optimisation does not link again: %s", s.before.complaint())
-	}
-	if !slices.Equal(withBitcode.members(), s.before.members()) {
-		return obstacle("the result of link-time optimisation selects other archive members than its bitcode")
-	}
-	return nil
+	return s.checkReplacement(withBitcode)
 }
 
 func (s *Session) tryUnchanged(more ...string) error {
