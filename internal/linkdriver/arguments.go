@@ -122,6 +122,16 @@ func (args arguments) words() []string {
 	return words
 }
 
+// inSysroot spells out the "=" or "$SYSROOT" that may start a path.
+func (args arguments) inSysroot(path string) string {
+	for _, prefix := range []string{"=", "$SYSROOT"} {
+		if rest, ok := strings.CutPrefix(path, prefix); ok {
+			return args.last("sysroot") + rest
+		}
+	}
+	return path
+}
+
 // collectsGarbage reports whether the user lets unreferenced sections go.
 func (args arguments) collectsGarbage() bool {
 	for _, a := range slices.Backward(args) {

@@ -92,7 +92,7 @@ func (v *inventory) addThin(path string) error {
 		return err
 	}
 	for _, m := range c.members {
-		m.Name = besideArchive(path, m.Name)
+		m.Name = beside(path, m.Name)
 		v.thinMembers[m.Name] = c
 	}
 	return nil

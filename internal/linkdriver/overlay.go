@@ -74,7 +74,7 @@ func (s *Session) stage(containers []*container, replaced map[*object.Member][]b
 }
 
 func (s *Session) newOverlay(containers []*container) *overlay {
-	paths := s.args.values("", "library-path")
+	paths := slices.Concat(s.args.values(""), s.sources.folders)
 	for _, c := range containers {
 		paths = append(paths, c.path)
 	}
@@ -116,15 +116,15 @@ func (s *Session) restorer(o *overlay, moved []*container) *strings.Replacer {
 func (o *overlay) redirect(args arguments, moved []*container, scripts map[string]string) error {
 	reached := map[string]bool{}
 	for _, a := range args {
-		switch {
-		case a.is("") && o.has(a.value):
-			a, reached[filepath.Clean(a.value)] = a.with(o.path(a.value)), true
+		switch path := args.inSysroot(a.value); {
+		case a.is("") && o.has(path):
+			a, reached[filepath.Clean(path)] = a.with(o.path(path)), true
 			if err := makeFolders(a.value); err != nil {
 				return err
 			}
-		case a.is("library-path") && o.folders[filepath.Clean(a.value)]:
-			o.args, reached[filepath.Clean(a.value)] = append(o.args, a.with(o.path(a.value))), true
-			if err := makeFolders(o.path(a.value) + "/"); err != nil {
+		case a.is("library-path") && o.folders[filepath.Clean(path)]:
+			o.args, reached[filepath.Clean(path)] = append(o.args, a.with(o.path(path))), true
+			if err := makeFolders(o.path(path) + "/"); err != nil {
 				return err
 			}
 		case a.is("", "script", "default-script", "dT"):
@@ -184,9 +184,14 @@ func (s *Session) stageScripts(o *overlay, moved []*container) (map[string]strin
 				edits = append(edits, token{`"` + path + `"`, t.start, t.end})
 			}
 		}
-		if len(edits) == 0 {
+		var moves, stays []token
+		if s.looksBeside(sc) {
+			moves, stays = o.neighbours(sc, edits)
+		}
+		if edits = append(edits, moves...); len(edits) == 0 {
 			return "", nil
 		}
+		edits = append(edits, stays...)
 		copies[sc] = o.path(sc.path)
 		return copies[sc], o.write(sc.path, []byte(sc.edited(edits)))
 	}
@@ -214,6 +219,27 @@ func (o *overlay) renames(sc *script, moved []*container) []token {
 		edits = append(edits, t)
 	}
 	return edits
+}
+
+// looksBeside reports whether the linker looks for the script's inputs in its folder.
+// GNU ld does so only for a script that is itself given as an input.
+func (s *Session) looksBeside(sc *script) bool {
+	return s.isLLD || slices.ContainsFunc(s.args.values(""), func(name string) bool { return s.sources.named[name] == sc })
+}
+
+// neighbours spells out the paths of the inputs that lie beside the script, unless they
+// are edited already. Those that stay need it only for a copy of the script to find them.
+func (o *overlay) neighbours(sc *script, edited []token) (moves, stays []token) {
+	for _, t := range sc.inputs {
+		switch path := beside(sc.path, t.text); {
+		case path == t.text || slices.ContainsFunc(edited, func(e token) bool { return e.start == t.start }):
+		case o.has(path):
+			moves = append(moves, token{`"` + o.path(path) + `"`, t.start, t.end})
+		case isFile(path):
+			stays = append(stays, token{`"` + path + `"`, t.start, t.end})
+		}
+	}
+	return moves, stays
 }
 
 // splitPattern takes "archive:member" apart. Any other pattern has no member.

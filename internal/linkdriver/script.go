@@ -96,6 +96,9 @@ func tokenize(text string) []token {
 
 // wordLength measures the word or the mark that starts text.
 func wordLength(text string) int {
+	if strings.HasPrefix(text, "=/") && !strings.HasPrefix(text, "=/*") { // a path in the sysroot
+		return len("=") + wordLength(text[len("="):])
+	}
 	end := strings.IndexAny(text, marks+spaces+`"`)
 	if end < 0 {
 		return len(text)

@@ -24,6 +24,7 @@ type sources struct {
 	// unread says why a script could not be read, if one could not.
 	unread error
 
+	args    arguments
 	folders []string
 	seen    map[string]*script
 }
@@ -31,7 +32,10 @@ type sources struct {
 // findSources follows the command and its scripts. A library's name counts for every
 // file that it could mean: one script too many only makes the view more careful.
 func findSources(args arguments) *sources {
-	s := &sources{folders: args.values("library-path"), seen: map[string]*script{}, named: map[string]*script{}}
+	s := &sources{args: args, seen: map[string]*script{}, named: map[string]*script{}}
+	for _, folder := range args.values("library-path") {
+		s.folders = append(s.folders, args.inSysroot(folder))
+	}
 	raw := false
 	for _, a := range args {
 		switch {
@@ -61,16 +65,38 @@ func (s *sources) visitLibrary(name string) {
 
 // visitName looks in the working directory, and then along the library path.
 func (s *sources) visitName(name string, alsoIn ...string) *script {
-	paths := []string{name}
+	paths := []string{s.args.inSysroot(name)}
 	for _, folder := range slices.Concat(s.folders, alsoIn) {
 		paths = append(paths, folder+"/"+name)
 	}
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if isFile(path) {
 			return s.visit(path)
 		}
 	}
 	return nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// visitInput follows a name in INPUT or its like. The linkers may prefer a file beside
+// the script, and take an absolute path from the sysroot.
+func (s *sources) visitInput(name string, in *script) {
+	if library, ok := strings.CutPrefix(name, "-l"); ok {
+		s.visitLibrary(library)
+		return
+	}
+	s.visitName(name)
+	other := beside(in.path, name)
+	if filepath.IsAbs(name) {
+		other = s.args.last("sysroot") + name
+	}
+	if isFile(other) {
+		s.visit(other)
+	}
 }
 
 func (s *sources) visit(path string) *script {
@@ -99,7 +125,7 @@ func (s *sources) visit(path string) *script {
 		switch {
 		case i+2 >= len(found.tokens) || found.tokens[i+1].text != "(":
 		case t.text == "SEARCH_DIR":
-			s.folders = append(s.folders, found.tokens[i+2].text)
+			s.folders = append(s.folders, s.args.inSysroot(found.tokens[i+2].text))
 		case t.text == "OUTPUT":
 			s.output = found.tokens[i+2].text
 		}
@@ -108,11 +134,7 @@ func (s *sources) visit(path string) *script {
 		found.included[t.text] = s.visitName(t.text, filepath.Dir(path))
 	}
 	for _, t := range found.inputs {
-		if library, ok := strings.CutPrefix(t.text, "-l"); ok {
-			s.visitLibrary(library)
-		} else {
-			s.visitName(t.text, filepath.Dir(path))
-		}
+		s.visitInput(t.text, found)
 	}
 	return found
 }

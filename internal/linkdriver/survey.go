@@ -177,7 +177,7 @@ func (s *Session) pinDisturbed(t *trial) (differs bool) {
 	movable := s.movable()
 	for _, p := range t.sections {
 		if in := s.inventory.inputs[p.file]; in != nil && !t.staged[p.file] && slices.Contains(movable, in.in) {
-			pin(p.file, "is named by a script of the toolchain")
+			pin(p.file, "is found by a path that cannot be led to a copy")
 		}
 	}
 	type entry struct {

@@ -13,12 +13,13 @@ import (
 
 const thinMagic = "!<thin>\n"
 
-func besideArchive(archive, member string) string {
-	if filepath.IsAbs(member) {
-		return member
+// beside is the path of a name that is relative to a file's folder.
+func beside(file, name string) string {
+	if filepath.IsAbs(name) {
+		return name
 	}
-	folder, _ := filepath.Split(archive)
-	return folder + member
+	folder, _ := filepath.Split(file)
+	return folder + name
 }
 
 // thicken turns a thin archive into a regular one, by putting each member's file
@@ -46,7 +47,7 @@ func thicken(path string, thin []byte) ([]byte, error) {
 			}
 		case nameErr == nil && offset >= 0 && offset < len(longNames):
 			member, _, _ := strings.Cut(longNames[offset:], "/\n")
-			if data, err = files.Read(besideArchive(path, member), files.MaxBinary); err != nil {
+			if data, err = files.Read(beside(path, member), files.MaxBinary); err != nil {
 				return nil, err
 			}
 			copy(header, fmt.Sprintf("/%-15d", offset))
