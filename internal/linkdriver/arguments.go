@@ -30,7 +30,7 @@ var valueOptions = strings.Fields(`output library-path library script default-sc
 	section-start Ttext Tdata Tbss Ttext-segment Trodata-segment thinlto-cache-dir`)
 
 // plainOptions begin as a short option with its value attached would.
-var plainOptions = strings.Fields(`export-dynamic emit-relocs eh-frame-hdr end-group end-lib unique omagic oformat hash-style build-id`)
+var plainOptions = strings.Fields(`export-dynamic emit-relocs eh-frame-hdr end-group end-lib unique omagic oformat hash-style build-id help`)
 
 func parseArguments(words []string) arguments {
 	var args arguments
@@ -130,6 +130,12 @@ func (args arguments) inSysroot(path string) string {
 		}
 	}
 	return path
+}
+
+// onlyAsks reports whether the linker would print something about itself and link nothing.
+func (args arguments) onlyAsks() bool {
+	hasInputs := args.has("", "library", "script")
+	return args.has("version", "help", "target-help", "print-sysroot") || !hasInputs && args.has("v", "V", "verbose", "print-output-format")
 }
 
 // collectsGarbage reports whether the user lets unreferenced sections go.

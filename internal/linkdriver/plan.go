@@ -29,6 +29,12 @@ func (s *Session) plan(command []string) ([]step, error) {
 	if err != nil {
 		return nil, err
 	}
+	// GCC answers these itself, though -### has it list a link.
+	for i, arg := range args {
+		if (arg == "--version" || arg == "--help") && i > 0 && args[i-1] != "-Xlinker" {
+			return nil, noLinker(command[0])
+		}
+	}
 	var listing bytes.Buffer
 	if err := s.run(step{args: append(args, "-###")}, io.Discard, &listing); failed(err) {
 		return []step{{args: command}}, nil // running it says what is wrong
@@ -53,9 +59,13 @@ func (s *Session) plan(command []string) ([]step, error) {
 		}
 	}
 	if !slices.ContainsFunc(steps, func(st step) bool { return isLinker(st.args[0]) }) {
-		return nil, fmt.Errorf("%s: the command runs no linker; it must be a link with gcc, g++, clang, ld or ld.lld", command[0])
+		return nil, noLinker(command[0])
 	}
 	return steps, nil
+}
+
+func noLinker(driver string) error {
+	return fmt.Errorf("%s: the command runs no linker; it must be a link with gcc, g++, clang, ld or ld.lld", driver)
 }
 
 // driverArguments prepares a command for -###. Given a response file, GCC would name

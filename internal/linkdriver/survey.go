@@ -11,6 +11,9 @@ import (
 // Survey learns from the linker what the link holds. The error may be an [Obstacle] or
 // [ErrBrokenLink].
 func (s *Session) Survey() error {
+	if s.args.onlyAsks() {
+		return obstacle("the command only asks the linker about itself")
+	}
 	if s.args.has("r", "i", "Ur", "relocatable") {
 		return obstacle("it is a partial link; optimise the link that uses its output")
 	}
