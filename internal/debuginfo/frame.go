@@ -73,9 +73,16 @@ func (s *frameScan) scope(scope *dwarfobj.Entry) {
 		switch e.Tag {
 		case dwarf.TagVariable, dwarf.TagFormalParameter:
 			s.variable(e)
-		case dwarf.TagLexDwarfBlock, dwarf.TagInlinedSubroutine, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock,
-			dwarfobj.TagGNUFormalParameterPack:
+		case dwarf.TagLexDwarfBlock, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock, dwarfobj.TagGNUFormalParameterPack:
 			s.scope(e)
+		case dwarf.TagInlinedSubroutine:
+			// What it returns is built in its caller's place for it, which may be part of an unnamed object.
+			first := len(s.variables)
+			s.scope(e)
+			result := s.shapes.of(e)
+			s.optimized = s.optimized || !result.isScalar() && slices.ContainsFunc(s.variables[first:], func(v Variable) bool {
+				return !v.Scalar && v.Size == result.size
+			})
 		case dwarf.TagSubprogram:
 			// A nested function reaches the variables that it uses from one address.
 			s.optimized = s.optimized || !e.Flag(dwarf.AttrDeclaration)

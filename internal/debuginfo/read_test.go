@@ -2,6 +2,7 @@ package debuginfo_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -196,9 +197,13 @@ func TestUnoptimizedFrames(t *testing.T) {
 			}
 		}
 		for _, want := range []trait{{4, true, false}, {1, true, false}, {8, true, false}, {20, false, false}, {8, false, true}} {
-			if !locals.Unoptimized || len(got) != 5 || !slices.Contains(got, want) {
+			if len(got) != 5 || !slices.Contains(got, want) {
 				t.Fatalf("want %+v in %+v", want, locals)
 			}
+		}
+		// Before DWARF 4, Clang's optimised code can look just the same.
+		if shows := !clang || version != "-gdwarf-2"; locals.Unoptimized != shows {
+			t.Errorf("counts as unoptimised: %v", locals.Unoptimized)
 		}
 		shared := c.function(t, "shared").Variables
 		for i, v := range shared[1:] {
@@ -210,6 +215,14 @@ func TestUnoptimizedFrames(t *testing.T) {
 			t.Error("the optimize attribute went unnoticed")
 		}
 	})
+}
+
+func TestOptionsThatHideAnOptimizer(t *testing.T) {
+	for _, flags := range []string{"-gno-record-gcc-switches", "-fno-var-tracking", "-gdwarf-4 -gstrict-dwarf", "--param=min-size-for-stack-sharing=1"} {
+		if c := read(t, toolchain.M0, false, "frames.c", strings.Fields("-O0 -g "+flags)...); c.function(t, "locals").Unoptimized {
+			t.Errorf("%s: it is taken on trust that no slots are shared", flags)
+		}
+	}
 }
 
 func TestOptimizedFramesListVolatiles(t *testing.T) {

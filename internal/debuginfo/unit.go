@@ -22,6 +22,7 @@ type level uint8
 
 const (
 	maybeOptimized level = iota
+	// looksUnoptimized is the most that Clang shows, and recordedUnoptimized is for GCC.
 	looksUnoptimized
 	recordedUnoptimized
 )
@@ -55,7 +56,8 @@ func describeUnit(u *dwarfobj.Unit) *unit {
 	switch {
 	case slices.Contains(strings.Fields(producer), dwarfobj.RewrittenMark):
 	case recorded && !switchesKeepSlotsApart(strings.Fields("-"+switches)):
-	case recorded && !d.clang:
+	case d.hidesOptimizer(u, switches):
+	case !d.clang:
 		d.level = recordedUnoptimized
 	case !u.Has(d.betraysOptimizer):
 		d.level = looksUnoptimized
@@ -71,11 +73,21 @@ func switchesKeepSlotsApart(switches []string) bool {
 		if strings.HasPrefix(s, "-O") {
 			optimizes = s != "-O0"
 		}
-		if strings.HasPrefix(s, "-fstack-protector") || strings.HasPrefix(s, "-fsanitize") {
+		if strings.HasPrefix(s, "-fstack-protector") || strings.HasPrefix(s, "-fsanitize") || strings.Contains(s, "min-size-for-stack-sharing") {
 			return false
 		}
 	}
 	return !optimizes
+}
+
+// hidesOptimizer reports whether optimised code could pass for -O0, as it would have no call
+// sites. An attribute or a pragma can optimise one function whatever the command line says.
+func (u *unit) hidesOptimizer(in *dwarfobj.Unit, switches string) bool {
+	if u.clang {
+		return in.Version < 4
+	}
+	given := strings.Fields("-" + switches)
+	return switches == "" || slices.Contains(given, "-fno-var-tracking") || in.Version < 5 && slices.Contains(given, "-gstrict-dwarf")
 }
 
 // betraysOptimizer reports whether an entry has something that -O0 never gives.

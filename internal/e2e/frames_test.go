@@ -14,6 +14,12 @@ func TestFramePrivacy(t *testing.T) {
 	for _, r := range []regression{
 		{"shared_temporary.c", toolchain.A32, gcc, "-O0 -g" + unguarded, ""},
 		{"shared_temporary.c", toolchain.MIPS, gcc, "-O0 -g" + unguarded, ""},
+		{"shared_scalar.c", toolchain.A32, gcc, "-O2 -g -gno-record-gcc-switches -fno-var-tracking" + unguarded, ""},
+		{"shared_scalar.c", toolchain.A32, gcc, "-O0 -gdwarf-4 -gstrict-dwarf -DATTRIBUTE=2" + unguarded, ""},
+		{"shared_scalar.c", toolchain.A32, gcc, `-O0 -g -DATTRIBUTE="O2,no-var-tracking"` + unguarded, ""},
+		{"inlined_result.c", toolchain.A32, clang, "-O0 -g", ""},
+		{"inlined_result.c", toolchain.MIPSEL, clang, "-O0 -g", ""},
+		{"inlined_result.c", toolchain.M0, gcc, "-O0 -g", ""},
 		{"direct_operand.c", toolchain.Thumb2, gcc, "-O0 -g", `^ldrex r\d, \[r7, #\d+\]`},
 		{"direct_operand.c", toolchain.MIPS, gcc, "-O0 -g", `^ll \w+,\d+\(s8\)`},
 		{"direct_operand.c", toolchain.MIPS, gcc, "-O2 -g", `^ll \w+,\d+\(sp\)`},
@@ -23,6 +29,6 @@ func TestFramePrivacy(t *testing.T) {
 		{"frame_chain.c", toolchain.A32, clang, "-O2 -fno-omit-frame-pointer", `^ldr r\d, \[fp\]`},
 		{"frame_chain.c", toolchain.M0, clang, "-O2", `^ldr r\d, \[r7, #0\]`},
 	} {
-		r.each(t, func(t *testing.T, rewritten string) { r.target.Run(t, r.target.Link(t, rewritten)) })
+		r.each(t, r.run)
 	}
 }

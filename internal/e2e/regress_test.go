@@ -35,6 +35,19 @@ func (r regression) each(t *testing.T, check func(t *testing.T, rewritten string
 	})
 }
 
+// run links the rewritten object into a program, which must exit with 0.
+func (r regression) run(t *testing.T, rewritten string) {
+	inputs := []string{rewritten}
+	// This part of a program is out of the rewriter's sight.
+	if strings.Contains(string(toolchain.ReadFile(t, r.path())), "OTHER_OBJECT") {
+		inputs = append(inputs, r.target.Compile(t, r.path(), "-O1", "-DOTHER_OBJECT"))
+	}
+	if filepath.Ext(r.source) == ".cc" {
+		inputs = append(inputs, "-lstdc++")
+	}
+	r.target.Run(t, r.target.Link(t, inputs...))
+}
+
 func (r regression) path() string { return filepath.Join(testdata, "regress", r.source) }
 
 func (r regression) checkShape(t *testing.T, object string) {
@@ -96,17 +109,7 @@ func TestRegressPrograms(t *testing.T) {
 		{"stray_address.c", toolchain.MIPSEL, gcc, "-O2 -fno-function-sections -DOFFSET=0x20000000", ""},
 		{"ropi_distance.c", toolchain.M4, clang, "-O0 -fropi -fno-function-sections", ""},
 	} {
-		r.each(t, func(t *testing.T, rewritten string) {
-			inputs := []string{rewritten}
-			// This part of a program is out of the rewriter's sight.
-			if strings.Contains(string(toolchain.ReadFile(t, r.path())), "OTHER_OBJECT") {
-				inputs = append(inputs, r.target.Compile(t, r.path(), "-O1", "-DOTHER_OBJECT"))
-			}
-			if filepath.Ext(r.source) == ".cc" {
-				inputs = append(inputs, "-lstdc++")
-			}
-			r.target.Run(t, r.target.Link(t, inputs...))
-		})
+		r.each(t, r.run)
 	}
 }
 

@@ -134,13 +134,19 @@ func (m *slotMap) narrowReach(stepped bool) {
 	var kept []mir.Extent
 	gaps := m.reachable.without(m.described)
 	for _, v := range m.variables {
+		// GCC gives objects of different scopes one start, and the longest may have no name. At
+		// -O0 only large ones share, but an attribute can change that unseen.
+		const shareable = 32
 		object, approach := v.Extent, v.Extent
-		if !v.scalar {
-			// GCC gives large objects of different scopes one start, and the longest may have no name.
-			const shareable = 32
-			if next := gaps.from(v.End); v.End-v.Start >= shareable && len(next) > 0 && next[0].Start == v.End && v.End <= m.saves.Start {
+		if next := gaps.from(v.End); len(next) > 0 && next[0].Start == v.End && v.End <= m.saves.Start {
+			if _, direct := slices.BinarySearch(pointers, v.Start); direct {
+				object.End = next[0].End
+			}
+			if v.End-v.Start >= shareable {
 				object.End, approach.End = next[0].End, next[0].End
 			}
+		}
+		if !v.scalar {
 			// Code that counts from 1 passes the address of the element before an array.
 			approach.Start -= (v.End - v.Start) / 2
 		}
