@@ -86,6 +86,7 @@ func runLink(args []string, stdout, stderr io.Writer) error {
 	exit, toolFailed := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil:
+		c.quiet = c.quiet || report.Totals.Functions == 0 // a link that was not optimised has no figures
 		return c.finish(report, stdout, stderr)
 	case !toolFailed || exit.ExitCode() < 0:
 		return err

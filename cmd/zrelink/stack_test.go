@@ -152,6 +152,29 @@ func TestStackRoots(t *testing.T) {
 	}
 }
 
+func TestStackOfOverlays(t *testing.T) {
+	t.Parallel()
+	const source = `#define IN(name) __attribute__((section(name), noinline))
+		IN(".one") int deep(int i) { volatile char b[400]; b[i] = 1; return b[3]; }
+		IN(".one") int outer(int i) { return deep(i) + 1; }
+		IN(".two") int shallow(int i) { return i + 1; }
+		int _start(int i) { return deep(i) + 1; }`
+	const script = `SECTIONS { .text 0x1000 : { *(.text*) } OVERLAY 0x20000 : AT(0x2000) { .one { *(.one) } .two { *(.two) } } }`
+	image := filepath.Join(t.TempDir(), "overlays.elf")
+	object := toolchain.M4.Compile(t, toolchain.WriteFile(t, "overlays.c", source), "-O1")
+	toolchain.Output(t, toolchain.M4.Tool("ld"), "-T", toolchain.WriteFile(t, "overlays.ld", script), object, "-o", image)
+	functions := stackOf(t, image)
+	if f := functions["outer"]; f.Depth < 400 || len(f.Unknown) > 0 {
+		t.Errorf("a call within an overlay: %+v", f)
+	}
+	if f := functions["_start"]; len(f.Unknown) != 1 || f.Unknown[0].Reason != stack.IndirectCall {
+		t.Errorf("a call into the overlays: %+v", f)
+	}
+	if f := stackOf(t, "--calls=_start=deep", image)["_start"]; f.Depth < 400 || len(f.Unknown) > 0 {
+		t.Errorf("with its callee named: %+v", f)
+	}
+}
+
 func TestStackBudget(t *testing.T) {
 	t.Parallel()
 	object := toolchain.M4.Compile(t, reportSources+"frames.c", "-O2")

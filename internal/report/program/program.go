@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -32,11 +31,13 @@ type Program struct {
 	// Gaps those that lie in holes too large to be padding.
 	Padding, Gaps int64
 
-	sections  []*Section // by address
-	placed    map[*object.Section]*Section
-	globals   map[string]*object.Symbol
-	undefined map[uint32]string
-	imports   map[string]uint32
+	sections []*Section // by address
+	// highestEnds has, for each section, how far it or any before it reaches.
+	highestEnds []uint64
+	placed      map[*object.Section]*Section
+	globals     map[string]*object.Symbol
+	undefined   map[uint32]string
+	imports     map[string]uint32
 }
 
 // Object is an ELF file, alone or in an archive.
@@ -188,6 +189,11 @@ func (p *Program) link() error {
 		}
 	}
 	slices.SortStableFunc(p.sections, func(a, b *Section) int { return cmp.Compare(a.Address, b.Address) })
+	var highest uint64
+	for _, s := range p.sections {
+		highest = max(highest, uint64(s.Address)+uint64(s.Size()))
+		p.highestEnds = append(p.highestEnds, highest)
+	}
 	p.undefined, p.imports = map[uint32]string{}, map[string]uint32{}
 	for _, o := range p.Objects {
 		for _, sym := range o.File.Symbols {
@@ -232,16 +238,6 @@ func (p *Program) Lookup(name string) (uint32, bool) {
 		}
 	}
 	return 0, false
-}
-
-// At is the piece that holds an address, or nil.
-func (p *Program) At(address uint32) *Piece {
-	i := sort.Search(len(p.sections), func(i int) bool { return p.sections[i].Address > address }) - 1
-	if i < 0 || address-p.sections[i].Address >= p.sections[i].Size() {
-		return nil
-	}
-	s := p.sections[i]
-	return s.Pieces[sort.Search(len(s.Pieces), func(i int) bool { return s.Pieces[i].End > address-s.Address })]
 }
 
 // Pieces yields every piece, in file order.

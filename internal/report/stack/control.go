@@ -133,6 +133,10 @@ func (w *walk) call(s *state, address uint32, b *body, l *line) {
 func (w *walk) jump(s *state, address uint32, context int32) {
 	piece, depth := w.At(address), -int64(s.regs[w.cpu.SP].n)
 	switch name := w.Undefined(address); {
+	case w.IsOverlaid(address) && piece.Section != w.piece.Section:
+		w.indirectDepth = max(w.indirectDepth, depth)
+		w.doubtAt(IndirectCall, w.piece.Address(), "into an overlay")
+		w.returned(s, "")
 	case piece != nil && piece.Kind == program.Code:
 		loops := piece == w.piece && depth == 0 && s.regs[w.cpu.Link].kind != resume
 		if !piece.IsFunction() || address != piece.Address() || isRoutine(piece) || loops {

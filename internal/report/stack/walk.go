@@ -119,6 +119,14 @@ func (c *code) walk(piece *program.Piece) findings {
 	}
 }
 
+// At is the piece at an address. Code in an overlay can mean only that overlay.
+func (w *walk) At(address uint32) *program.Piece {
+	if own := w.piece.Section.At(address); own != nil {
+		return own
+	}
+	return w.code.At(address)
+}
+
 // reach brings a state to an address. If the edge is unsure, another sp than other
 // paths have there shows that it is never taken.
 func (w *walk) reach(address uint32, context int32, s *state, unsure bool) {
