@@ -23,14 +23,14 @@ type dataSection struct {
 	pieces []piece
 	refs   []mir.PlacedRef // by offset
 	whole  bool            // all of it is live
-	// names counts the sized symbols at each offset. One of several may mean the end of what
-	// lies before, as ".set end, array+8" inherits a size.
-	names map[uint32]int
 }
 
 type piece struct {
 	listing.Range
 	live bool
+	// aliased says that several symbols overlap in it. One may mean the end of what lies
+	// before, as ".set end, array+8" inherits a size.
+	aliased bool
 }
 
 func (d *dataSection) ordinary() bool {
@@ -42,22 +42,16 @@ func (d *dataSection) merged() bool { return d.Flags&elf.SHF_MERGE != 0 }
 
 // divideData adds the program's sections of data to a table.
 func (p *Program) divideData(table map[*object.Section]*dataSection) {
+	variables := p.separableVariables()
 	for _, s := range p.File.Sections {
 		if s.Flags&elf.SHF_ALLOC == 0 || p.IsCode(s) || p.Describes(s) || !p.inLink(s) {
 			continue
 		}
-		d := &dataSection{Section: s, program: p, refs: byOffset(p.Refs[s]), names: map[uint32]int{}}
+		d := &dataSection{Section: s, program: p, refs: byOffset(p.Refs[s])}
 		if table[s] = d; d.merged() {
 			d.pieces = mergedEntries(s)
-		} else if p.compiled(s) {
-			for _, r := range p.variables()[s] {
-				d.pieces = append(d.pieces, piece{Range: r})
-			}
-		}
-	}
-	for _, sym := range p.File.Symbols {
-		if d := table[sym.Section]; d != nil && sym.Size > 0 {
-			d.names[sym.Value]++
+		} else {
+			d.pieces = variablePieces(variables[s], s.Size())
 		}
 	}
 }
@@ -91,14 +85,14 @@ func mergedEntries(s *object.Section) (entries []piece) {
 
 // addData marks what a reference through a symbol of a data section may reach.
 func (r *reach) addData(d *dataSection, def *object.Symbol, ref *mir.Ref) {
-	offset, exact := def.Value, def.Size > 0 && d.names[def.Value] < 2 || d.merged()
+	offset, exact := def.Value, def.Size > 0 || d.merged()
 	if def.Type == elf.STT_SECTION {
 		offset, exact = offset+uint32(ref.Addend), d.merged() && !d.program.Target.IsPCRelative(ref.Type) && d.program.Target.Known(ref.Type)
 	}
 	i := sort.Search(len(d.pieces), func(i int) bool { return d.pieces[i].End > offset })
 	switch {
 	case d.whole:
-	case !exact || i == len(d.pieces) || !d.pieces[i].Has(offset):
+	case !exact || i == len(d.pieces) || !d.pieces[i].Has(offset) || d.pieces[i].aliased:
 		r.addWhole(d)
 	case !d.pieces[i].live:
 		d.pieces[i].live = true
