@@ -65,3 +65,30 @@ func TestLinkKeepsDataThatNoRelocationNames(t *testing.T) {
 		})
 	}
 }
+
+func TestLinkKeepsStubsThatAreEnteredByTheirPlace(t *testing.T) {
+	for target, body := range map[*toolchain.Target]string{
+		&toolchain.A32: `mov r0, #\n; nop; nop; bx lr`, &toolchain.MIPSEL: `li $2, \n; jr $31; .balign 16`,
+	} {
+		t.Run(target.Name, func(t *testing.T) {
+			t.Parallel()
+			stubs := compileText(t, *target, "stubs.s", `.text; .global stub0
+				.irp n, 0, 1, 2
+				.type stub\n, %function; stub\n: `+body+`; .size stub\n, . - stub\n
+				.endr`)
+			linkAlone(t, *target, `int stub0(void); volatile int row = 2;
+				int main(void) { return ((int (*)(void))((char *)stub0 + 16 * row))() != 2; }`, stubs)
+		})
+	}
+}
+
+func TestLinkKeepsVectorsAtTheirOffsets(t *testing.T) {
+	t.Parallel()
+	target := toolchain.MIPSEL
+	vectors := compileText(t, target, "vectors.s", `.section .vectors, "ax"; .global vector0
+		.irp n, 0, 1, 2
+		.org 32 * \n; .type vector\n, %function; vector\n: li $2, \n; jr $31; .size vector\n, . - vector\n
+		.endr`)
+	linkAlone(t, target, `volatile unsigned base = 0x500000;
+		int main(void) { return ((int (*)(void))(base + 32))() != 1; }`, vectors, "-Wl,-u,vector0,--section-start=.vectors=0x500000")
+}

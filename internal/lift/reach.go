@@ -19,6 +19,8 @@ import (
 type reach struct {
 	*Link
 	work []func()
+	// addressed holds the sections of assembly that are reached other than by a branch.
+	addressed map[*Section]bool
 }
 
 // impliedUses are the starts of names that new code, new unwind data or the linker may
@@ -32,7 +34,7 @@ func hasOrdinaryName(s *object.Section, kinds ...string) bool {
 }
 
 func (l *Link) findLive(a Analysis) {
-	r := &reach{Link: l}
+	r := &reach{Link: l, addressed: map[*Section]bool{}}
 	l.data = map[*object.Section]*dataSection{}
 	named, unbound := map[*object.Section]bool{}, map[string]bool{}
 	for _, p := range l.programs {
@@ -57,10 +59,8 @@ func (l *Link) findLive(a Analysis) {
 		r.addNamedRoots(p, unbound)
 		r.addRoots(p, a, named)
 	}
-	for len(r.work) > 0 {
-		next := r.work[len(r.work)-1]
-		r.work = r.work[:len(r.work)-1]
-		next()
+	for r.drain(); r.addUnnamedStubs(); {
+		r.drain()
 	}
 	l.units = slices.DeleteFunc(l.units, func(u *Unit) bool {
 		if u.Dead = !u.reached; u.Dead {
@@ -68,6 +68,29 @@ func (l *Link) findLive(a Analysis) {
 		}
 		return u.Dead
 	})
+}
+
+func (r *reach) drain() {
+	for len(r.work) > 0 {
+		next := r.work[len(r.work)-1]
+		r.work = r.work[:len(r.work)-1]
+		next()
+	}
+}
+
+// addUnnamedStubs keeps, at their distances, the functions of assembly that nothing names
+// but that lie beside one whose address is known. They may be entered at an offset from
+// it, as exception vectors and rows of stubs are. It reports whether there were any.
+func (r *reach) addUnnamedStubs() (found bool) {
+	for s := range r.addressed {
+		if i := slices.IndexFunc(s.Units, func(u *Unit) bool { return !u.reached }); i >= 0 {
+			s.Freeze(hold.Errorf(hold.FixedDistance, "%s may be entered by its place", s.Units[i].Name))
+			r.addSection(s)
+			found = true
+		}
+	}
+	clear(r.addressed)
+	return found
 }
 
 func unversioned(name string) string {
@@ -98,6 +121,10 @@ func (r *reach) addRoots(p *Program, a Analysis, named map[*object.Section]bool)
 	kept := func(s *object.Section) bool { return r.view != nil && r.view.Kept[s] || s.Flags&retained != 0 }
 	for _, s := range p.Sections {
 		placed := kept(s.Section) || !hasOrdinaryName(s.Section, ".text")
+		if len(s.Units) > 1 && !p.compiled(s.Section) && (placed || r.view != nil && !named[s.Section]) {
+			// What looks like padding may be an .org that puts each vector in its place.
+			s.Freeze(hold.Errorf(hold.FixedDistance, "the functions of %s may be entered by their place", s.Name))
+		}
 		for i, u := range s.Units {
 			unexplained := r.view != nil && !named[s.Section] && (u.Raw == nil || u.Irregular != nil)
 			// Hardware or another program may enter these by their place.
@@ -182,6 +209,9 @@ func (r *reach) follow(from *Program, ref *mir.Ref, indirect bool) {
 	case indirect && to.labels[offset] == fromData && to.Raw != nil && to.text.Compiled && !s.frozen:
 		// A jump table is of use only to its own function.
 	default:
+		if !owner.compiled(def.Section) && (indirect || !from.Target.IsBranch(ref.Type) && !from.Target.IsMarker(ref.Type)) {
+			r.addressed[s] = true
+		}
 		to.exported = to.exported || indirect || def.Type == elf.STT_GNU_IFUNC
 		if r.addUnit(to); def.Type != elf.STT_SECTION {
 			r.addUnit(s.UnitAt(owner.SymbolOffset(def)))
