@@ -92,3 +92,16 @@ func TestLinkKeepsVectorsAtTheirOffsets(t *testing.T) {
 	linkAlone(t, target, `volatile unsigned base = 0x500000;
 		int main(void) { return ((int (*)(void))(base + 32))() != 1; }`, vectors, "-Wl,-u,vector0,--section-start=.vectors=0x500000")
 }
+
+func TestLinkRemovesADefinitionThatOverridesAnother(t *testing.T) {
+	t.Parallel()
+	target := toolchain.A32
+	defaults := compileText(t, target, "defaults.c", `__attribute__((weak)) int limit = 1; int tentative, level = 2;
+		int fallback(void) { return level; } int on_event(void) __attribute__((weak, alias("fallback")));`,
+		"-Os", "-fcommon", "-fno-pic")
+	overrides := compileText(t, target, "overrides.c", `int limit = 5, tentative = 6, wanted = 7;
+		int on_event(void) { return 3; } int other(void) { return 4; }`, "-Os")
+	image := linkAlone(t, target, `int fallback(void), other(void), (*volatile hook)(void) = fallback; extern int wanted;
+		int main(void) { return hook() + other() + wanted != 13; }`, defaults, overrides)
+	checkNames(t, image, "fallback wanted", "on_event limit tentative")
+}

@@ -27,6 +27,7 @@ func Forget(f *object.File, view *linkage.View) {
 		// GNU ld takes a definition that it discards for a use.
 		if present[sym] = true; isRemoved(sym) {
 			warnings[".gnu.warning."+sym.Name] = true
+			withdrawIfOverridden(sym, view)
 		}
 	}
 	for _, s := range f.Sections {
@@ -43,5 +44,13 @@ func Forget(f *object.File, view *linkage.View) {
 	}
 	if len(warnings) > 0 {
 		f.RemoveSections(func(s *object.Section) bool { return warnings[s.Name] })
+	}
+}
+
+// withdrawIfOverridden undefines a weak or common symbol that lost to a removed definition.
+// GNU ld ignores one that it discards, and would choose the loser.
+func withdrawIfOverridden(sym *object.Symbol, view *linkage.View) {
+	if winner := view.Bound[sym]; winner != nil && winner != sym && (sym.Section == nil || sym.Section.Group == nil) {
+		*sym = object.Symbol{Name: sym.Name, Bind: sym.Bind, Other: uint8(elf.ST_VISIBILITY(sym.Other))}
 	}
 }
