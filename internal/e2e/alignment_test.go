@@ -35,3 +35,25 @@ func TestOnlyAlignmentByChanceGoes(t *testing.T) {
 		}
 	}
 }
+
+// The nops of an .org look like padding that could go.
+func TestAssemblyStaysWhereOrgPutIt(t *testing.T) {
+	for _, c := range []struct {
+		offsets, size string
+	}{
+		{"0, 32, 64", `.size at\n, . - at\n`},
+		{"0, 48, 80", `.size at\n, . - at\n`},
+		{"0, 48, 80", ""},
+	} {
+		object := compileText(t, toolchain.MIPSEL, "vectors.s", `.text
+			.irp n, `+c.offsets+`
+			.org \n; .type at\n, %function; at\n: li $2, \n; addu $2, $4; addu $2, $5; jr $31; `+c.size+`
+			.endr`)
+		rewritten := rewrite(t, zrelink.Options{Level: zrelink.O1}, object)[0]
+		for offset := range strings.SplitSeq(c.offsets, ", ") {
+			if got := fmt.Sprint(addressIn(t, rewritten, "at"+offset)); got != offset {
+				t.Errorf("%+v: what was at %s is at %s", c, offset, got)
+			}
+		}
+	}
+}

@@ -171,6 +171,7 @@ func Load(input Input) (*Program, error) {
 	p.Units = p.Units[:0]
 	for _, s := range p.Sections {
 		s.joinFallThroughs()
+		s.keepPlacedAssembly()
 		p.Units = append(p.Units, s.Units...)
 	}
 	p.findLabels()
