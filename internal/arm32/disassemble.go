@@ -208,6 +208,7 @@ func (d *disassembler) checkSpecialRegister(in *mir.Inst) {
 		d.Irregular = hold.Errorf(hold.NoConvention, "%s at %#x", format(in), in.Origin)
 		in.Reads |= stateSP
 		if in.Op == opMSR {
+			d.SwitchesStack = d.SwitchesStack || r&specialControl == 0 // another mode has another lr too
 			in.Reads, in.Writes, in.Partial = in.Reads|mir.GeneralRegs, in.Writes|mir.GeneralRegs&^pc.Set(), mir.GeneralRegs
 		}
 	}

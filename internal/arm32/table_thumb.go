@@ -69,7 +69,8 @@ func narrowRows() []row {
 		{"it", "#f, #itMask(m)", "1011 1111 ffff mmmm", hasThumb2, isa.OutsideIT},
 
 		{"nop yield wfe wfi sev sevl", "", "1011 1111 0ooo 0000", hasHints, 0},
-		{"nop", "", "0100 0110 1100 0000", 0, 0}, // mov r8, r8
+		{"nop", "", "0100 0110 1100 0000", 0, 0},     // mov r8, r8
+		{"nop", "", "0100 0110 0000 0000", hasV6, 0}, // mov r0, r0
 		{"udf svc", "#i", "1101 111o iiii iiii", 0, 0},
 		{"bkpt", "#i", "1011 1110 iiii iiii", hasV5, isa.OutsideIT}, // it would ignore its condition
 		{"cpsie cpsid", "#nonzero(i)", "1011 0110 011o 0iii", hasV6, isa.OutsideIT},

@@ -72,7 +72,11 @@ func (s *frameScan) scope(scope *dwarfobj.Entry) {
 		s.optimized = s.optimized || s.unit.betraysOptimizer(e)
 		switch e.Tag {
 		case dwarf.TagVariable, dwarf.TagFormalParameter:
-			s.variable(e)
+			first := len(s.variables)
+			if s.variable(e); len(s.variables) == first && s.isVolatileParameter(e) {
+				// GCC may give only the register that it came in, though it lives in memory.
+				s.variables = append(s.variables, Variable{FromEntry: true, Volatile: true})
+			}
 		case dwarf.TagLexDwarfBlock, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock, dwarfobj.TagGNUFormalParameterPack:
 			s.scope(e)
 		case dwarf.TagInlinedSubroutine:
@@ -118,6 +122,14 @@ func (s *frameScan) variable(e *dwarfobj.Entry) {
 	default:
 		s.optimized = true
 	}
+}
+
+func (s *frameScan) isVolatileParameter(e *dwarfobj.Entry) bool {
+	if e.Tag != dwarf.TagFormalParameter {
+		return false
+	}
+	t := s.shapes.of(e)
+	return t.volatile && t.isScalar()
 }
 
 // isFixedHome reports whether a location is one that -O0 gives: in the frame,

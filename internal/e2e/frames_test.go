@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/zrelink/zrelink"
 	"github.com/zrelink/zrelink/internal/toolchain"
 )
 
@@ -30,5 +32,19 @@ func TestFramePrivacy(t *testing.T) {
 		{"frame_chain.c", toolchain.M0, clang, "-O2", `^ldr r\d, \[r7, #0\]`},
 	} {
 		r.each(t, r.run)
+	}
+}
+
+func TestStackThatChangesUnderAFunction(t *testing.T) {
+	b := imageM4
+	for _, flags := range []string{"-DSTACKED_RESULT", "-DSTACKED_RESULT -g0", "-DWIPED", "-DSWITCHED"} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			objects := b.compileAll(t, "testdata/stack_tricks.c", strings.Fields(flags)...)
+			b.bootImage(t, b.linkImage(t, "ld", "", objects...), "")
+			for _, level := range []zrelink.Level{zrelink.O2, zrelink.Oz} {
+				b.bootImage(t, b.linkImage(t, "ld", "", rewrite(t, zrelink.Options{Level: level}, objects...)...), "")
+			}
+		})
 	}
 }

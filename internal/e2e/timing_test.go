@@ -13,7 +13,8 @@ void count_in_frame(void) { for (int i = 0; i < 1000; i++) {} }
 void count_volatile(void) { for (volatile int i = 0; i < 1000; i++) {} }
 void count_in_register(int n) { while (n--) __asm__ volatile(""); }
 void count_nops(int n) { while (n--) __asm__ volatile("nop\n nop\n nop"); }
-int touch(int x) { volatile int v = x; v = x; (void)v; return v; }`
+int touch(int x) { volatile int v = x; v = x; (void)v; return v; }
+int time_out(volatile int *ready, volatile int n) { while (!*ready) if (!n--) return 1; return 0; }`
 
 func TestWaitingIsKept(t *testing.T) {
 	const (
@@ -34,6 +35,7 @@ func TestWaitingIsKept(t *testing.T) {
 			{"count_nops", []string{"-Os"}, map[string]int{threeNops: 1, steps: 1, branches: 1}},
 			{"touch", []string{"-O0", "-g"}, map[string]int{loads: 2, stores: 2}},
 			{"touch", []string{"-Os", "-g"}, map[string]int{loads: 2, stores: 2}},
+			{"time_out", []string{"-Os", "-g"}, map[string]int{loads: 1, stores: 2}},
 		} {
 			t.Run(target.Name+"/"+c.function+c.flags[0], func(t *testing.T) {
 				t.Parallel()
@@ -45,6 +47,22 @@ func TestWaitingIsKept(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+func TestInlineDelayLoopsAreHeld(t *testing.T) {
+	for _, c := range []struct {
+		target      toolchain.Target
+		body, level string
+	}{
+		{toolchain.M4, `__asm__ volatile("1: cmp %0, #0; beq 2f; subs %0, #1; b 1b; 2:" : "+r"(n) : : "cc");`, "-O0"},
+		{toolchain.MIPSEL, `__asm__ volatile(".set noreorder; 1: bnez %0, 1b; addiu %0, -1; .set reorder" : "+r"(n));`, "-O0"},
+		{toolchain.M4, `while (n--) __asm__ volatile("mov r0, r0; mov r0, r0");`, "-Os"},
+	} {
+		_, report := optimize(t, compileText(t, c.target, "delay.c", "void delay(int unused, int n) {"+c.body+"}", c.level), zrelink.Options{})
+		if f := functionsByName(report)["delay"]; f.Reason != "delay loop" {
+			t.Errorf("%s: %+v", c.body, f)
 		}
 	}
 }

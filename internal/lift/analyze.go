@@ -12,6 +12,7 @@ import (
 func (l *Link) Analyze(a Analysis) {
 	l.findLive(a)
 	l.each((*Unit).survey)
+	l.spreadStackSwitches()
 	l.each((*Unit).followCallees)
 	l.each((*Unit).distrustIrregular)
 	for _, u := range l.units {

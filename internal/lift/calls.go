@@ -31,6 +31,8 @@ type summary struct {
 	spoils mir.RegSet
 	// private says that its convention is its own, so that its callers' is too.
 	private bool
+	// switchesStack says that it may return with another stack than it was called with.
+	switchesStack bool
 	// walksFrames says that it reads its caller's frame pointer.
 	walksFrames bool
 	// globals is the callee-saved registers that it uses as global variables.

@@ -53,7 +53,7 @@ func (u *Unit) survey() {
 // irregular unit's calls and returns read every register.
 func (u *Unit) followCallees() {
 	for i := range u.sites {
-		if s := &u.sites[i]; s.unit != nil && !s.remote && s.unit.private {
+		if s := &u.sites[i]; s.unit != nil && (!s.remote && s.unit.private || s.unit.switchesStack) {
 			u.demote(hold.Errorf(hold.NoConvention, "it calls %s", s.unit.Name))
 		}
 	}
@@ -68,6 +68,20 @@ func (u *Unit) followCallees() {
 			in.Writes = ^abi.SP.Set()
 		case mir.Return, mir.TailCall, mir.Halt:
 			in.Reads = ^in.Defs() | in.Reads
+		}
+	}
+}
+
+// spreadStackSwitches marks the units that end by jumping to one that switches stacks.
+func (l *Link) spreadStackSwitches() {
+	for more := true; more; {
+		more = false
+		for _, u := range l.units {
+			for i := 0; i < len(u.sites) && !u.switchesStack; i++ {
+				if s := &u.sites[i]; s.tail && s.unit != nil && s.unit.switchesStack {
+					u.switchesStack, more = true, true
+				}
+			}
 		}
 	}
 }

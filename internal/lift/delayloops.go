@@ -109,12 +109,35 @@ func (t *frameTrace) onlyCounts(loop mir.Loop, live mir.Liveness, loads loaders)
 		return false
 	}
 	for _, to := range exits {
-		if written&live.In[to.ID] != 0 {
+		if left := written & live.In[to.ID]; left != 0 && !t.onlyWritesBack(to, left, live, loads) {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(join(stored), func(word mir.Extent) bool {
 		return loads.outside(inside, word) && t.loadsAfter(exits, word, slices.Clone(inside))
+	})
+}
+
+// onlyWritesBack reports whether the code from a block on does no more with some registers than
+// store them to variables that are never read again, as -O0 does with the counter of inline assembly.
+func (t *frameTrace) onlyWritesBack(b *mir.Block, regs mir.RegSet, live mir.Liveness, loads loaders) bool {
+	if len(b.Insts) == 1 && len(b.Succs) == 1 && b.Insts[0].Defs() == regs && b.Insts[0].Op.Width == 0 {
+		b = b.Succs[0] // a delay slot steps the counter on the way out too
+	}
+	var words []mir.Extent
+	used := false
+	t.walk(b, func(m *moment) {
+		reads := liveIgnoringCalls(m.in, 0)&regs != 0
+		switch {
+		case reads && m.inFrame && m.in.Op.Is(mir.Stores) && len(loads[m.ft.at&^3]) > 0:
+			words = append(words, m.ft.extent())
+		case reads, m.inFrame && slices.ContainsFunc(words, m.ft.extent().Overlaps):
+			used = true
+		}
+		regs &^= m.in.Kills()
+	})
+	return !used && regs&live.Out[b.ID] == 0 && !slices.ContainsFunc(words, func(word mir.Extent) bool {
+		return t.loadsAfter(b.Succs, word, mir.NewBits(len(t.Func.Blocks)))
 	})
 }
 

@@ -64,6 +64,7 @@ func (m *slotMap) placeVariables() {
 	if m.facts == nil {
 		return
 	}
+	anywhere := false // there is a volatile variable at an unknown place
 	for _, v := range m.facts.Variables {
 		start, known := v.Offset, v.FromEntry
 		if base := mir.Reg(v.Base); !known && m.hasBases.Has(base) {
@@ -71,13 +72,16 @@ func (m *slotMap) placeVariables() {
 		}
 		switch {
 		case !known && v.Volatile || v.Size == 0 && v.Volatile:
-			m.variables = append(m.variables, variable{Extent: mir.Extent{Start: m.saves.Start - 1<<30, End: 1 << 30}, volatile: true})
+			anywhere = true
 		case known && v.Size > 0:
 			m.variables = append(m.variables, variable{mir.Extent{Start: start, End: start + int32(v.Size)}, v.Scalar, v.Volatile})
 		}
 	}
 	m.described = extentsOf(m.variables, func(v *variable) (mir.Extent, bool) { return v.Extent, true })
 	m.volatile = extentsOf(m.variables, func(v *variable) (mir.Extent, bool) { return v.Extent, v.volatile })
+	if anywhere {
+		m.volatile = extents{{Start: m.saves.Start - 1<<30, End: 1 << 30}}
+	}
 }
 
 // clusters returns the runs of overlapping accesses that start in an extent.
@@ -109,8 +113,20 @@ func (m *slotMap) makeIncoming() {
 	}
 	m.incoming = m.addSlot(e, mir.Incoming, func(c mir.Extent) bool {
 		forwarded := c.End > 0 && (m.forwarded == mir.UnknownStackArgs || c.Start < m.forwarded)
-		return m.private(c) && !forwarded
+		return m.private(c) && !forwarded && m.isArgument(c)
 	})
+}
+
+// isArgument reports whether a cluster of the incoming area is the function's own. Beyond its
+// arguments lies the caller's frame, or the registers that an exception has stacked.
+func (m *slotMap) isArgument(c mir.Extent) bool {
+	if c.End <= m.abi.HomeBytes {
+		return true
+	}
+	if signature := m.signature(); signature != nil && signature.ArgsKnown {
+		return c.End <= signature.StackArgs
+	}
+	return slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(c) && a.inst.Op.Is(mir.Loads) })
 }
 
 func (m *slotMap) makeBody() {

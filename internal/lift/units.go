@@ -119,7 +119,7 @@ func (u *Unit) disassemble() {
 	if u.listing.Problem != nil {
 		u.Hold(u.listing.Problem)
 	}
-	u.Irregular = u.listing.Irregular
+	u.Irregular, u.switchesStack = u.listing.Irregular, u.listing.SwitchesStack
 	if !u.text.Compiled {
 		u.demote(&hold.Error{Reason: hold.Assembly})
 	}

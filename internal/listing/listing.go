@@ -110,6 +110,8 @@ type Listing struct {
 	Problem *hold.Error
 	// Irregular, if set, says why the code cannot be taken to follow the ABI.
 	Irregular *hold.Error
+	// SwitchesStack says that it may return with another stack than it was called with.
+	SwitchesStack bool
 }
 
 // New returns an empty listing with room for some lines.

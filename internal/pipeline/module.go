@@ -2,12 +2,14 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/zrelink/zrelink/internal/debuginfo"
 	"github.com/zrelink/zrelink/internal/dwarfedit"
 	"github.com/zrelink/zrelink/internal/dwarfobj"
 	"github.com/zrelink/zrelink/internal/encode"
 	"github.com/zrelink/zrelink/internal/hold"
+	"github.com/zrelink/zrelink/internal/lazy"
 	"github.com/zrelink/zrelink/internal/lift"
 	"github.com/zrelink/zrelink/internal/listing"
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -141,6 +143,9 @@ func (o *module) handlers(u *lift.Unit) []lift.Handler {
 	return handlers
 }
 
+// resetName matches what CMSIS, libopencm3 and vendors call the code that the reset vector leads to.
+var resetName = lazy.Regexp(`(?i)^_*reset_?(handler|isr|vector)$`)
+
 func (o *module) newJob(u *lift.Unit) *job {
 	j := &job{module: o, unit: u, size: u.End - u.Start, stale: true, machine: o.target.Machines[min(int(u.Mode), len(o.target.Machines)-1)]}
 	key := debuginfo.Entry{Section: u.Section.Section, Offset: u.Start}
@@ -163,6 +168,9 @@ func (o *module) newJob(u *lift.Unit) *job {
 	}
 	if described.KeepFrame {
 		j.limit = hold.Errorf(hold.UnwindTables, "they describe an unusual frame")
+	}
+	if slices.ContainsFunc(names.Symbols, resetName().MatchString) {
+		j.limit = hold.Errorf(hold.NoConvention, "it runs at reset, and may set up or wipe the stack")
 	}
 	if described.HasFramePointer && u.Func != nil {
 		u.Func.Reserved |= mir.Reg(described.FramePointer).Set()

@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"slices"
+
 	"github.com/zrelink/zrelink/internal/scratch"
 	"github.com/zrelink/zrelink/internal/verify/cpu"
 	"github.com/zrelink/zrelink/internal/verify/term"
@@ -90,6 +92,10 @@ func (p *proof) chooseAreas() {
 	for _, area := range p.function.Frame.Areas {
 		if area.Shift%8 != 0 && area.End-area.Start >= 8 || area.Shift%4 != 0 {
 			p.differ("a part of the frame has lost its alignment")
+		}
+		if prototype := p.function.prototype; prototype != nil && prototype.ArgsKnown &&
+			slices.ContainsFunc(area.Private, func(e Extent) bool { return e.End > max(prototype.StackArgs, p.unit.Home) }) {
+			p.differ("a part of the caller's frame is taken to be private")
 		}
 		if p.sharesAll || !area.Doubtful {
 			p.areas = append(p.areas, area)
