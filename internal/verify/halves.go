@@ -14,7 +14,8 @@ import (
 // half that it is added to.
 
 func (p *proof) isLowerHalfOfCode(ref *cpu.Ref) bool {
-	return ref.Form == cpu.Low && ref.Symbol != nil && ref.Symbol.Type == elf.STT_SECTION && p.sections[ref.Symbol.Section].isCode
+	sym := ref.Symbol
+	return ref.Form == cpu.Low && sym != nil && sym.Type == elf.STT_SECTION && sym.Section != nil && p.sections[sym.Section].isCode
 }
 
 // matchHalves restates the lower half of an address in code as that of the upper half that

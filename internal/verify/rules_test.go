@@ -151,3 +151,33 @@ func TestCarriedRegister(t *testing.T) {
 		}
 	}
 }
+
+// TestCallersFrameIsNotPrivate drops a store to the stack above the declared arguments, as that
+// of a handler to the registers which an exception has stacked.
+func TestCallersFrameIsNotPrivate(t *testing.T) {
+	const oldBytes, newBytes = 4, 2
+	frame := &verify.Frame{Areas: []verify.Area{{Extent: verify.Extent{End: 1 << 30}, Private: []verify.Extent{{End: 4}}}}}
+	for parameters, proved := range map[string]bool{"int a": false, "int a, int b, int c, int d, int e": true} {
+		compile := func(body string) *object.File {
+			source := toolchain.WriteFile(t, "f.c", `__attribute__((naked)) void f(`+parameters+`) { __asm__("`+body+`"); }`)
+			f, err := object.Parse(toolchain.ReadFile(t, toolchain.M4.Compile(t, source, "-Os", "-g", "-fno-function-sections")))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return f
+		}
+		all := cpu.Span(0, cpu.FirstTemp-1)
+		hints := &verify.Hints{Functions: []verify.Function{{
+			Name: "f", End: oldBytes, NewEnd: newBytes, Fate: verify.Rewritten, Frame: frame,
+			Contract: &verify.Contract{Reads: all, Clobbers: all, StackBytes: -1},
+		}}}
+		files := [2]*object.File{compile("str r0, [sp]; bx lr"), compile("bx lr")}
+		program, err := verify.NewProgram([]verify.Pair{{Files: files, Hints: hints}}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if failure := program.Check(0, 0); (failure == nil) != proved {
+			t.Errorf("f(%s): %v", parameters, failure)
+		}
+	}
+}
