@@ -20,7 +20,10 @@ const (
 	maxArgBytes = 1 << 24
 )
 
-var pointerShape = shape{kind: kindInteger, size: 4}
+var (
+	pointerShape = shape{kind: kindInteger, size: 4}
+	doubleShape  = shape{kind: kindReal, size: 8, doubleword: true, floating: true}
+)
 
 func (abi ABI) stackPointer() int64 {
 	if abi.MIPS {

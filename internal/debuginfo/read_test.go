@@ -85,7 +85,7 @@ func TestAAPCS(t *testing.T) {
 			"floats":        known(4, 0, 1),
 			"overflows_vfp": known(4, 72, 2),
 			"vectors":       known(4, 8, 4),
-			"complexes":     known(2, 0, 4),
+			"complexes":     known(4, 0, 4),
 			"variadic":      anyArgs(1),
 			"old_style":     anyArgs(1),
 		})
@@ -107,7 +107,7 @@ func TestO32(t *testing.T) {
 			"skips_r3":     known(4, 24, 1),
 			"small_result": known(2, 16, 1),
 			"floats":       known(4, 16, 1),
-			"complexes":    known(2, 16, 4),
+			"complexes":    known(4, 16, 4),
 		})
 	})
 }

@@ -86,7 +86,7 @@ func (r *reader) appendParams(params []shape, owner *dwarfobj.Entry) (_ []shape,
 		r.work++
 		switch e.Tag {
 		case dwarf.TagFormalParameter:
-			params = append(params, r.shapes.of(e))
+			params = append(params, r.parameter(e, owner))
 		case dwarfobj.TagGNUFormalParameterPack:
 			params, _ = r.appendParams(params, e)
 		case dwarf.TagUnspecifiedParameters:
@@ -94,6 +94,17 @@ func (r *reader) appendParams(params []shape, owner *dwarfobj.Entry) (_ []shape,
 		}
 	}
 	return params, variadic
+}
+
+// parameter bounds how a parameter is passed, which its type does not always say.
+func (r *reader) parameter(e, owner *dwarfobj.Entry) shape {
+	s, u := r.shapes.of(e), r.units[owner.Unit]
+	if s.kind == kindReal && !u.cxx && !owner.Flag(dwarf.AttrDeclaration) {
+		// An old-style definition takes a float as a double, and after a
+		// prototype it looks like any other.
+		return doubleShape
+	}
+	return s
 }
 
 func (r *reader) hasAddressableParams(s subprogram) bool {

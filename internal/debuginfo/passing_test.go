@@ -1,0 +1,26 @@
+package debuginfo_test
+
+import (
+	"testing"
+
+	"github.com/zrelink/zrelink/internal/toolchain"
+)
+
+// expectCovers checks that a function's bounds take in what it really uses.
+func (c compiled) expectCovers(t *testing.T, name string, argRegs int, stack int32, resultRegs int) {
+	t.Helper()
+	s := c.function(t, name).Signature
+	if s.ArgRegs < argRegs || s.ArgsKnown && s.StackArgs < stack || s.ResultRegs < resultRegs {
+		t.Errorf("%s takes %d registers and %d bytes and returns %d registers, but has %+v", name, argRegs, stack, resultRegs, s)
+	}
+}
+
+func TestOldStyleFloatIsPassedAsDouble(t *testing.T) {
+	eachCompiler(t, func(t *testing.T, clang bool, version string) {
+		c := read(t, toolchain.M4, clang, "passing.c", "-O2", version)
+		c.expectCovers(t, "promoted", 3, 0, 1)
+		if s := c.function(t, "promoted").Signature; s.FloatArgs < 2 {
+			t.Errorf("promoted reads d0, but has %+v", s)
+		}
+	})
+}
