@@ -36,7 +36,7 @@ func (abi ABI) isGeneral(reg int64) bool { return 0 <= reg && (reg < 16 || abi.M
 
 // result bounds the general registers that return a value, and reports whether
 // the caller may pass the address for it as a first argument.
-func (abi ABI) result(s shape, cxx bool) (regs int, hiddenPointer bool) {
+func (abi ABI) result(s shape) (regs int, hiddenPointer bool) {
 	switch s.kind {
 	case kindVoid:
 		return 0, false
@@ -52,8 +52,9 @@ func (abi ABI) result(s shape, cxx bool) (regs int, hiddenPointer bool) {
 		return min(max(s.words(), 2), maxResultRegs), true
 	case kindAggregate:
 		if !abi.MIPS {
-			// A class that is not trivial to copy returns in memory at any size.
-			return 1, cxx || s.size == 0 || s.size > 4
+			// A class that is not trivial to copy returns in memory at any size, and so
+			// does every struct with -fpcc-struct-return.
+			return 1, true
 		}
 		// With -freg-struct-return, one that fits a machine mode uses registers.
 		switch {

@@ -24,3 +24,7 @@ func TestOldStyleFloatIsPassedAsDouble(t *testing.T) {
 		}
 	})
 }
+
+func TestSmallStructMayReturnInMemory(t *testing.T) {
+	read(t, toolchain.A32, false, "calls.c", "-O2", "-g", "-fpcc-struct-return").expectCovers(t, "small_result", 2, 0, 0)
+}

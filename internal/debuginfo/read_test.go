@@ -80,7 +80,7 @@ func TestAAPCS(t *testing.T) {
 			"skips_r1":      known(4, 0, 2),
 			"skips_r3":      known(4, 8, 1),
 			"split":         known(4, 4, 1),
-			"small_result":  known(1, 0, 1),
+			"small_result":  known(2, 0, 1),
 			"large_result":  known(2, 0, 1),
 			"floats":        known(4, 0, 1),
 			"overflows_vfp": known(4, 72, 2),

@@ -30,7 +30,7 @@ func (r *reader) signature(s subprogram, name string) *Signature {
 	signature := &Signature{NoReturn: s.flag(dwarf.AttrNoreturn)}
 	var hidden []shape
 	var hasResultPointer bool
-	signature.ResultRegs, hasResultPointer = r.abi.result(result, u.cxx)
+	signature.ResultRegs, hasResultPointer = r.abi.result(result)
 	signature.FloatResults = r.abi.floatWords([]shape{result})
 	if hasResultPointer {
 		hidden = append(hidden, pointerShape)
