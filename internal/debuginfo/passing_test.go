@@ -28,3 +28,9 @@ func TestOldStyleFloatIsPassedAsDouble(t *testing.T) {
 func TestSmallStructMayReturnInMemory(t *testing.T) {
 	read(t, toolchain.A32, false, "calls.c", "-O2", "-g", "-fpcc-struct-return").expectCovers(t, "small_result", 2, 0, 0)
 }
+
+func TestAlignmentThatDWARFOmits(t *testing.T) {
+	read(t, toolchain.A32, false, "passing.c", "-O2", "-g").expectCovers(t, "unnamed_bit_field", 3, 0, 1)
+	read(t, toolchain.A32, true, "passing.c", "-O2", "-gdwarf-4").expectCovers(t, "atomic_struct", 4, 0, 1)
+	read(t, toolchain.MIPS, false, "passing.c", "-O2", "-gdwarf-4", "-gstrict-dwarf").expectCovers(t, "aligned_typedef", 4, 16, 1)
+}

@@ -46,7 +46,6 @@ func (s shape) words() int { return int(s.size+3) / 4 }
 
 // contain takes on what a member or an element passes to the whole.
 func (s *shape) contain(part shape) {
-	s.doubleword = s.doubleword || part.doubleword
 	s.floating = s.floating || part.floating
 	s.volatile = s.volatile || part.volatile
 }
@@ -97,7 +96,8 @@ func (all *shapes) measure(t *dwarfobj.Entry) shape {
 			return unknownShape // Clang pads these, and does not say so
 		}
 	case isRecord(t):
-		s.kind = kindAggregate
+		// DWARF may omit what aligns it: an unnamed bit field, _Atomic, an attribute.
+		s.kind, s.doubleword = kindAggregate, true
 		if t.Flag(dwarf.AttrDeclaration) {
 			s.size = 0
 			s.contain(unknownShape)
@@ -105,11 +105,10 @@ func (all *shapes) measure(t *dwarfobj.Entry) shape {
 		for m := t.Child(); m != nil; m = m.Next() {
 			if m.Tag == dwarf.TagInheritance || m.Tag == dwarf.TagMember && !m.Flag(dwarf.AttrDeclaration) {
 				s.contain(all.of(m))
-				s.doubleword = s.doubleword || isOveraligned(m)
 			}
 		}
 	case t.Tag == dwarf.TagArrayType:
-		s.kind = kindAggregate
+		s.kind, s.doubleword = kindAggregate, true
 		s.contain(all.of(t))
 		if t.Flag(dwarfobj.AttrGNUVector) {
 			s.kind, s.floating = kindVector, true

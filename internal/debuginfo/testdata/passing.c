@@ -2,3 +2,12 @@
 
 int promoted(double, int);
 int promoted(x, n) float x; int n; { return x + n; }
+
+struct __attribute__((packed)) gapped { char a; long long : 8; char b; };
+int unnamed_bit_field(int a, struct gapped g) { return g.b; }
+
+struct six { short a[3]; };
+int atomic_struct(int a, _Atomic struct six s) { return ((short *)&s)[2]; }
+
+typedef struct six aligned_six __attribute__((aligned(8)));
+int aligned_typedef(int a, aligned_six s) { return s.a[2]; }
