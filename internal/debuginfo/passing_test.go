@@ -34,3 +34,10 @@ func TestAlignmentThatDWARFOmits(t *testing.T) {
 	read(t, toolchain.A32, true, "passing.c", "-O2", "-gdwarf-4").expectCovers(t, "atomic_struct", 4, 0, 1)
 	read(t, toolchain.MIPS, false, "passing.c", "-O2", "-gdwarf-4", "-gstrict-dwarf").expectCovers(t, "aligned_typedef", 4, 16, 1)
 }
+
+func TestClangSplitsVectors(t *testing.T) {
+	c := read(t, toolchain.M4, true, "passing.c", "-O2", "-g", "-fenable-matrix", "-DMATRICES")
+	c.expectCovers(t, "split_vector", 4, 16, 1)
+	c.expectCovers(t, "wrapped_vector", 0, 0, 2)
+	c.expectCovers(t, "whole_matrix", 0, 0, 4)
+}

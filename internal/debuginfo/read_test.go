@@ -84,11 +84,13 @@ func TestAAPCS(t *testing.T) {
 			"large_result":  known(2, 0, 1),
 			"floats":        known(4, 0, 1),
 			"overflows_vfp": known(4, 72, 2),
-			"vectors":       known(4, 8, 4),
 			"complexes":     known(4, 0, 4),
 			"variadic":      anyArgs(1),
 			"old_style":     anyArgs(1),
 		})
+		if !clang {
+			c.expect(t, map[string]*debuginfo.Signature{"vectors": known(4, 8, 4)})
+		}
 		if got := c.function(t, "naked").Signature; got.ArgRegs < 2 {
 			t.Errorf("naked reads 2 registers, but has %+v", got)
 		}
@@ -125,7 +127,7 @@ func TestFloatWords(t *testing.T) {
 			c := read(t, test.target, clang, "calls.c", "-O2", version)
 			for name, used := range test.used {
 				s := c.function(t, name).Signature
-				if s.FloatArgs < used[0] || s.FloatResults < used[1] || used[0] == 0 && s.FloatArgs+s.FloatResults > 0 {
+				if s.ArgsKnown && s.FloatArgs < used[0] || s.FloatResults < used[1] || used[0] == 0 && s.FloatArgs+s.FloatResults > 0 {
 					t.Errorf("%s on %s uses %d words, but has %+v", name, test.target.Name, used, s)
 				}
 			}

@@ -14,6 +14,8 @@ type shape struct {
 	doubleword bool
 	// floating is set if it may hold floating-point numbers or vectors.
 	floating bool
+	// vectors is set if it may hold vectors.
+	vectors  bool
 	volatile bool
 }
 
@@ -26,6 +28,7 @@ const (
 	kindReal
 	kindComplex
 	kindVector
+	kindArray // also Clang's matrices
 	kindAggregate
 )
 
@@ -38,7 +41,7 @@ const (
 )
 
 // unknownShape assumes the worst of everything.
-var unknownShape = shape{doubleword: true, floating: true, volatile: true}
+var unknownShape = shape{doubleword: true, floating: true, vectors: true, volatile: true}
 
 func (s shape) isScalar() bool { return s.kind == kindInteger || s.kind == kindReal }
 
@@ -47,6 +50,7 @@ func (s shape) words() int { return int(s.size+3) / 4 }
 // contain takes on what a member or an element passes to the whole.
 func (s *shape) contain(part shape) {
 	s.floating = s.floating || part.floating
+	s.vectors = s.vectors || part.vectors
 	s.volatile = s.volatile || part.volatile
 }
 
@@ -108,10 +112,10 @@ func (all *shapes) measure(t *dwarfobj.Entry) shape {
 			}
 		}
 	case t.Tag == dwarf.TagArrayType:
-		s.kind, s.doubleword = kindAggregate, true
+		s.kind, s.doubleword = kindArray, true
 		s.contain(all.of(t))
 		if t.Flag(dwarfobj.AttrGNUVector) {
-			s.kind, s.floating = kindVector, true
+			s.kind, s.floating, s.vectors = kindVector, true, true
 		}
 	case t.Tag == dwarf.TagPtrToMemberType && s.size > dwarfobj.AddressSize:
 		s.kind = kindAggregate

@@ -25,7 +25,7 @@ func (r *reader) signature(s subprogram, name string) *Signature {
 	u := r.units[s[0].Unit]
 	result := shape{kind: kindVoid}
 	if e := s.holder(dwarf.AttrType); e != nil {
-		result = r.shapes.of(e)
+		result = r.passed(e, u)
 	}
 	signature := &Signature{NoReturn: s.flag(dwarf.AttrNoreturn)}
 	var hidden []shape
@@ -96,9 +96,20 @@ func (r *reader) appendParams(params []shape, owner *dwarfobj.Entry) (_ []shape,
 	return params, variadic
 }
 
+// passed returns the shape of a parameter or a result, if that says how it travels.
+// Clang may give each element of a matrix, or of a vector that the CPU has no
+// register for, a word of its own.
+func (r *reader) passed(e *dwarfobj.Entry, u *unit) shape {
+	if s := r.shapes.of(e); !u.clang || !s.vectors && s.kind != kindArray {
+		return s
+	}
+	return unknownShape
+}
+
 // parameter bounds how a parameter is passed, which its type does not always say.
 func (r *reader) parameter(e, owner *dwarfobj.Entry) shape {
-	s, u := r.shapes.of(e), r.units[owner.Unit]
+	u := r.units[owner.Unit]
+	s := r.passed(e, u)
 	if s.kind == kindReal && !u.cxx && !owner.Flag(dwarf.AttrDeclaration) {
 		// An old-style definition takes a float as a double, and after a
 		// prototype it looks like any other.
