@@ -19,6 +19,9 @@ type frameScan struct {
 	optimized bool
 }
 
+// strayVolatile stands for a volatile variable that may be anywhere in the frame.
+var strayVolatile = Variable{FromEntry: true, Volatile: true}
+
 // frameOf lists a function's frame variables, and reports whether it is sure
 // that the function was not optimised.
 func (r *reader) frameOf(fn *dwarfobj.Entry) (variables []Variable, unoptimized bool) {
@@ -30,6 +33,8 @@ func (r *reader) frameOf(fn *dwarfobj.Entry) (variables []Variable, unoptimized 
 	// Without the command line, the evidence is a scalar that an optimiser
 	// would most likely have kept in a register.
 	hasIdleScalar := slices.ContainsFunc(s.variables, func(v Variable) bool { return v.Scalar && !v.Volatile })
+	// Any variable may lie inside one of unknown size.
+	s.optimized = s.optimized || slices.ContainsFunc(s.variables, func(v Variable) bool { return v.Size == 0 })
 	if s.optimized || s.unit.level == maybeOptimized || s.unit.level == looksUnoptimized && !hasIdleScalar {
 		return slices.Compact(s.variables), false
 	}
@@ -75,8 +80,10 @@ func (s *frameScan) scope(scope *dwarfobj.Entry) {
 			first := len(s.variables)
 			if s.variable(e); len(s.variables) == first && s.isVolatileParameter(e) {
 				// GCC may give only the register that it came in, though it lives in memory.
-				s.variables = append(s.variables, Variable{FromEntry: true, Volatile: true})
+				s.variables = append(s.variables, strayVolatile)
 			}
+			// Clang lists structured bindings like any local, and not the object that they are parts of.
+			s.optimized = s.optimized || s.unit.clang && s.unit.cxx && e.Tag == dwarf.TagVariable && len(s.variables) > first
 		case dwarf.TagLexDwarfBlock, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock, dwarfobj.TagGNUFormalParameterPack:
 			s.scope(e)
 		case dwarf.TagInlinedSubroutine:
@@ -129,7 +136,7 @@ func (s *frameScan) isVolatileParameter(e *dwarfobj.Entry) bool {
 		return false
 	}
 	t := s.shapes.of(e)
-	return t.volatile && t.isScalar()
+	return t.volatile && t.kind != kindUnknown && t.kind != kindAggregate
 }
 
 // isFixedHome reports whether a location is one that -O0 gives: in the frame,
@@ -185,7 +192,8 @@ func (s *frameScan) address(x dwarfobj.Expr, inList bool) (v Variable, rest dwar
 		return v, nil, false
 	}
 	for rest = x[1:]; len(rest) > 0 && rest[0].Code == dwarfobj.OpPlusUconst; rest = rest[1:] {
-		offset += rest[0].Args[0]
+		// It is part of an object that may have no name, as a structured binding is.
+		offset, s.optimized = offset+rest[0].Args[0], true
 	}
 	v.Base, v.Offset = uint8(reg), int32(offset)
 	return v, rest, s.abi.isGeneral(reg)

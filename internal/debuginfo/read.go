@@ -50,6 +50,7 @@ func ReadFrom(load dwarfobj.Loader, abi ABI) *Facts {
 			}
 		}
 	}
+	r.placeFolded()
 	dropContested(facts.Defined)
 	dropContested(facts.Declared)
 	return facts
@@ -64,7 +65,9 @@ type reader struct {
 	shapes  shapes
 	symbols map[Entry][]*object.Symbol
 	globals map[string]bool
-	decoder dwarfobj.Decoder
+	// unplaced is the definitions that have no address.
+	unplaced []*dwarfobj.Entry
+	decoder  dwarfobj.Decoder
 	// work counts the items read from what many entries may share.
 	work int
 }
@@ -169,6 +172,7 @@ func (r *reader) define(e *dwarfobj.Entry) {
 	ranges, err := e.Ranges()
 	r.work += len(ranges)
 	if err != nil || len(ranges) == 0 || ranges[0].Section == nil || ranges[0].Begin == ranges[0].End {
+		r.unplaced = append(r.unplaced, e)
 		return
 	}
 	// Where GCC moves cold code away, it lists the part with the entry first.

@@ -14,6 +14,8 @@ void count_volatile(void) { for (volatile int i = 0; i < 1000; i++) {} }
 void count_in_register(int n) { while (n--) __asm__ volatile(""); }
 void count_nops(int n) { while (n--) __asm__ volatile("nop\n nop\n nop"); }
 int touch(int x) { volatile int v = x; v = x; (void)v; return v; }
+int touch_alike(int x) { volatile int v = x; v = x; (void)v; return v; }
+int touch_complex(volatile _Complex int v) { __real__ v += 2; __real__ v += 3; return __real__ v; }
 int time_out(volatile int *ready, volatile int n) { while (!*ready) if (!n--) return 1; return 0; }`
 
 func TestWaitingIsKept(t *testing.T) {
@@ -35,6 +37,8 @@ func TestWaitingIsKept(t *testing.T) {
 			{"count_nops", []string{"-Os"}, map[string]int{threeNops: 1, steps: 1, branches: 1}},
 			{"touch", []string{"-O0", "-g"}, map[string]int{loads: 2, stores: 2}},
 			{"touch", []string{"-Os", "-g"}, map[string]int{loads: 2, stores: 2}},
+			{"touch_alike", []string{"-O2", "-g"}, map[string]int{loads: 2, stores: 2}},
+			{"touch_complex", []string{"-O2", "-g"}, map[string]int{loads: 3, stores: 2}},
 			{"time_out", []string{"-Os", "-g"}, map[string]int{loads: 1, stores: 2}},
 		} {
 			t.Run(target.Name+"/"+c.function+c.flags[0], func(t *testing.T) {

@@ -74,13 +74,27 @@ func (u *Unit) followCallees() {
 
 // spreadStackSwitches marks the units that end by jumping to one that switches stacks.
 func (l *Link) spreadStackSwitches() {
-	for more := true; more; {
-		more = false
-		for _, u := range l.units {
-			for i := 0; i < len(u.sites) && !u.switchesStack; i++ {
-				if s := &u.sites[i]; s.tail && s.unit != nil && s.unit.switchesStack {
-					u.switchesStack, more = true, true
-				}
+	var pending []*Unit
+	for _, u := range l.units {
+		if u.switchesStack {
+			pending = append(pending, u)
+		}
+	}
+	if len(pending) == 0 {
+		return
+	}
+	jumpers := map[*Unit][]*Unit{}
+	for _, u := range l.units {
+		for i := range u.sites {
+			if s := &u.sites[i]; s.tail && s.unit != nil {
+				jumpers[s.unit] = append(jumpers[s.unit], u)
+			}
+		}
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
+		for _, u := range jumpers[pending[0]] {
+			if !u.switchesStack {
+				u.switchesStack, pending = true, append(pending, u)
 			}
 		}
 	}

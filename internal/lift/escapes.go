@@ -108,7 +108,7 @@ func (m *slotMap) spillsAddress(stepped bool) bool {
 	if len(m.stashes) == 0 {
 		return false
 	}
-	loaded := extentsOf(m.accesses, func(a *access) (mir.Extent, bool) { return a.Extent, a.inst.Op.Is(mir.Loads) })
+	loaded := m.loaded()
 	return slices.ContainsFunc(m.stashes, func(s stash) bool {
 		return (s.address || stepped) && loaded.overlaps(s.Extent) && (m.unoptimizedRegs() == 0 || !m.described.overlaps(s.Extent))
 	})

@@ -89,6 +89,11 @@ func (m *slotMap) clusters(within mir.Extent) extents {
 	return extentsOf(m.accesses, func(a *access) (mir.Extent, bool) { return a.Extent, within.Start <= a.Start && a.Start < within.End })
 }
 
+// loaded is the bytes of the frame that some access reads.
+func (m *slotMap) loaded() extents {
+	return extentsOf(m.accesses, func(a *access) (mir.Extent, bool) { return a.Extent, a.inst.Op.Is(mir.Loads) })
+}
+
 // private reports whether only accesses that name their slot reach an extent.
 func (m *slotMap) private(e mir.Extent) bool {
 	return !m.reachable.overlaps(e) && !m.volatile.overlaps(e)
@@ -111,22 +116,26 @@ func (m *slotMap) makeIncoming() {
 	if m.reachable.overlaps(area) || len(m.clusters(area)) > 0 {
 		e.Start = area.Start
 	}
+	var loaded extents
+	if slices.ContainsFunc(m.accesses, func(a access) bool { return a.End > m.abi.HomeBytes }) {
+		loaded = m.loaded()
+	}
 	m.incoming = m.addSlot(e, mir.Incoming, func(c mir.Extent) bool {
 		forwarded := c.End > 0 && (m.forwarded == mir.UnknownStackArgs || c.Start < m.forwarded)
-		return m.private(c) && !forwarded && m.isArgument(c)
+		return m.private(c) && !forwarded && m.isArgument(c, loaded)
 	})
 }
 
 // isArgument reports whether a cluster of the incoming area is the function's own. Beyond its
 // arguments lies the caller's frame, or the registers that an exception has stacked.
-func (m *slotMap) isArgument(c mir.Extent) bool {
+func (m *slotMap) isArgument(c mir.Extent, loaded extents) bool {
 	if c.End <= m.abi.HomeBytes {
 		return true
 	}
 	if signature := m.signature(); signature != nil && signature.ArgsKnown {
 		return c.End <= signature.StackArgs
 	}
-	return slices.ContainsFunc(m.accesses, func(a access) bool { return a.Overlaps(c) && a.inst.Op.Is(mir.Loads) })
+	return loaded.overlaps(c)
 }
 
 func (m *slotMap) makeBody() {
