@@ -167,3 +167,21 @@ func TestImageRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestImageWithAnUnusedBankInItsCopyTable(t *testing.T) {
+	t.Parallel()
+	b := imageM4
+	script := layoutScript(t,
+		"__copy_table_end__ = .;", "__copy_table_end__ = .; LONG(LOADADDR(.bank)) LONG(ADDR(.bank)) LONG(SIZEOF(.bank))",
+		"__stack_size = 0x100;", "__stack_size = 0x100; .bank 0x20003000 : AT(__flash_end) { *(.bank) . = ALIGN(4); }")
+	b.checkShrinks(t, b.linkImage(t, "ld", script, b.compileAll(t, "cortexm.c "+imageSources+"layout.c")...), layoutChecked)
+}
+
+// GNU ld drops the empty section, and gives its symbol to the DWARF that follows.
+func TestImageWithItsEndInAnEmptySection(t *testing.T) {
+	t.Parallel()
+	b := imageM4
+	script := layoutScript(t, "__stack_size = 0x100;", "__stack_size = 0x100; .stack (COPY) : { BYTE(0) } > RAM .end __flash_end : { __end = .; }")
+	objects := append(b.compileAll(t, imageSources+"layout.c", "-DEXTRA=({ extern char __end[]; opaque(__end) == opaque(__flash_end); })"), b.compileAll(t, "cortexm.c")...)
+	b.bootImage(t, shrink(t, b.linkImage(t, "ld", script, objects...), zrelink.Oz), layoutChecked)
+}

@@ -48,6 +48,13 @@ func (im *image) isVisibleToScript(sym *object.Symbol) bool {
 	return isShared(sym) || im.fileOf[sym] != nil && im.fileOf[sym].Name == ""
 }
 
+// isStrayInDWARF is for the symbols of a last, empty section. GNU ld drops that and gives them
+// to a neighbour, which they may seem to lie in if the flash starts at 0.
+func (im *image) isStrayInDWARF(sym *object.Symbol) bool {
+	return strings.HasPrefix(sym.Section.Name, ".debug_") && im.isScriptLike(sym) &&
+		(im.referenced[sym] || sym.Bind == elf.STB_GLOBAL && elf.ST_VISIBILITY(sym.Other) == elf.STV_DEFAULT)
+}
+
 // border is an address that a script can name.
 type border struct {
 	section *section
@@ -88,7 +95,7 @@ func (im *image) readScript() {
 			im.anchors[sym] = anchor{}
 		case im.gp != nil && (sym == im.gp || sym.Name == localGP || sym.Name == gpDisp):
 			im.anchors[sym] = im.globalPointerAnchor()
-		case s == nil || s.Size() == 0 || !s.bounds(im.address(sym)):
+		case s == nil || s.Size() == 0 || !s.bounds(im.address(sym)) || im.isStrayInDWARF(sym):
 			im.anchors[sym] = r.loose(sym)
 		case s.isLoaded() && im.isScriptLike(sym) && !branchedTo[sym]:
 			r.inSection(s, sym)

@@ -77,6 +77,10 @@ func (r scriptReader) isNamed(addr uint32) bool {
 func (r scriptReader) readCopyTables(s *section, bare map[uint32]bool) map[uint32]bool {
 	explained := map[uint32]bool{}
 	for _, at := range slices.Sorted(maps.Keys(bare)) {
+		if bare[at+wordSize] && bare[at+2*wordSize] && r.copiesNothing(r.word(s, at), r.word(s, at+wordSize), r.word(s, at+2*wordSize)) {
+			explained[at], explained[at+wordSize] = true, true
+			continue
+		}
 		b, ok := r.borders[r.word(s, at)]
 		of := b.section
 		if !ok || of.run == nil || b.addr != of.Addr {
@@ -100,4 +104,12 @@ func (r scriptReader) readCopyTables(s *section, bare map[uint32]bool) map[uint3
 		r.loadWords = append(r.loadWords, loadWord{slot{s, at}, of})
 	}
 	return explained
+}
+
+// copiesNothing reports whether three words are the entry for an empty section, such as a bank
+// of RAM that is not in use. Its load address may then go out of date.
+func (r scriptReader) copiesNothing(load, addr, size uint32) bool {
+	_, _, isBorder := r.borderNear(load)
+	return isBorder && size == 0 && addr != 0 && addr != load &&
+		slices.ContainsFunc(r.linked.Sections, func(s *object.Section) bool { return s.Size() == 0 && s.Addr == addr })
 }

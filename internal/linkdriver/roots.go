@@ -1,6 +1,7 @@
 package linkdriver
 
 import (
+	"cmp"
 	"debug/elf"
 	"slices"
 	"strings"
@@ -29,6 +30,7 @@ func (v *viewer) findRoots() {
 		asWhole := v.keepSections(o, rules)
 		v.keepOrigins(o, asWhole)
 		v.openKept(o, asWhole)
+		v.openDiscarded(o, rules)
 	}
 	if v.session.args.collectsGarbage() {
 		v.keepUnexplained()
@@ -118,6 +120,35 @@ func (v *viewer) openKept(o *Object, asWhole map[*object.Section]bool) {
 		if v.Kept[sym.Section] && sym.Bind != elf.STB_LOCAL || asWhole[sym.Section] && sym.Type == elf.STT_FUNC {
 			v.Open[sym] = true
 		}
+	}
+}
+
+// openDiscarded opens what a section refers to that a script keeps only to discard it. A build
+// that links twice reads the addresses from it the first time, and has them as numbers now.
+func (v *viewer) openDiscarded(o *Object, rules []rule) {
+	var patterns []string
+	for _, r := range rules {
+		if r.discard && r.keep && o.matches(r.file.text) {
+			patterns = append(patterns, r.sections...)
+		}
+	}
+	byOffset := map[*object.Section]bool{}
+	for _, s := range o.File.Sections {
+		if v.Output[s] != "" || s.Flags&elf.SHF_ALLOC == 0 || !slices.ContainsFunc(patterns, func(pattern string) bool { return glob(pattern, s.Name) }) {
+			continue
+		}
+		for _, r := range s.Relocs {
+			switch target := cmp.Or(v.Bound[r.Symbol], r.Symbol); {
+			case target == nil || v.Output[target.Section] == "":
+			case target.Type == elf.STT_SECTION:
+				v.Kept[target.Section], byOffset[target.Section] = true, true
+			default:
+				v.Open[target] = true
+			}
+		}
+	}
+	if len(byOffset) > 0 {
+		v.openKept(o, byOffset)
 	}
 }
 

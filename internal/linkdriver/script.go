@@ -59,7 +59,7 @@ func parseScript(path, text string) (*script, error) {
 			}
 		}
 	}
-	s.scan(s.tokens, false)
+	s.scan(s.tokens, false, false)
 	return s, nil
 }
 
@@ -138,8 +138,7 @@ func names(tokens []token) []token {
 
 // scan takes any word before a parenthesis for a file pattern, unless it is a keyword.
 // What is none, as in ".bss (NOLOAD)", matches no file and does no harm.
-func (s *script) scan(tokens []token, keep bool) {
-	discard := false
+func (s *script) scan(tokens []token, keep, discard bool) {
 	for i := 0; i < len(tokens); i++ {
 		t, rest := tokens[i], tokens[i+1:]
 		inside, isCall := operands(rest)
@@ -166,11 +165,11 @@ func (s *script) scan(tokens []token, keep bool) {
 		case t.text == "EXCLUDE_FILE":
 			s.excluded = append(s.excluded, names(inside)...)
 		case t.text == "KEEP":
-			s.scan(inside, true)
+			s.scan(inside, true, discard)
 		case strings.HasPrefix(t.text, "SORT") || t.text == "REVERSE":
 			// Outside a list of sections, it sorts files: SORT(*)(.ctors).
 			after := rest[len(inside)+2:]
-			s.scan(slices.Concat(inside, after[:callLength(after)]), keep)
+			s.scan(slices.Concat(inside, after[:callLength(after)]), keep, discard)
 			i += callLength(after)
 		case keyword().MatchString(t.text):
 		default:

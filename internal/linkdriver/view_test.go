@@ -301,3 +301,12 @@ func TestNameThatAScriptMovesIsNotBound(t *testing.T) {
 		expect(t, "binding", p.bindings(p.object(t, "main.o"))["moved"], "")
 	})
 }
+
+func TestWhatADiscardedKeepNamesIsOpen(t *testing.T) {
+	withEachLinker(t, func(t *testing.T, linker string) {
+		assemble(t, "main.o", `def _start, handler, other; def handler; def other; .section .list, "a"; .word handler`)
+		put(t, "link.ld", "ENTRY(_start) SECTIONS { .text : { *(.text*) } /DISCARD/ : { KEEP(*(.list)) } }")
+		_, p := survey(t, linker, "--gc-sections", "-T", "link.ld", "main.o")
+		expect(t, "open", p.open(), "_start handler")
+	})
+}
