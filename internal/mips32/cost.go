@@ -50,9 +50,10 @@ func (m *Machine) Size(in *mir.Inst, _ mir.RegSet) int {
 	return encodings().LeastSize(&plain, &isa.Context{Features: uint32(m.codec.features)})
 }
 
-// Pin keeps a call's register, which a position-independent callee reads.
+// Pin keeps a call's register, which a position-independent callee reads. One that is virtual
+// already stands for the stack or frame pointer.
 func (m *Machine) Pin(in *mir.Inst, _ mir.RegSet) {
-	if in.Op == opJALR && (m.cpu.abiCalls || in.Args[0].Is(t9)) {
+	if in.Op == opJALR && !in.Args[0].IsVirtual() && (m.cpu.abiCalls || in.Args[0].Is(t9)) {
 		in.Args[0] = in.Args[0].In(in.Args[0].Reg)
 	}
 }
