@@ -3,7 +3,6 @@ package lift
 import (
 	"cmp"
 	"debug/elf"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -153,7 +152,7 @@ func Load(input Input) (*Program, error) {
 		if len(s.Relocs) > 0 && !p.Describes(s) {
 			refs, err := p.Target.ReadRefs(s)
 			if err != nil {
-				return nil, fmt.Errorf("section %s: %w", s.Name, err)
+				return nil, err
 			}
 			p.Refs[s] = refs
 		}

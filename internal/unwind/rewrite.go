@@ -28,7 +28,7 @@ func (t *Tables) Rewrite(m codemap.Map, usedRegs uint32) error {
 	for _, s := range t.file.Sections {
 		if code := m[s]; code != nil {
 			if err := t.follow(s, code); err != nil {
-				return fmt.Errorf("unwind tables of %s: %w", s.Name, err)
+				return fmt.Errorf("unwind tables of %q: %w", s.Name, err)
 			}
 		}
 	}
@@ -61,7 +61,7 @@ func (t *Tables) checkModels(m codemap.Map) error {
 	}
 	for _, s := range t.file.Sections {
 		if code := m[s]; code != nil && slices.ContainsFunc(code.Routines, func(r *codemap.Routine) bool { return !own[r.Model] }) {
-			return fmt.Errorf("a routine in %s has its model in another file", s.Name)
+			return fmt.Errorf("a routine in %q has its model in another file", s.Name)
 		}
 	}
 	return nil
