@@ -10,7 +10,7 @@ import (
 const duktapeSource = "/usr/share/duktape/duktape.c"
 
 // speedRuns is how often each command runs. They take turns, so that a busy spell slows all alike.
-const speedRuns = 3
+const speedRuns = 9
 
 func newSpeedTable() table {
 	return table{name: "speed", header: []string{"Target", "GCC", "zrelink `-O2`", "zrelink `-Oz`"}}
