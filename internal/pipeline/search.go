@@ -43,8 +43,13 @@ func (j *job) searchFully(plain recipe) {
 	size := int(j.unit.End - j.unit.Start)
 	saves := func(percent int) bool { return j.chosen != nil && j.chosen.bytes*100 < size*(100-percent) }
 	const unoptimized = 25
+	// A second allocation of tight code seldom saves anything, and -O2 is meant to be quick.
+	hurried := j.tight && !j.mergesCode() && !j.hasFewRegisters()
 	careless := 8
-	if j.tight {
+	switch {
+	case hurried:
+		careless = unoptimized
+	case j.tight:
 		careless = 15
 	}
 	j.keepsStart = j.unit.LivesInFrame()
@@ -68,6 +73,9 @@ func (j *job) searchFully(plain recipe) {
 		j.limit = nil
 	}
 	lost := func() bool { return j.chosen == nil || j.chosen.bytes > size }
+	if hurried && framed {
+		return
+	}
 	if lost() || j.unit.IsShrinkWrapped() {
 		j.consider(recolor)
 	}
