@@ -23,7 +23,7 @@ func (l *Link) findCopied() {
 	for _, u := range l.units {
 		if u.regular() {
 			for at, to := range u.addressesLetGo(func(to *Unit) bool { return candidates[to] && !to.copied }) {
-				to.copied = to.copied || !isCalledAtOnce(at)
+				to.copied = !isCalledAtOnce(at)
 			}
 			continue
 		}

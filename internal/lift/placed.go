@@ -19,8 +19,12 @@ func (s *Section) keepPlacedAssembly() {
 		padded = padded || u.Limit-u.endBeforeNops() >= max(next.Align, leastGap)
 	}
 	if regular || padded {
-		s.Freeze(hold.Errorf(hold.FixedDistance, "the functions of %s may be entered by their place", s.Name))
+		s.keepPlaces()
 	}
+}
+
+func (s *Section) keepPlaces() {
+	s.Freeze(hold.Errorf(hold.FixedDistance, "the functions of %s may be entered by their place", s.Name))
 }
 
 func (u *Unit) endBeforeNops() uint32 {

@@ -123,7 +123,7 @@ func (r *reach) addRoots(p *Program, a Analysis, named map[*object.Section]bool)
 		placed := kept(s.Section) || !hasOrdinaryName(s.Section, ".text")
 		if len(s.Units) > 1 && !p.compiled(s.Section) && (placed || r.view != nil && !named[s.Section]) {
 			// What looks like padding may be an .org that puts each vector in its place.
-			s.Freeze(hold.Errorf(hold.FixedDistance, "the functions of %s may be entered by their place", s.Name))
+			s.keepPlaces()
 		}
 		for i, u := range s.Units {
 			unexplained := r.view != nil && !named[s.Section] && (u.Raw == nil || u.Irregular != nil)

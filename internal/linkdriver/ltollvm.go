@@ -184,8 +184,11 @@ func askFor(loaded []*input) (early, late []*object.Symbol) {
 		if !seen || in.in == current && at > furthest {
 			references, current, reached[in.in] = &early, in.in, at
 		}
+		if !in.in.isArchive || len(in.members) > 1 {
+			continue
+		}
 		f, err := object.Parse(in.members[0].Data)
-		if err != nil || !in.in.isArchive || len(in.members) > 1 {
+		if err != nil {
 			continue
 		}
 		if i := slices.IndexFunc(f.Symbols, func(sym *object.Symbol) bool { return sym.Bind == elf.STB_GLOBAL && sym.Section != nil }); i >= 0 {

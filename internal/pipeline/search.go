@@ -72,10 +72,10 @@ func (j *job) searchFully(plain recipe) {
 	if framed {
 		j.limit = nil
 	}
-	lost := func() bool { return j.chosen == nil || j.chosen.bytes > size }
 	if hurried && framed {
 		return
 	}
+	lost := func() bool { return j.chosen == nil || j.chosen.bytes > size }
 	if lost() || j.unit.IsShrinkWrapped() {
 		j.consider(recolor)
 	}
