@@ -86,7 +86,11 @@ func runLink(args []string, stdout, stderr io.Writer) error {
 	exit, toolFailed := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil:
-		c.quiet = c.quiet || report.Totals.Functions == 0 // a link that was not optimised has no figures
+		if !c.quiet && report.Totals.Functions == 0 {
+			// There are no figures to give, but the notes may say why.
+			printNotes(stderr, report)
+			c.quiet = true
+		}
 		return c.finish(report, stdout, stderr)
 	case !toolFailed || exit.ExitCode() < 0:
 		return err
