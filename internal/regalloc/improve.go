@@ -1,6 +1,7 @@
 package regalloc
 
 import (
+	"math"
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -28,6 +29,8 @@ type search struct {
 	trial int32
 	// work bounds the search by the moves that it has tried and the lists that it has read.
 	work int
+	// mostSites is how many instructions a node may have and yet move in the trials in hand.
+	mostSites int
 }
 
 type move struct {
@@ -53,7 +56,7 @@ func (a *allocator) improve(maySpill bool) {
 	const passes, movesPerSite = 4, 120
 	temp := a.fn.Temp()
 	s := &search{
-		allocator: a, work: 2000 + movesPerSite*len(a.sites), settled: a.fn.TempBits(len(a.nodes)),
+		allocator: a, mostSites: math.MaxInt, work: 2000 + movesPerSite*len(a.sites), settled: a.fn.TempBits(len(a.nodes)),
 		stamp: scratch.Take[int32](temp, len(a.nodes)), costs: scratch.Take[int32](temp, len(a.sites)),
 		log: scratch.Empty[move](temp, 64), repriced: scratch.Empty[oldCost](temp, 256), groups: scratch.Empty[int32](temp, 512),
 	}

@@ -1,6 +1,7 @@
 package regalloc
 
 import (
+	"math"
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -8,18 +9,22 @@ import (
 
 // These trials move a node, or a group of them, to another register.
 
+// isRooted reports whether a node has too many instructions to move for the sake of another, which
+// has few. In a long function each of its many neighbours would try, and price them all.
+func (s *search) isRooted(n int32) bool { return len(s.nodes[n].sites) > s.mostSites }
+
 // group returns a node and those that share its place and are joined to it by copies
 // or ties, which it would cost to part from.
 func (s *search) group(n int32) []int32 {
 	start, at := len(s.groups), s.at[n]
 	s.groups = append(s.groups, n)
-	for i := start; i < len(s.groups); i++ {
+	for i := start; i < len(s.groups) && !s.isRooted(n); i++ {
 		sites := s.nodes[s.groups[i]].sites
 		s.look(sites)
 		for _, st := range sites {
 			if site := &s.sites[st]; site.copy || len(site.shapes) > 1 {
 				for _, other := range site.nodes[:site.count] {
-					if other >= 0 && s.at[other] == at && len(s.groups)-start < largestGroup && s.movable(other) &&
+					if other >= 0 && s.at[other] == at && len(s.groups)-start < largestGroup && s.movable(other) && !s.isRooted(other) &&
 						s.stamp[other] != s.trial && !slices.Contains(s.groups[start:], other) {
 						s.groups = append(s.groups, other)
 					}
@@ -41,7 +46,9 @@ func (s *search) legalFor(group []int32) mir.RegSet {
 // improveNode tries a node elsewhere, if any of its instructions could be smaller, and
 // one that can be recomputed nowhere at all.
 func (s *search) improveNode(n int32, maySpill bool) {
-	s.groups = s.groups[:0]
+	const ordinarySites, timesItsOwn = 128, 8
+	s.groups, s.mostSites = s.groups[:0], max(ordinarySites, timesItsOwn*len(s.nodes[n].sites))
+	defer func() { s.mostSites = math.MaxInt }()
 	if tempting := s.tempting(n); s.work > 0 && tempting != 0 && !s.moveAloneOrGrouped(n, tempting) && s.at[n] == memory {
 		s.unspill(n, maySpill)
 	}
@@ -131,7 +138,7 @@ func (s *search) displace(group []int32, to place) bool {
 		s.look(s.nodes[n].neighbors)
 		for _, other := range s.nodes[n].neighbors {
 			if s.at[other] == to && !slices.Contains(inTheWay, other) {
-				if inTheWay = append(inTheWay, other); !s.movable(other) || len(inTheWay) > mostInTheWay {
+				if inTheWay = append(inTheWay, other); !s.movable(other) || s.isRooted(other) || len(inTheWay) > mostInTheWay {
 					return false
 				}
 			}
@@ -201,7 +208,7 @@ func (s *search) swapChain(group []int32, to place) bool {
 	for i := 0; i < len(chain); i++ {
 		nd := &s.nodes[chain[i]]
 		other := from + to - s.at[chain[i]]
-		if s.values[chain[i]].fixed || !nd.legal.Has(mir.Reg(other)) || len(chain) > largestChain {
+		if s.values[chain[i]].fixed || s.isRooted(chain[i]) || !nd.legal.Has(mir.Reg(other)) || len(chain) > largestChain {
 			return false
 		}
 		s.look(nd.neighbors)

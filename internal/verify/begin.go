@@ -15,7 +15,7 @@ func (p *proof) reset(size int) {
 	p.builder.Reset()
 	p.placed.clear()
 	p.merger.losses.clear()
-	p.values, p.operands = append(scratch.Grow(p.values[:0], 5*size), making{op: given}, making{op: given}), [len(p.operands)]value{}
+	p.values, p.operands = append(scratch.Grow(p.values[:0], 8*size), making{op: given}, making{op: given}), [len(p.operands)]value{}
 	p.atoms, p.candidates = append(p.atoms[:0], atom{}), append(p.candidates[:0], nil)
 	p.named, p.loaded, p.incoming = emptied(p.named), emptied(p.loaded), emptied(p.incoming)
 	clear(p.namedData)

@@ -138,14 +138,18 @@ func (p *proof) surveyStep(s *state) bool {
 }
 
 // forgetOldCells keeps states small in a function with very many variables, as the survey
-// cannot tell which are dead. Only the latest results can still lead to a jump table.
+// cannot tell which are dead. Only addresses and the latest results can still lead to a jump table.
 func (p *proof) forgetOldCells(h *half) {
 	const many, recent = 128, 256
 	if len(h.cells) < many || p.runs%many != 0 {
 		return
 	}
 	h.cells = slices.DeleteFunc(h.cells, func(c cell) bool {
-		return !c.own && (c.value <= undefined || int(c.value) < len(p.values)-recent && p.Newest(p.force(c.value)) != 0)
+		if c.own || c.value <= undefined || int(c.value) >= len(p.values)-recent {
+			return !c.own && c.value <= undefined
+		}
+		_, isNumber := p.Value(p.force(c.value))
+		return isNumber || p.Newest(p.force(c.value)) != 0
 	})
 }
 
