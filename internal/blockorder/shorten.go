@@ -15,6 +15,9 @@ import (
 // nearby is the bytes within which a move can change the size of a branch that it passes.
 const nearby = 288
 
+// shiftsPerBlock keeps the search of a long function linear.
+const shiftsPerBlock = 2048
+
 // shortener holds an order, apart from the labels.
 type shortener struct {
 	Machine
@@ -28,6 +31,8 @@ type shortener struct {
 	// anchored marks the blocks whose chains stay: the entry, and both ends of a jump table.
 	anchored mir.Bits
 	trial    int32
+	// shifts is how many more blocks moves may pass, as each of those has to be placed again.
+	shifts int
 }
 
 // move takes the blocks from first to before end, and puts them before the one at index to.
@@ -60,7 +65,7 @@ func newShortener(m Machine, fn *mir.Func) *shortener {
 	space := scratch.Take[int32](fn.Temp(), 6*n)
 	s := &shortener{
 		Machine: m, index: space[:n], body: space[n : 2*n], offset: space[2*n : 3*n], seen: space[3*n : 4*n],
-		costs: space[4*n : 5*n], costed: space[5*n:], anchored: fn.TempBits(n),
+		costs: space[4*n : 5*n], costed: space[5*n:], anchored: fn.TempBits(n), shifts: shiftsPerBlock * n,
 	}
 	s.order = fn.BlockList(n)
 	s.anchored.Add(0)
@@ -222,7 +227,7 @@ func (s *shortener) boundary(from, step int32) int32 {
 // improve tries to shorten a block's branches, and reports whether it moved anything.
 func (s *shortener) improve(b *mir.Block) bool {
 	branch, jump := edges(b, s.following(b, move{}))
-	if size := s.costNow(b); size == 0 || size == int32(s.BranchSize(nil, 0)) {
+	if size := s.costNow(b); size == 0 || size == int32(s.BranchSize(nil, 0)) || s.shifts < 0 {
 		return false
 	}
 	at := s.index[b.ID]
@@ -282,23 +287,28 @@ func (s *shortener) gain(m move) (gain int32) {
 	return gain
 }
 
+// apply exchanges two runs of blocks: the chain, and those that it passes.
 func (s *shortener) apply(m move) {
-	s.moves++
-	low, high := min(m.first, m.to), max(m.end, m.to)
-	span := s.order[low:high]
-	offsets := make([]int32, len(span))
-	for i, b := range span {
-		offsets[i] = s.offsetAfter(b, m)
-	}
-	for i, b := range span {
-		s.offset[b.ID] = offsets[i]
-	}
-	cut := m.end - low
+	low, cut, high := m.first, m.end, m.to
 	if m.to < m.first {
-		cut = m.first - low
+		low, cut, high = m.to, m.first, m.end
 	}
-	copy(span, slices.Concat(span[cut:], span[:cut]))
-	for i, b := range span {
-		s.index[b.ID] = low + int32(i)
+	s.moves, s.shifts = s.moves+1, s.shifts-int(high-low)
+	up, down := s.startOf(high)-s.startOf(cut), s.startOf(low)-s.startOf(cut)
+	s.shift(s.order[low:cut], high-cut, up)
+	s.shift(s.order[cut:high], low-cut, down)
+	chain := slices.Clone(s.order[m.first:m.end])
+	if m.to < m.first {
+		copy(s.order[low+high-cut:], s.order[low:cut])
+	} else {
+		copy(s.order[low:], s.order[cut:high])
+	}
+	copy(s.order[s.index[chain[0].ID]:], chain)
+}
+
+func (s *shortener) shift(blocks []*mir.Block, places, bytes int32) {
+	for _, b := range blocks {
+		s.index[b.ID] += places
+		s.offset[b.ID] += bytes
 	}
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,8 @@ func (r regression) run(t *testing.T, rewritten string) {
 	inputs := []string{rewritten}
 	// This part of a program is out of the rewriter's sight.
 	if strings.Contains(string(toolchain.ReadFile(t, r.path())), "OTHER_OBJECT") {
-		inputs = append(inputs, r.target.Compile(t, r.path(), "-O1", "-DOTHER_OBJECT"))
+		macros := slices.DeleteFunc(strings.Fields(r.flags), func(flag string) bool { return !strings.HasPrefix(flag, "-D") })
+		inputs = append(inputs, r.target.Compile(t, r.path(), append(macros, "-O1", "-DOTHER_OBJECT")...))
 	}
 	if filepath.Ext(r.source) == ".cc" {
 		inputs = append(inputs, "-lstdc++")
@@ -79,6 +81,12 @@ func TestRegressPrograms(t *testing.T) {
 		{"outlined.c", toolchain.M4, clang, "-Oz", ""},
 		{"private_convention.c", toolchain.Thumb2, gcc, "-O2", ""},
 		{"global_register.c", toolchain.Thumb2, gcc, "-O0", ""},
+		{"swapped_global.c", toolchain.Thumb2, gcc, "-O0 -g -DREGISTER=r9", ""},
+		{"swapped_global.c", toolchain.Thumb2, gcc, "-Os -DREGISTER=r9", ""},
+		{"swapped_global.c", toolchain.A32, gcc, "-O2 -DREGISTER=r8", ""},
+		{"swapped_global.c", toolchain.MIPSEL, gcc, "-O0 -g -DREGISTER=s7", ""},
+		{"swapped_global.c", toolchain.MIPSEL, gcc, "-Os -DREGISTER=s7", ""},
+		{"swapped_global.c", toolchain.MIPS, gcc, "-O2 -DREGISTER=k0", ""},
 
 		// Which parts of a frame are reached.
 		{"captured_registers.c", toolchain.Thumb2, gcc, "-O2", ""},

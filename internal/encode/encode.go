@@ -98,7 +98,7 @@ func (e *ReachError) Error() string {
 func Encode(m Machine, fn *mir.Func, options Options) (*Code, error) {
 	// A pool that only just reaches may not once branches have grown around it.
 	var err error
-	for slack := int32(0); slack <= 512; slack = 4*slack + 8 {
+	for slack := int32(0); slack < 1024; slack = 4*slack + 8 {
 		var best *assembler
 		for _, near := range []bool{true, false} {
 			a := newAssembler(m, fn, options)

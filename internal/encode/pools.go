@@ -15,7 +15,8 @@ import (
 
 // poolPolicy says how to place pools.
 type poolPolicy struct {
-	// near prefers a barrier that the short form of each load can see.
+	// near prefers a barrier that the short form of each load can see, or an island if
+	// that keeps enough of them short.
 	near bool
 	// slack is how much reach to leave unused.
 	slack int32
@@ -52,11 +53,13 @@ func (p *poolPlacer) behind(it *item, c *mir.Const) *item {
 
 // nextPlace returns the index of the item that the next pool goes before.
 func (p *poolPlacer) nextPlace(from int) int {
-	const jumpAndPadding = 8
+	const jumpAndPadding, loadsWorthAnIsland = 8, 4
 	pending := map[mir.ConstKey]bool{}
 	var bytes int32
 	far, near := int32(math.MaxInt32), int32(math.MaxInt32)
-	barrier, nearBarrier, gap := 0, 0, 0
+	barrier, nearBarrier, gap, nearGap := 0, 0, 0, 0
+	// shortUpTo holds, for each load that has a shorter form, how far that can see.
+	var shortUpTo []int32
 	for i := from; i < len(p.items); i++ {
 		it := p.items[i]
 		if c := p.needs(it); c != nil && p.behind(it, c) == nil {
@@ -66,7 +69,9 @@ func (p *poolPlacer) nextPlace(from int) int {
 				pending[c.Key()], bytes = true, bytes+int32(alignUp(uint32(len(c.Data)), 4)+max(c.Align, 4)-4)
 				near = min(near, at+reach.Near)
 			}
-			far = min(far, at+reach.Ahead-p.slack)
+			if far = min(far, at+reach.Ahead-p.slack); reach.Near < reach.Ahead {
+				shortUpTo = append(shortUpTo, at+reach.Near)
+			}
 		}
 		end := int32(it.offset + it.size)
 		if end+2 > far {
@@ -80,17 +85,24 @@ func (p *poolPlacer) nextPlace(from int) int {
 				nearBarrier = barrier
 			}
 		} else if !p.items[i+1].glued && end+jumpAndPadding <= far {
-			gap = i + 1
+			if gap = i + 1; end+jumpAndPadding+p.slack <= near {
+				nearGap = gap
+			}
 		}
 	}
-	p.hasChoice = p.hasChoice || nearBarrier != 0 && nearBarrier != barrier
-	switch {
-	case len(pending) == 0:
+	if len(pending) == 0 {
 		return len(p.items)
-	case p.near && nearBarrier != 0:
-		return nearBarrier
 	}
-	return cmp.Or(barrier, gap, len(p.items))
+	late := cmp.Or(barrier, gap, len(p.items))
+	early, last := nearBarrier, p.items[late-1]
+	lengthened := slices.DeleteFunc(shortUpTo, func(limit int32) bool { return int32(last.offset+last.size)+2 <= limit })
+	if early == 0 && len(lengthened) >= loadsWorthAnIsland {
+		early = nearGap
+	}
+	if p.hasChoice = p.hasChoice || early != 0 && early != late; p.near && early != 0 {
+		return early
+	}
+	return late
 }
 
 // drop makes the pool for a run of items, after the last of them.

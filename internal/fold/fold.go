@@ -20,6 +20,9 @@ import (
 // Machine is what folding needs to know of an instruction set.
 type Machine interface {
 	cost.Sizer
+	ABI() *mir.ABI
+	// Zero is the register that always holds 0, if there is one.
+	Zero() (mir.Reg, bool)
 	// AddressExpr is what an instruction computes. Unlike an Expr, it may be a
 	// register plus a reference that an access could hold as its offset.
 	AddressExpr(*mir.Inst) mir.Expr
@@ -146,14 +149,19 @@ func inFrame(in *mir.Inst) bool {
 
 // Physical folds in a function that has its registers.
 func Physical(m Machine, fn *mir.Func) {
-	live := fn.Liveness()
+	live, global := fn.Liveness(), m.ABI().Untouchable&^m.ABI().SP.Set()
+	if zero, ok := m.Zero(); ok {
+		global &^= zero.Set()
+	}
 	for _, b := range fn.Blocks {
 		for i, def := range slices.Backward(b.Insts) {
 			e, ok := computation(m, def)
 			if !ok || fn.Reserved.Has(def.Args[0].Reg) || def.Framing != nil {
 				continue
 			}
-			if users, ok := localUses(b, i, live.Out[b.ID]); ok && foldAll(m, def, e, users) {
+			// What a symbol's offset is added to is the linker's base, which never changes.
+			fleeting := def.Uses()&global != 0 && e.B.Kind != mir.KindRef
+			if users, ok := localUses(b, i, live.Out[b.ID], fleeting); ok && foldAll(m, def, e, users) {
 				b.Remove(func(in *mir.Inst) bool { return in == def })
 			}
 		}
@@ -161,8 +169,9 @@ func Physical(m Machine, fn *mir.Func) {
 }
 
 // localUses returns the uses of what an instruction defines, if they are all in its
-// block and come before any of its inputs is overwritten.
-func localUses(b *mir.Block, index int, liveOut mir.RegSet) (users []use, ok bool) {
+// block and come before any of its inputs is overwritten. fleeting says that one is a global
+// variable, which a callee or a handler may change.
+func localUses(b *mir.Block, index int, liveOut mir.RegSet, fleeting bool) (users []use, ok bool) {
 	def := b.Insts[index]
 	dst, inputs, intact := def.Args[0].Reg, def.Uses(), true
 	for _, in := range b.Insts[index+1:] {
@@ -175,7 +184,7 @@ func localUses(b *mir.Block, index int, liveOut mir.RegSet) (users []use, ok boo
 		if in.Defs().Has(dst) {
 			return users, in.Kills().Has(dst)
 		}
-		intact = intact && in.Defs()&inputs == 0
+		intact = intact && in.Defs()&inputs == 0 && (!fleeting || !in.RunsOtherCode() && !in.Op.Is(mir.Effect))
 	}
 	return users, !liveOut.Has(dst)
 }

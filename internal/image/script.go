@@ -154,7 +154,7 @@ func (r scriptReader) inSection(s *section, sym *object.Symbol) {
 
 // loose deals with an absolute symbol, or one that lies outside its section.
 func (r scriptReader) loose(sym *object.Symbol) anchor {
-	value, doubt := r.address(sym), fmt.Sprintf("symbol %q may or may not be an address", sym.Name)
+	value, doubt := r.inOwnView(r.address(sym)), fmt.Sprintf("symbol %q may or may not be an address", sym.Name)
 	mayBeSize := value < unlikelyNumber && lowestBit(value) >= longFill && !addressName().MatchString(sym.Name)
 	if r.mayBeConstant(sym) && (mayBeSize || lowestBit(value) >= roundAddress) {
 		r.keepIfInside(value, doubt) // it is as likely the size of a stack, or the start of a page
@@ -186,6 +186,22 @@ func (r scriptReader) loose(sym *object.Symbol) anchor {
 		r.keepIfReachesZeroes(value, fmt.Sprintf("symbol %q may be a size", sym.Name))
 	}
 	return anchor{}
+}
+
+// inOwnView restates an address as the image has it. MIPS shows the same memory at its physical
+// address, in KSEG0 and in KSEG1, and scripts go from one to another with a mask.
+func (im *image) inOwnView(addr uint32) uint32 {
+	const kseg0, kseg1, size = 0x80000000, 0xa0000000, 0x20000000
+	physical := addr % size
+	if im.raw.Machine != elf.EM_MIPS || addr < unlikelyNumber || !slices.Contains([]uint32{0, kseg0, kseg1}, addr-physical) {
+		return addr
+	}
+	for _, view := range []uint32{addr, physical, kseg0 + physical, kseg1 + physical} {
+		if slices.ContainsFunc(im.loaded, func(s *section) bool { return s.bounds(view) || s.bounds(view-s.load+s.Addr) }) {
+			return view
+		}
+	}
+	return addr
 }
 
 // borderNear returns the border that is loaded at an address, or the end of a section

@@ -46,7 +46,7 @@ func (r scriptReader) readWords(s *section) {
 		}
 		doubt := fmt.Sprintf("the word at %#x in %q has no relocation, and may be", at, s.Name)
 		if value >= unlikelyNumber || r.isNamed(value) || r.isNamed(r.target.CodeOffset(value)) {
-			r.keepIfInside(r.target.CodeOffset(value), doubt+" an address")
+			r.keepIfInside(r.inOwnView(r.target.CodeOffset(value)), doubt+" an address")
 		}
 		r.keepIfDistance(value, false, doubt+" a size")
 		if value < unlikelyNumber {

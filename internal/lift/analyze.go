@@ -104,7 +104,7 @@ func (l *Link) iterate(step func(u *Unit, again func(*Unit)) bool) {
 func (u *Unit) seedExit() {
 	if !u.regular() {
 		for _, to := range slices.Concat(u.branchesTo, u.takes) {
-			to.atExit = ^mir.RegSet(0)
+			to.atExit, to.hasIrregularCaller = ^mir.RegSet(0), true
 		}
 		return
 	}

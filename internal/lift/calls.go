@@ -1,6 +1,12 @@
 package lift
 
-import mir "github.com/zrelink/zrelink/internal/machineir"
+import (
+	"debug/elf"
+	"slices"
+
+	mir "github.com/zrelink/zrelink/internal/machineir"
+	"github.com/zrelink/zrelink/internal/object"
+)
 
 // Machine code does not say what a call reads, or which registers its caller
 // expects to survive it. Both are found here, as liveness across the link.
@@ -37,6 +43,8 @@ type summary struct {
 	walksFrames bool
 	// globals is the callee-saved registers that it uses as global variables.
 	globals mir.RegSet
+	// hasIrregularCaller says that code which follows no ABI may call it.
+	hasIrregularCaller bool
 	// touches is the registers that it or its callees read anywhere.
 	touches mir.RegSet
 	// outline lasts until the link is analysed.
@@ -172,4 +180,11 @@ func (u *Unit) callNearby(in *mir.Inst, to *Unit, reads mir.RegSet) {
 		entry := mir.Ref{Symbol: u.Section.Symbol, Addend: int32(to.Start), Resolved: true}
 		u.machine.CallDirectly(in, entry, max(u.End, to.End)-min(u.Start, to.Start), reads)
 	}
+}
+
+// HasHomes reports whether its callers are sure to leave room for the argument registers, where
+// the ABI asks for that. Clang does not for its local functions, nor does some start-up code.
+func (u *Unit) HasHomes() bool {
+	return !u.hasIrregularCaller && u.Name != "main" &&
+		slices.ContainsFunc(u.Symbols(), func(sym *object.Symbol) bool { return sym.Bind != elf.STB_LOCAL })
 }

@@ -63,6 +63,10 @@ func (t *frameTrace) check(m *moment) {
 			t.fail("%#x overwrites a register of its caller", in)
 		}
 	}
+	if kept := t.keptAsVariables(m); kept != 0 {
+		t.ownConvention, t.unsaved = true, t.unsaved|kept
+		t.fail("%#x keeps a register of its caller in a variable", in)
+	}
 	if !m.addresses.Has(abi.SP) {
 		t.unusual = dynamicFrame
 	}
@@ -74,6 +78,25 @@ func (t *frameTrace) check(m *moment) {
 	if isExit(in) {
 		t.checkExit(m)
 	}
+}
+
+// keptAsVariables is the callee-saved registers whose entry values an instruction shows to be
+// kept where no prologue puts them: across a call in another register alone, or through a frame
+// pointer. C does that to set a global register variable for a while, and then give it back.
+func (t *frameTrace) keptAsVariables(m *moment) (kept mir.RegSet) {
+	switch {
+	case m.in.Flow == mir.Call:
+		for holder := range (m.copies & t.abi.Preserved).All() {
+			kept |= mir.Reg(m.n[holder]).Set()
+		}
+	case m.inFrame && m.in.Op.Is(mir.Stores) && t.own.framePointers.Has(m.ft.Base):
+		for i := range m.ft.Count {
+			if r := m.in.Args[m.ft.First+i].Reg; m.ft.saves(i) && r.IsGeneral() {
+				kept |= mir.Reg(m.get(r).n).Set()
+			}
+		}
+	}
+	return kept & t.saved & t.abi.Preserved &^ m.stored
 }
 
 var dynamicFrame = &hold.Error{Reason: hold.DynamicFrame}

@@ -127,14 +127,16 @@ func (t *frameTrace) onlyWritesBack(b *mir.Block, regs mir.RegSet, live mir.Live
 	var words []mir.Extent
 	used := false
 	t.walk(b, func(m *moment) {
-		reads := liveIgnoringCalls(m.in, 0)&regs != 0
+		reads, touches := liveIgnoringCalls(m.in, 0)&regs != 0, m.inFrame && slices.ContainsFunc(words, m.ft.extent().Overlaps)
+		regs &^= m.in.Kills()
 		switch {
 		case reads && m.inFrame && m.in.Op.Is(mir.Stores) && len(loads[m.ft.at&^3]) > 0:
 			words = append(words, m.ft.extent())
-		case reads, m.inFrame && slices.ContainsFunc(words, m.ft.extent().Overlaps):
+		case !reads && touches && m.in.Op.Is(mir.Loads) && !m.ft.Updates:
+			regs |= m.made // Clang goes by way of a temporary
+		case reads, touches:
 			used = true
 		}
-		regs &^= m.in.Kills()
 	})
 	return !used && regs&live.Out[b.ID] == 0 && !slices.ContainsFunc(words, func(word mir.Extent) bool {
 		return t.loadsAfter(b.Succs, word, mir.NewBits(len(t.Func.Blocks)))

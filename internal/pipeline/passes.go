@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"debug/elf"
 	"math"
 	"slices"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/zrelink/zrelink/internal/fold"
 	"github.com/zrelink/zrelink/internal/frame"
 	mir "github.com/zrelink/zrelink/internal/machineir"
-	"github.com/zrelink/zrelink/internal/object"
 	"github.com/zrelink/zrelink/internal/physopt"
 	"github.com/zrelink/zrelink/internal/postlegal"
 	"github.com/zrelink/zrelink/internal/regalloc"
@@ -165,9 +163,7 @@ func (a *attempt) makeTailCalls() {
 	if !a.mergesCode() || a.handles {
 		return
 	}
-	// Clang calls its local functions without the room that the ABI asks for.
-	hasHomes := slices.ContainsFunc(a.unit.Symbols(), func(sym *object.Symbol) bool { return sym.Bind != elf.STB_LOCAL })
-	share.TailCalls(a.machine, a.fn, hasHomes, a.view != nil && a.view.Static, func(call *mir.Inst) bool {
+	share.TailCalls(a.machine, a.fn, a.unit.HasHomes(), a.view != nil && a.view.Static, func(call *mir.Inst) bool {
 		return !a.unit.CalleeLooksBack(call.Origin)
 	})
 }

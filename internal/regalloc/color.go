@@ -165,6 +165,10 @@ func (a *allocator) evict(n int32, r place, commit bool) int {
 	}
 	a.put(n, r)
 	for _, other := range moved {
+		if !commit && a.dwarfs(other, n) {
+			cost = min(impossible, cost+a.firstSpillCost(other))
+			continue
+		}
 		before := a.nodeCost(other)
 		to, after := a.cheapest(other, a.nodes[other].allowed&^a.taken(other))
 		if to == nowhere || after-before > noRoom/2 {
@@ -182,4 +186,12 @@ func (a *allocator) evict(n int32, r place, commit bool) int {
 		}
 	}
 	return cost
+}
+
+// firstSpillCost is spillCost as it was when first asked for.
+func (a *allocator) firstSpillCost(n int32) int {
+	if a.nodes[n].spillCost == 0 {
+		a.nodes[n].spillCost = a.spillCost(n)
+	}
+	return a.nodes[n].spillCost
 }

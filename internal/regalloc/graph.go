@@ -22,9 +22,22 @@ type node struct {
 	onlyCopied bool
 	// length is roughly how many instructions it is live across.
 	length int
+	// spillCost is 0 until firstSpillCost has been asked.
+	spillCost int
 	// blocked is the registers that are overwritten while it is live, or that hold values
 	// which never move, and so are not listed as neighbours. fixedNear adds those of tuples.
 	blocked, fixedNear mir.RegSet
+}
+
+// bulk is about how many steps it takes to price the node and to see what is in its way.
+func (nd *node) bulk() int { return len(nd.sites) + len(nd.neighbors)/16 }
+
+// dwarfs reports whether a node is too large to be priced anew for the sake of another. In a
+// long function each of its many small neighbours would do that.
+func (g *graph) dwarfs(large, small int32) bool {
+	const ordinary, times = 128, 8
+	bulk := g.nodes[large].bulk()
+	return bulk > ordinary && bulk > times*g.nodes[small].bulk()
 }
 
 // site is an instruction whose size depends on the registers that it gets.

@@ -1,7 +1,6 @@
 package regalloc
 
 import (
-	"math"
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -29,8 +28,8 @@ type search struct {
 	trial int32
 	// work bounds the search by the moves that it has tried and the lists that it has read.
 	work int
-	// mostSites is how many instructions a node may have and yet move in the trials in hand.
-	mostSites int
+	// subject is the node that the trials in hand are for, or -1 if they are for all.
+	subject int32
 }
 
 type move struct {
@@ -56,7 +55,7 @@ func (a *allocator) improve(maySpill bool) {
 	const passes, movesPerSite = 4, 120
 	temp := a.fn.Temp()
 	s := &search{
-		allocator: a, mostSites: math.MaxInt, work: 2000 + movesPerSite*len(a.sites), settled: a.fn.TempBits(len(a.nodes)),
+		allocator: a, subject: -1, work: 2000 + movesPerSite*len(a.sites), settled: a.fn.TempBits(len(a.nodes)),
 		stamp: scratch.Take[int32](temp, len(a.nodes)), costs: scratch.Take[int32](temp, len(a.sites)),
 		log: scratch.Empty[move](temp, 64), repriced: scratch.Empty[oldCost](temp, 256), groups: scratch.Empty[int32](temp, 512),
 	}

@@ -1,7 +1,6 @@
 package regalloc
 
 import (
-	"math"
 	"slices"
 
 	mir "github.com/zrelink/zrelink/internal/machineir"
@@ -9,9 +8,8 @@ import (
 
 // These trials move a node, or a group of them, to another register.
 
-// isRooted reports whether a node has too many instructions to move for the sake of another, which
-// has few. In a long function each of its many neighbours would try, and price them all.
-func (s *search) isRooted(n int32) bool { return len(s.nodes[n].sites) > s.mostSites }
+// isRooted reports whether a node is too large to move in the trials in hand.
+func (s *search) isRooted(n int32) bool { return s.subject >= 0 && s.dwarfs(n, s.subject) }
 
 // group returns a node and those that share its place and are joined to it by copies
 // or ties, which it would cost to part from.
@@ -46,9 +44,8 @@ func (s *search) legalFor(group []int32) mir.RegSet {
 // improveNode tries a node elsewhere, if any of its instructions could be smaller, and
 // one that can be recomputed nowhere at all.
 func (s *search) improveNode(n int32, maySpill bool) {
-	const ordinarySites, timesItsOwn = 128, 8
-	s.groups, s.mostSites = s.groups[:0], max(ordinarySites, timesItsOwn*len(s.nodes[n].sites))
-	defer func() { s.mostSites = math.MaxInt }()
+	s.groups, s.subject = s.groups[:0], n
+	defer func() { s.subject = -1 }()
 	if tempting := s.tempting(n); s.work > 0 && tempting != 0 && !s.moveAloneOrGrouped(n, tempting) && s.at[n] == memory {
 		s.unspill(n, maySpill)
 	}

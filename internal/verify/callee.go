@@ -171,7 +171,7 @@ func (p *proof) effectOf(pt *point, callee term.Term) effect {
 	if links := pt.Steps[len(pt.Steps)-1].Attr&cpu.Links != 0; f != nil && f.unit == u && f.Contract != nil && !f.Contract.Exact && (links || !byPointer) {
 		p.carryThrough(&e, f, prototype)
 	}
-	e.reads, e.results = e.reads.Or(p.fixed).Or(u.Shared).And(p.tracked), e.results.Or(u.Shared)
+	e.reads, e.results = e.reads.Or(p.fixed).Or(u.Shared).And(p.tracked), e.results.Or(u.Shared).Or(p.fixed.Less(cpu.Of(u.GP)))
 	if p.alone {
 		e.results, e.contract = e.results.Or(p.scratch.Less(e.keeps[Old])), nil
 	}

@@ -160,6 +160,10 @@ func (s *wordSet) members(number uint32) *uint32 {
 // wordsBefore fills an empty set with the words that are live before a point.
 func (p *proof) wordsBefore(pt *point, words wordSet) wordSet {
 	for _, to := range pt.successors {
+		if len(words) == 0 {
+			words = append(words, to.words...)
+			continue
+		}
 		for _, stretch := range to.words {
 			*words.members(stretch.number) |= stretch.members
 		}
