@@ -44,6 +44,9 @@ var growingPrograms = []struct{ name, start, piece, end string }{
 	{"variables", "int f(int *p, int a, int b) {", "int sN = p[N]; if (sN > a) b = next(sN, b);", "return b; }"},
 	{"cases", "int f(int *p, int a, int b) { for (;;) switch (*p++) {", "case N: a = next(a + N, b); if (a > b) b += p[N]; break;", "default: return b; } }"},
 	{"floats", "float f(float *p, float a, float b) {", "{ float t = a * p[N] + b; if (t > N) b = t - a; a += t * b; }", "return a; }"},
+	{"wide", "long long f(long long *p, long long a) {", "a = a * 3 + p[N & 63]; if (a > N) a -= p[1] >> 3;", "return a; }"},
+	{"arrays", "void use(int *); int f(int a) {", "{ int v[4] = {N, a, 2, 3}; use(v); a += v[1]; }", "return a; }"},
+	{"loop", "int f(int *p, int a, int b) { while (next(a, b)) {", "if (p[N]) a += b * N; else b ^= a;", "} return a + b; }"},
 }
 
 // BenchmarkGrowth times each program at one size and at ten times that. For each byte of

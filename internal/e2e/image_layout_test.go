@@ -102,6 +102,14 @@ func TestImageInAnAlias(t *testing.T) {
 	b.checkShrinks(t, image, string(toolchain.ReadFile(t, firmware+"expected.txt")))
 }
 
+// The script has the start-up code copy .data from the uncached view of the flash.
+func TestImageLoadsThroughKSEG1(t *testing.T) {
+	b := mipsBoard("mipsel")
+	script := strings.Replace(string(toolchain.ReadFile(t, firmware+b.script)), "LOADADDR(.data);", "LOADADDR(.data) | 0x20000000;", 1)
+	image := b.linkImage(t, "ld", toolchain.WriteFile(t, "uncached.ld", script), b.compileAll(t, b.sources)...)
+	b.checkShrinks(t, image, string(toolchain.ReadFile(t, firmware+"expected.txt")))
+}
+
 func TestImageKeepsVectorChecksum(t *testing.T) {
 	const source = `extern char checksum[];
 		__attribute__((noinline)) int work(int x) { int a = x * 3, b = a + x; return a * b; }

@@ -138,3 +138,21 @@ func TestRegressShapes(t *testing.T) {
 		r.each(t, r.checkShape)
 	}
 }
+
+// Start-up code often sets sp to the end of RAM and calls, with no room for the callee's
+// arguments. That works until the callee hands the room on to one that stores them.
+func TestNoTailCallWithoutHomes(t *testing.T) {
+	const source = `int sum(int, ...);
+		int main(void) { return sum(2, 40, 2); }
+		int entry(void) { return sum(2, 4, 1); }
+		int ordinary(void) { return sum(2, 5, 3); }
+		__asm__(".text; .globl start; .ent start; start: move $sp, $4; jal entry; b start; .end start");`
+	target := toolchain.MIPSEL
+	object := compileText(t, target, "start.c", source, "-O1", "-g", "-mno-abicalls", "-fno-pic")
+	small := rewrite(t, zrelink.Options{Level: zrelink.Oz}, object)[0]
+	for name, calls := range map[string]bool{"main": true, "entry": true, "ordinary": false} {
+		if code := disassemble(t, target, small, name); count(`^addiu sp,sp,-|^(jal|bal) `, code) > 0 != calls {
+			t.Errorf("%s is:\n%s", name, code)
+		}
+	}
+}

@@ -64,9 +64,12 @@ func TestInlineDelayLoopsAreHeld(t *testing.T) {
 		{toolchain.MIPSEL, `__asm__ volatile(".set noreorder; 1: bnez %0, 1b; addiu %0, -1; .set reorder" : "+r"(n));`, "-O0"},
 		{toolchain.M4, `while (n--) __asm__ volatile("mov r0, r0; mov r0, r0");`, "-Os"},
 	} {
-		_, report := optimize(t, compileText(t, c.target, "delay.c", "void delay(int unused, int n) {"+c.body+"}", c.level), zrelink.Options{})
-		if f := functionsByName(report)["delay"]; f.Reason != "delay loop" {
-			t.Errorf("%s: %+v", c.body, f)
+		source := toolchain.WriteFile(t, "delay.c", "void delay(int unused, int n) {"+c.body+"}\n")
+		for _, object := range []string{c.target.Compile(t, source, c.level), c.target.CompileClang(t, source, c.level)} {
+			_, report := optimize(t, object, zrelink.Options{})
+			if f := functionsByName(report)["delay"]; f.Reason != "delay loop" {
+				t.Errorf("%s: %+v", c.body, f)
+			}
 		}
 	}
 }

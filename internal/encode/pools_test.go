@@ -67,3 +67,19 @@ func TestIslands(t *testing.T) {
 		}
 	})
 }
+
+// Loads that grow as their pool recedes push it further off, so it has to come in time.
+func TestDenseLoadsStayShort(t *testing.T) {
+	const loads = 3000
+	var text strings.Builder
+	for i := range loads {
+		fmt.Fprintf(&text, "ldr =r0, {%08x}, 0 | %s", i, gap(1))
+	}
+	code, err := assemble(t, irtext.M4.Machine(), text.String()+exit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if least := loads * (2 + 2 + 4); len(code.Bytes) > least+least/100 {
+		t.Errorf("%d bytes, where the loads and their constants take %d", len(code.Bytes), least)
+	}
+}

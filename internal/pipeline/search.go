@@ -46,10 +46,7 @@ func (j *job) searchFully(plain recipe) {
 	// A second allocation of tight code seldom saves anything, and -O2 is meant to be quick.
 	hurried := j.tight && !j.mergesCode() && !j.hasFewRegisters()
 	careless := 8
-	switch {
-	case hurried:
-		careless = unoptimized
-	case j.tight:
+	if j.tight {
 		careless = 15
 	}
 	j.keepsStart = j.unit.LivesInFrame()
@@ -61,6 +58,9 @@ func (j *job) searchFully(plain recipe) {
 	framed := rebuildFirst && j.consider(rebuild)
 	if !saves(unoptimized) {
 		refined := j.consider(refine)
+		if hurried && refined && !rebuildFirst {
+			return
+		}
 		if framed = framed || refined; !rebuildFirst && (!refined || saves(careless)) {
 			framed = j.consider(rebuild) || framed
 		}

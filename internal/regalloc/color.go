@@ -136,21 +136,24 @@ func (a *allocator) assign(n int32) bool {
 	own := a.spillCost(n)
 	best, least = nowhere, own
 	for r := range nd.allowed.All() {
-		if cost := a.evict(n, place(r), false); cost < least {
+		if cost := a.evict(n, place(r), least); cost < least {
 			best, least = place(r), cost
 		}
 	}
 	if best != nowhere {
-		a.evict(n, best, true)
+		a.evict(n, best, atAnyCost)
 		return true
 	}
 	a.put(n, memory)
 	return own < impossible
 }
 
-// evict returns the cost of clearing a register for a node, and does it if asked.
-func (a *allocator) evict(n int32, r place, commit bool) int {
-	moved := make([]int32, 0, 16)
+// atAnyCost is the limit that has evict do its work, and not only price it.
+const atAnyCost = impossible + 1
+
+// evict returns the cost of clearing a register for a node, or any that reaches a limit.
+func (a *allocator) evict(n int32, r place, limit int) int {
+	moved, commit := make([]int32, 0, 16), limit == atAnyCost
 	for _, other := range a.nodes[n].neighbors {
 		if a.at[other] == r {
 			if a.values[other].fixed {
@@ -165,6 +168,9 @@ func (a *allocator) evict(n int32, r place, commit bool) int {
 	}
 	a.put(n, r)
 	for _, other := range moved {
+		if cost >= limit {
+			break
+		}
 		if !commit && a.dwarfs(other, n) {
 			cost = min(impossible, cost+a.firstSpillCost(other))
 			continue

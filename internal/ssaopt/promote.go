@@ -23,6 +23,8 @@ type cellUse struct {
 	variable mir.Reg
 	// loads and stores are the accesses in order, for cells that arrive with a value.
 	loads, stores []position
+	// first and last number its accesses among the function's, and count is how many it has.
+	first, last, count int
 }
 
 type position struct {
@@ -36,6 +38,9 @@ type promoter struct {
 	cells map[cell]*cellUse
 	// accessed holds those of one instruction.
 	accessed [2]cell
+	// inOrder holds the cells by their first access, and accesses counts those of all.
+	inOrder  []*cellUse
+	accesses int
 }
 
 // Promote turns each private cell of the frame that is only ever accessed whole
@@ -86,9 +91,10 @@ func (p *promoter) survey(in *mir.Inst, at position, live mir.RegSet, splitPairs
 	for i, c := range cells {
 		use := p.cells[c]
 		if use == nil {
-			use = &cellUse{size: size}
-			p.cells[c] = use
+			use = &cellUse{size: size, first: p.accesses}
+			p.cells[c], p.inOrder = use, append(p.inOrder, use)
 		}
+		use.last, use.count, p.accesses = p.accesses, use.count+1, p.accesses+1
 		address, data := mir.SlotAt(c.slot, c.offset), in.Args[i]
 		use.blocked = use.blocked || use.size != size || !address.IsPrivate(size) || !in.Args[in.Op.Base+1].IsImm(0) ||
 			!data.IsVirtual() && !data.Reg.IsGeneral() || len(cells) > 1 && !splitPairs ||
@@ -117,6 +123,7 @@ func (p *promoter) choose() (homes []mir.Location) {
 			p.cells[c].blocked, p.cells[next].blocked = true, true
 		}
 	}
+	p.thinOut()
 	var dom *mir.Dominators
 	for _, c := range cells {
 		use := p.cells[c]
@@ -137,6 +144,24 @@ func (p *promoter) choose() (homes []mir.Location) {
 		p.fn.Frame.Promote(c.slot, c.offset, use.size)
 	}
 	return homes
+}
+
+// thinOut leaves the least used cells in the frame, where far more are in use at once than there
+// are registers. They would go back there, and allocation takes time by the square of that number.
+func (p *promoter) thinOut() {
+	const mostAtOnce = 48
+	if len(p.inOrder) <= mostAtOnce {
+		return
+	}
+	var open []*cellUse
+	for _, use := range p.inOrder {
+		open = slices.DeleteFunc(append(open, use), func(u *cellUse) bool { return u.blocked || u.last < use.first })
+		if len(open) > mostAtOnce {
+			slices.MinFunc(open, func(a, b *cellUse) int {
+				return cmp.Compare(int64(a.count)*int64(b.last-b.first), int64(b.count)*int64(a.last-a.first))
+			}).blocked = true
+		}
+	}
 }
 
 // storedFirst reports whether no load can see the value that the cell arrived with.

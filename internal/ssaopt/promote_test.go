@@ -1,6 +1,8 @@
 package ssaopt_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	. "github.com/zrelink/zrelink/internal/irtext"
@@ -40,6 +42,30 @@ func TestPromote(t *testing.T) {
 		{"an argument that is read", MIPS, incoming + mips + "lw =%2, &slot0, 0 | sw %0, &slot0, 0", Same},
 		{"a home that is stored first", MIPS, incoming + mips + "sw %0, &slot0, 0 | lw =%2, &slot0, 0", mips + "copy =%2, %0 | copy =%3, %2"},
 	})
+}
+
+func TestPromoteLeavesSparseCellsUnderPressure(t *testing.T) {
+	const cells = 100
+	var text strings.Builder
+	fmt.Fprintf(&text, "slot0: size %d, private, origin %d | %s", 4*cells, -4*cells, arm)
+	for i := range cells {
+		fmt.Fprintf(&text, "str %%0, &slot0+%d, 0 | ", 4*i)
+	}
+	// The first cell is also used between all the others.
+	for i := range cells {
+		fmt.Fprintf(&text, "ldr =%%%d, &slot0+%d, 0 | str %%1, &slot0, 0 | ", 2+i, 4*i)
+	}
+	fn := Func(t, A32.Machine(), text.String()+"bx lr [return]")
+	ssaopt.Promote(A32.Machine(), fn, true)
+	left := map[int32]bool{}
+	for _, in := range fn.Insts() {
+		if in.AccessesSlot() {
+			left[in.Find(mir.KindSlot).Imm] = true
+		}
+	}
+	if len(left) < cells/2 || len(left) > 2*cells/3 || left[0] {
+		t.Errorf("these are left in the frame: %v", left)
+	}
 }
 
 func TestRebase(t *testing.T) {

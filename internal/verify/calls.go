@@ -62,6 +62,7 @@ func (p *proof) call(s *state) bool {
 		p.differ("a call now changes the instruction set")
 	}
 	e := p.effectOf(before.at, callee)
+	p.checkKeptInRegisters(before)
 	var links [2]value
 	for side := range links {
 		links[side] = p.read(&s.halves[side], cpu.In(p.unit.Link))

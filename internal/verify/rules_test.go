@@ -90,7 +90,10 @@ func TestRules(t *testing.T) {
 		"lo after mul":       {mips, "mult $4, $5; mflo $2; mul $3, $6, $6; jr $31; nop", "mult $4, $5; mul $3, $6, $6; jr $31; mflo $2", nil, "$v0 on return"},
 		"delay slot":         {mips, "addiu $2, $4, 1; jr $31; nop", "jr $31; addiu $2, $4, 1", nil, ""},
 		"slot reads":         {mips, "addiu $4, $4, 1; beqz $4, 1f; li $2, 0; li $2, 1; 1: jr $31; nop", "li $2, 0; beqz $4, 1f; addiu $4, $4, 1; li $2, 1; 1: jr $31; nop", nil, "$v0 on return"},
-		"kernel's":           {mips, "jr $31; move $2, $4", "move $26, $4; jr $31; move $2, $26", nil, "$k0 on return"},
+		"kernel's across a call": {mips, "addiu $sp, -24; sw $31, 20($sp); sw $16, 16($sp); jal g; move $16, $26; move $2, $16; lw $16, 16($sp); lw $31, 20($sp); jr $31; addiu $sp, 24",
+			"addiu $sp, -24; sw $31, 20($sp); sw $16, 16($sp); jal g; nop; move $2, $26; lw $16, 16($sp); lw $31, 20($sp); jr $31; addiu $sp, 24", nil, "$v0 on return"},
+		"a global given back": {m4, "push {r4, lr}; mov r4, r9; bl g; mov r9, r4; pop {r4, pc}", "push {r4, lr}; bl g; pop {r4, pc}", nil, "in a variable"},
+		"kernel's":            {mips, "jr $31; move $2, $4", "move $26, $4; jr $31; move $2, $26", nil, "$k0 on return"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

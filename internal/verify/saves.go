@@ -80,3 +80,17 @@ func (p *proof) isFirstSave(h *half, v value) bool {
 func (p *proof) isNeverRestored(store *cpu.Step, v value) bool {
 	return store.Attr&cpu.Stacked != 0 && p.unit.Preserved.Less(p.written).Has(store.B.Loc) && v == p.entry[Old][store.B.Loc]
 }
+
+// checkKeptInRegisters refuses old code that has one of its caller's registers only in another
+// at a call. That is no save, but a global register variable, which the callee may use.
+func (p *proof) checkKeptInRegisters(h *half) {
+	if p.exact || p.function.Fate == Kept {
+		return
+	}
+	for r := range p.unit.Preserved.And(p.general).All() {
+		if v := h.regs[r]; p.isCallers(v) && v != p.returnAddress && v != p.entry[Old][r] &&
+			!slices.ContainsFunc(h.cells, func(c cell) bool { return c.value == v }) {
+			p.differ("the old code keeps a register of its caller in a variable")
+		}
+	}
+}
