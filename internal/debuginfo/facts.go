@@ -11,6 +11,8 @@ type Facts struct {
 	Defined map[Entry]*Function
 	// Declared holds the prototypes of external functions, by symbol name.
 	Declared map[string]*Signature
+	// Reserved has an entry for each compilation unit that reserves something.
+	Reserved []*Reserved
 }
 
 // Entry is where a function starts. Offset has no Thumb bit.
@@ -35,6 +37,8 @@ type Function struct {
 	// complex number, or that the function is variadic, so that an index may
 	// reach into the incoming arguments. It is also set when that is not known.
 	AddressableParams bool
+	// Reserved is that of its compilation unit, or nil.
+	Reserved *Reserved
 }
 
 // Variable is a variable or parameter, or a piece of one, in the frame.

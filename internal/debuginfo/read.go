@@ -34,6 +34,9 @@ func ReadFrom(load dwarfobj.Loader, abi ABI) *Facts {
 		r.units[u] = describeUnit(u)
 	}
 	for _, u := range data.Units {
+		if r.reserved = r.reservedIn(u); r.reserved != nil {
+			facts.Reserved = append(facts.Reserved, r.reserved)
+		}
 		if r.units[u] == nil {
 			continue
 		}
@@ -68,6 +71,8 @@ type reader struct {
 	// unplaced is the definitions that have no address.
 	unplaced []*dwarfobj.Entry
 	decoder  dwarfobj.Decoder
+	// reserved is that of the unit in hand.
+	reserved *Reserved
 	// work counts the items read from what many entries may share.
 	work int
 }
@@ -182,7 +187,7 @@ func (r *reader) define(e *dwarfobj.Entry) {
 		r.facts.Defined[entry] = nil
 		return
 	}
-	fn := &Function{AddressableParams: r.hasAddressableParams(s)}
+	fn := &Function{AddressableParams: r.hasAddressableParams(s), Reserved: r.reserved}
 	fn.Variables, fn.Unoptimized = r.frameOf(e)
 	fn.AnyAlignment = r.units[e.Unit].showsAlignment && s.holder(dwarf.AttrAlignment) == nil
 	if name := s.symbolName(); r.followsPrototype(s, name, entry) {

@@ -98,3 +98,30 @@ func TestStressModesAreProved(t *testing.T) {
 		})
 	}
 }
+
+// With -g, the object says what its compiler was told to leave alone.
+func TestReservedRegistersAreReadFromDWARF(t *testing.T) {
+	const busy = `int next(int);
+		int subject(int a, int b, int c, int d) {
+			int e = next(a), f = next(b), g = next(c), h = next(d), i = next(e), j = next(f);
+			return next(a + b) * a + next(c + d) * b + next(e + f) * c + next(g + h) * d + e * f + g * h + i * j;
+		}`
+	for _, c := range []struct {
+		target           toolchain.Target
+		reg, start, flag string
+	}{
+		{toolchain.M4, "r5", "", "-ffixed-r5"},
+		{toolchain.M4, "sl", "", "-ffixed-r10"},
+		{toolchain.M0, "r4", `register int global __asm__("r4");`, "-w"},
+		{toolchain.MIPSEL, "s1", "", "-ffixed-17"},
+		{toolchain.MIPSEL, "s2", `register int global __asm__("s2");`, "-w"},
+	} {
+		object := compileText(t, c.target, "busy.c", c.start+busy, "-O0", "-g", c.flag)
+		for _, ignores := range []bool{false, true} {
+			small := rewrite(t, zrelink.Options{Level: zrelink.Oz, IgnoreDebugInfo: ignores}, object)[0]
+			if code := disassemble(t, c.target, small, "subject"); count(`\b`+c.reg+`\b`, code) > 0 != ignores {
+				t.Errorf("%s, with IgnoreDebugInfo %v:\n%s", c.reg, ignores, code)
+			}
+		}
+	}
+}

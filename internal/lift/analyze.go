@@ -12,6 +12,9 @@ import (
 func (l *Link) Analyze(a Analysis) {
 	l.findLive(a)
 	l.each((*Unit).survey)
+	for _, u := range l.units {
+		l.reserved |= u.respectReserved()
+	}
 	l.spreadStackSwitches()
 	l.each((*Unit).followCallees)
 	l.each((*Unit).distrustIrregular)

@@ -25,6 +25,8 @@ type Link struct {
 	direct bool
 	// inheriting says that some function takes the global pointer from its callers.
 	inheriting bool
+	// reserved is the registers that some object's DWARF says are not the compiler's to use.
+	reserved mir.RegSet
 }
 
 // Analysis says what Link.Analyze may assume.

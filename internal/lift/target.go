@@ -43,12 +43,15 @@ type Target interface {
 	SharesGlobalPointer() bool
 	// DistanceRelocation is the relocation for a word that holds a distance.
 	DistanceRelocation() uint32
+	DwarfReg(mir.Reg) uint16
 }
 
 // Machine is what the lifter needs to know of an instruction set.
 type Machine interface {
 	cost.Speller
 	mir.FloatDialect
+	RegName(mir.Reg) string
+	RegByName(string) (mir.Reg, bool)
 	Disassemble(*listing.Text) *listing.Listing
 	// IsPadding reports whether bytes are what an assembler pads code with.
 	IsPadding([]byte) bool

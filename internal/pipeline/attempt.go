@@ -179,7 +179,7 @@ func (a *attempt) lift() error {
 		a.fn = a.unit.Pinned(a.workspace)
 	default:
 		v, why := a.unit.Virtualize(lift.Options{
-			KeepFrame: !a.has(newFrame), KeepBases: !a.has(freshStart) && !a.has(spillAll), Banned: a.banned, Workspace: a.workspace,
+			KeepFrame: !a.has(newFrame), KeepBases: !a.has(freshStart) && !a.has(spillAll), Banned: a.avoided(), Workspace: a.workspace,
 		})
 		if why != nil {
 			return why

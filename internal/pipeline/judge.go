@@ -21,8 +21,8 @@ func (j *job) judge(c *candidate) error {
 	if !j.target.Paired(refs) && j.target.Paired(j.unit.Fixups) {
 		return errors.New("half of an address has lost the other half")
 	}
-	if j.banned != 0 {
-		if used := registersNamed(c.fn) & j.banned; used != 0 {
+	if avoided := j.avoided(); avoided != 0 {
+		if used := registersNamed(c.fn) & avoided; used != 0 {
 			return hold.Errorf(hold.NoRegisters, "it needs %s", j.machine.RegName(used.First()))
 		}
 	}
@@ -41,6 +41,9 @@ func (j *job) judge(c *candidate) error {
 	}
 	return nil
 }
+
+// avoided is the registers that the function's new code must not name.
+func (j *job) avoided() mir.RegSet { return j.banned | j.unit.OffLimits() }
 
 // registersNamed is the general registers that a function's operands name.
 func registersNamed(fn *mir.Func) mir.RegSet {

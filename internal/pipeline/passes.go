@@ -187,5 +187,5 @@ func (a *attempt) scratch() mir.RegSet {
 	if a.unit.Irregular != nil {
 		free = 0
 	}
-	return free &^ a.fn.Reserved &^ a.banned
+	return free &^ a.fn.Reserved &^ a.avoided()
 }

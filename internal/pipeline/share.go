@@ -76,7 +76,7 @@ func (r *run) pools() []*pool {
 		}
 		if fn := j.base.takeOrdered(); fn != nil {
 			funcs[i] = &share.Func{
-				Func: fn, Section: j.unit.Section.Section, Offset: j.unit.Start, MayWrite: r.allowed[j.unit] &^ j.banned,
+				Func: fn, Section: j.unit.Section.Section, Offset: j.unit.Start, MayWrite: r.allowed[j.unit] &^ j.avoided(),
 			}
 		}
 	})

@@ -31,7 +31,6 @@ type Architecture interface {
 	lift.Target
 	relink.Target
 	DebugABI() debuginfo.ABI
-	DwarfReg(mir.Reg) uint16
 	// AllocatedForSize reports whether the choice of registers had size in mind, or need not have.
 	AllocatedForSize() bool
 	// Paired reports whether each relocation that needs a partner has one.
