@@ -39,7 +39,7 @@ func (s *Session) check(p *Program, t *trial) error {
 			sections[entry.name] = append(sections[entry.name], entry)
 		}
 	}
-	return cmp.Or(c.checkPlaces(), c.checkSurvivors(), c.checkWinners())
+	return cmp.Or(c.checkPlaces(), c.checkSurvivors(), c.checkWinners(), c.checkOrder(s.before, t))
 }
 
 // checkPlaces sees that each of the view's places is still one stretch of the same
@@ -105,6 +105,38 @@ func (c checker) checkWinners() error {
 				}
 			}
 		}
+	}
+	return nil
+}
+
+// checkOrder sees that constructors, and the entries of tables that a script collects, have
+// not changed places.
+func (c checker) checkOrder(before, after *trial) error {
+	kept := map[string]bool{}
+	for s, entry := range c.listed {
+		kept[entry.String()] = c.View.Kept[s]
+	}
+	// Where a file has several sections of one name, the first stands for all.
+	type rank struct {
+		before int
+		seen   bool
+	}
+	ranks := map[string]*rank{}
+	for i, entry := range before.sections {
+		if name := entry.String(); entry.counts() && ranks[name] == nil && (kept[name] || runsInOrder().MatchString(entry.name)) {
+			ranks[name] = &rank{before: i}
+		}
+	}
+	var last *placed
+	for _, entry := range after.sections {
+		r := ranks[entry.String()]
+		if r == nil || r.seen || !entry.counts() {
+			continue
+		}
+		if last != nil && last.output == entry.output && r.before < ranks[last.String()].before {
+			return fmt.Errorf("%v would come after %v", entry, last)
+		}
+		last, r.seen = entry, true
 	}
 	return nil
 }

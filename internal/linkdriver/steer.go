@@ -1,0 +1,86 @@
+package linkdriver
+
+// A rewritten object has to steer the linker as its original did.
+
+import (
+	"debug/elf"
+	"slices"
+	"sync"
+
+	"github.com/zrelink/zrelink/internal/elfext"
+	"github.com/zrelink/zrelink/internal/object"
+)
+
+// restoreGlobals makes the object select the same archive members as before, in the same order,
+// which is that of their constructors. So the global symbols that went with dead code come
+// back, all are in their old order, and new references are weak.
+func (o *Object) restoreGlobals() {
+	present := map[string]*object.Symbol{}
+	var symbols []*object.Symbol
+	for _, sym := range o.File.Symbols {
+		if sym.Bind == elf.STB_LOCAL {
+			symbols = append(symbols, sym)
+		} else {
+			present[sym.Name] = sym
+		}
+	}
+	restored, grave := map[*object.Symbol]bool{}, sync.OnceValue(o.addGrave)
+	for _, old := range o.globals {
+		sym := present[old.Name]
+		switch {
+		case sym == nil:
+			sym = new(object.Symbol)
+			restore(sym, old, grave)
+		case restored[sym]:
+			continue
+		case isUndefined(sym):
+			restore(sym, old, grave)
+		}
+		symbols, restored[sym] = append(symbols, sym), true
+	}
+	for _, sym := range o.File.Symbols {
+		if sym.Bind != elf.STB_LOCAL && !restored[sym] {
+			if symbols = append(symbols, sym); isUndefined(sym) {
+				sym.Bind = elf.STB_WEAK
+			}
+		}
+	}
+	o.File.Symbols = symbols
+}
+
+func isUndefined(sym *object.Symbol) bool { return sym.Section == nil && sym.Special == elf.SHN_UNDEF }
+
+// restore makes a symbol what it was. A definition keeps a second one out of the link. It goes
+// in a section that linkers discard, so it takes no space and any use of it is an error.
+func restore(sym *object.Symbol, old object.Symbol, grave func() *object.Section) {
+	if *sym = old; old.Section == nil {
+		return
+	}
+	*sym = object.Symbol{Name: old.Name, Bind: old.Bind, Other: uint8(elf.ST_VISIBILITY(old.Other)), Section: grave()}
+	if old.Section.Group != nil {
+		sym.Bind = elf.STB_WEAK // other objects have the group too
+	}
+}
+
+func (o *Object) addGrave() *object.Section {
+	grave := &object.Section{Name: ".zrelink.removed", Type: elf.SHT_PROGBITS, Flags: elfext.Exclude, Align: 1}
+	o.File.Sections = append(o.File.Sections, grave)
+	return grave
+}
+
+// showHandlersToFolding has ARM code refer to its exception tables. lld's --icf does not look at
+// those, and would fold functions that rewriting has left to differ only in what they catch.
+func (o *Object) showHandlersToFolding() {
+	for _, index := range o.File.Sections {
+		if o.File.Machine != elf.EM_ARM || index.Type != elfext.ARMIndex || index.Link == nil {
+			continue
+		}
+		code := index.Link
+		for _, r := range index.Relocs {
+			if table := r.Symbol; table != nil && table.Section != nil && table.Section != code && len(table.Section.Relocs) > 0 {
+				code.Relocs = slices.Insert(code.Relocs, 0, object.Reloc{Type: uint32(elf.R_ARM_NONE), Symbol: table})
+				break
+			}
+		}
+	}
+}
