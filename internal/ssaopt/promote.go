@@ -149,7 +149,7 @@ func (p *promoter) choose() (homes []mir.Location) {
 // thinOut leaves the least used cells in the frame, where far more are in use at once than there
 // are registers. They would go back there, and allocation takes time by the square of that number.
 func (p *promoter) thinOut() {
-	const mostAtOnce = 48
+	const mostAtOnce = 32
 	if len(p.inOrder) <= mostAtOnce {
 		return
 	}

@@ -63,7 +63,7 @@ func TestPromoteLeavesSparseCellsUnderPressure(t *testing.T) {
 			left[in.Find(mir.KindSlot).Imm] = true
 		}
 	}
-	if len(left) < cells/2 || len(left) > 2*cells/3 || left[0] {
+	if len(left) < cells/2 || len(left) > 3*cells/4 || left[0] {
 		t.Errorf("these are left in the frame: %v", left)
 	}
 }
