@@ -139,6 +139,21 @@ func TestLinkPatterns(t *testing.T) {
 	}
 }
 
+// All the code is in two members of one name, so there are no figures to give.
+func TestLinkSaysWhyNothingWasRewritten(t *testing.T) {
+	inFirmwareFolder(t)
+	for _, source := range []string{"int one(void) { return 1; }", "int two(void) { return 2; }"} {
+		put(t, "twin.c", []byte(source))
+		toolchain.Output(t, append(slices.Clone(firmwareGCC), "-c", "twin.c")...)
+		toolchain.Output(t, "arm-none-eabi-ar", "qcs", "libtwins.a", "twin.o")
+	}
+	put(t, "table.c", []byte("int one(void), two(void); int (*table[])(void) = {one, two};"))
+	got := invoke(slices.Concat([]string{"link", "--"}, firmwareGCC, strings.Fields("-nostdlib -e one table.c libtwins.a -o app.elf"))...)
+	if got.Status != exitSuccess || got.Stdout != "" || !strings.Contains(got.Stderr, "is passed through: it shares its name") {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestLinkWithVeryLongResponseFile(t *testing.T) {
 	inFirmwareFolder(t)
 	compileFirmware(t)
