@@ -145,7 +145,7 @@ func TestLinkSaysWhyNothingWasRewritten(t *testing.T) {
 	for _, source := range []string{"int one(void) { return 1; }", "int two(void) { return 2; }"} {
 		put(t, "twin.c", []byte(source))
 		toolchain.Output(t, append(slices.Clone(firmwareGCC), "-c", "twin.c")...)
-		toolchain.Output(t, "arm-none-eabi-ar", "qcs", "libtwins.a", "twin.o")
+		toolchain.Output(t, "arm-none-eabi-ar", "qc", "libtwins.a", "twin.o")
 	}
 	put(t, "table.c", []byte("int one(void), two(void); int (*table[])(void) = {one, two};"))
 	got := invoke(slices.Concat([]string{"link", "--"}, firmwareGCC, strings.Fields("-nostdlib -e one table.c libtwins.a -o app.elf"))...)

@@ -179,7 +179,10 @@ type Values interface {
 	// the frame is new. With a kept frame, sp and the frame pointer are as they
 	// were, and so is all of the frame's memory.
 	FrameBase(at Moment, reg mir.Reg) (int32, bool)
-	// Steady returns a span up to which, from this one, both give the answers about a
+	// BaseInBody is FrameBase between the input's prologue and its epilogues, for a register
+	// that locals were reached from.
+	BaseInBody(reg mir.Reg) (int32, bool)
+	// Steady returns a span up to which, from this one, Locate and FrameBase give the answers about a
 	// location that they give now. It need not be the furthest such span.
 	Steady(at Moment, old mir.Location, size uint32) int
 }

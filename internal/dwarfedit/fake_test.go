@@ -178,6 +178,8 @@ func (v fakeValues) FrameBase(_ codemap.Moment, reg mir.Reg) (int32, bool) {
 	return -64, v.newFrame && slices.Contains([]mir.Reg{7, 11, 13, 29, 30}, reg)
 }
 
+func (v fakeValues) BaseInBody(reg mir.Reg) (int32, bool) { return v.FrameBase(codemap.Moment{}, reg) }
+
 // resize makes the code sections as long as the map says. Their contents do not matter.
 func resize(m codemap.Map) {
 	for s, section := range m {

@@ -44,7 +44,7 @@ type locator struct {
 
 func (l *locator) reset(s *scope, m meaning) {
 	l.frame, l.meaning, l.list, l.usual, l.varies = s.frame, m, l.list[:0], nil, false
-	l.isList = false
+	l.isList, l.forWholeScope = false, false
 	l.kept.Reset()
 }
 
@@ -78,6 +78,7 @@ func (r *rewriter) namesSaveSlot(s *scope, at dwarfobj.Place, x dwarfobj.Expr) b
 // scope, and an expression that will do in its place, if there is one.
 func (l *locator) fromSingle(s *scope, x dwarfobj.Expr, m meaning) (list []dwarfobj.Location, single dwarfobj.Expr) {
 	l.reset(s, m)
+	l.forWholeScope = true
 	for _, code := range s.code {
 		l.cover(dwarfobj.Location{Range: code, Expr: x}, func(f *function) pointIndex { return f.byOrigin })
 	}

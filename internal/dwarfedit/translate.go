@@ -20,6 +20,9 @@ type translator struct {
 	out   dwarfobj.Expr
 	// asked is all that out depends on of the moment.
 	asked []answer
+	// forWholeScope says that the expression was a single location. That counts from sp as it
+	// is in the body, though a statement may now start at what came from an epilogue.
+	forWholeScope bool
 }
 
 // frameBases is what DW_OP_fbreg counted from, and whether it now counts from
@@ -332,6 +335,9 @@ func (t *translator) isUntouched(reg int64) bool {
 func (t *translator) frameBase(reg int64) (int32, bool) {
 	if t.fn.Frame == nil || t.fn.Values == nil || !t.cpu.isGeneral(reg) {
 		return 0, false
+	}
+	if offset, ok := t.fn.Values.BaseInBody(mir.Reg(reg)); ok && t.forWholeScope {
+		return offset, true
 	}
 	a := t.ask(question{old: mir.InReg(mir.Reg(reg)), frameBase: true})
 	return a.offset, a.ok

@@ -19,6 +19,8 @@ func (v movedValues) Locate(_ codemap.Moment, old mir.Location, size uint32) (mi
 
 func (movedValues) FrameBase(_ codemap.Moment, reg mir.Reg) (int32, bool) { return -32, reg == 13 }
 
+func (movedValues) BaseInBody(mir.Reg) (int32, bool) { return 0, false }
+
 func (movedValues) Steady(at codemap.Moment, _ mir.Location, _ uint32) int { return at.Span }
 
 func TestTranslate(t *testing.T) {

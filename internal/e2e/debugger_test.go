@@ -56,13 +56,12 @@ func questions(t *testing.T, b board) []question {
 // frameLine matches what GDB says of a frame, to leave only its function and line.
 var frameLine = regexp.MustCompile(`(?m)^(#\d+) +(\w+) \(.*\) at (?:.*/)?(\S+)$`)
 
-// debug asks the questions of GDB, which talks to QEMU's stub through a pipe.
-func (b board) debug(t *testing.T, image, flash string) {
+// ask puts questions to GDB, which talks to QEMU's stub through a pipe.
+func (b board) ask(t *testing.T, image, flash string, asked []question) {
 	const separator = "=====\n"
 	toolchain.Require(t, strings.Fields(b.emulator)[0])
 	script := "set print address off\nset print entry-values no\n" +
 		fmt.Sprintf("target remote | exec %s %q -display none -monitor none -serial null -nic none -S -gdb stdio\n", b.emulator, flash)
-	asked := questions(t, b)
 	for _, q := range asked {
 		script += "echo =====\\n\n" + strings.ReplaceAll(q.commands, "; ", "\n") + "\n"
 	}
@@ -112,11 +111,27 @@ func TestDebugger(t *testing.T) {
 				} {
 					t.Run(name, func(t *testing.T) {
 						image, flash := b.link(t, objects)
-						b.debug(t, image, flash)
+						b.ask(t, image, flash, questions(t, b))
 						b.checkInlining(t, image)
 					})
 				}
 			})
 		}
 	}
+}
+
+// Clang counts from sp. With the load of the result gone, the line starts where the old sp had moved.
+func TestDebuggerAtAReturn(t *testing.T) {
+	const source = `int seen(int x) { return x; }
+		int subject(int n) {
+			int result = seen(n) + 19;
+			result = seen(result);
+			return result;
+		}
+		int main(void) { return subject(1) != 20 ? 1 : 42; }`
+	b := cortexMBoard("m4", "mps2-an386")
+	object := b.CompileClang(t, toolchain.WriteFile(t, "returns.c", source), "-O0", "-g", "-fomit-frame-pointer")
+	objects := append(rewrite(t, zrelink.Options{}, object), b.compileAll(t, "crt.c cortexm.c")...)
+	image, flash := b.link(t, objects)
+	b.ask(t, image, flash, []question{{"tbreak returns.c:5; continue; info locals", "result = 20\n"}})
 }

@@ -165,7 +165,7 @@ func TestImageDebugs(t *testing.T) {
 			objects := b.compileAll(t, debuggee+" "+strings.Replace(b.sources, "demo.c", "", 1), "-O0")
 			for _, linker := range linkerNames {
 				image := shrink(t, b.linkImage(t, linker, "", objects...), zrelink.O2)
-				b.debug(t, image, flashFile(t, image))
+				b.ask(t, image, flashFile(t, image), questions(t, b))
 				b.checkInlining(t, image)
 			}
 		})

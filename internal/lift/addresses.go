@@ -59,6 +59,9 @@ type FrameAddresses struct {
 	// from the entry sp. The first is empty.
 	lists []int32
 	last  int32
+	// inBody is those of sp and the frame pointers that locals are reached from, and body has their offsets.
+	inBody mir.RegSet
+	body   [mir.FirstState]int32
 }
 
 // FrameAddresses is valid once the unit has been put in SSA form.
@@ -84,6 +87,23 @@ func (a *FrameAddresses) note(m *moment) {
 	}
 	a.at[(m.in.Origin-a.start)/a.step] = a.last
 }
+
+// noteBody takes the offsets where a local is reached. If they differ, the lower are for a
+// call's arguments.
+func (a *FrameAddresses) noteBody(m *moment, bases mir.RegSet) {
+	accesses := m.inFrame && m.ft.at < 0 && m.ft.saving == 0 && !m.ft.Updates
+	if !accesses && (!m.computesAddress() || m.result.n >= 0 || m.made&bases != 0) {
+		return
+	}
+	for r := range (m.named & m.addresses & bases).All() {
+		if !a.inBody.Has(r) || m.n[r] > a.body[r] {
+			a.inBody, a.body[r] = a.inBody|r.Set(), m.n[r]
+		}
+	}
+}
+
+// InBody is the offset from the entry sp that a base of the frame holds after the prologue.
+func (a *FrameAddresses) InBody(r mir.Reg) (int32, bool) { return a.body[r], a.inBody.Has(r) }
 
 // At is the offset from the entry sp that a register holds just before the instruction at
 // an input offset, if that is known.

@@ -142,6 +142,7 @@ func (t *frameTrace) replayChecked(visit func(*moment), leave func(*mir.Block, *
 	t.replay(func(m *moment) {
 		t.check(m)
 		t.addresses.note(m)
+		t.addresses.noteBody(m, t.abi.bases)
 		visit(m)
 	}, leave)
 }

@@ -121,3 +121,10 @@ func (v *values) FrameBase(at codemap.Moment, reg mir.Reg) (int32, bool) {
 	}
 	return v.addresses.At(in.Origin, reg)
 }
+
+func (v *values) BaseInBody(reg mir.Reg) (int32, bool) {
+	if v.addresses == nil {
+		return 0, false
+	}
+	return v.addresses.InBody(reg)
+}
