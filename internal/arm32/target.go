@@ -134,7 +134,10 @@ func (*Machine) RegName(r mir.Reg) string { return regName(r) }
 
 // RegByName is the inverse of RegName, and knows the ABI's names too.
 func (*Machine) RegByName(name string) (mir.Reg, bool) {
-	aliases := map[string]mir.Reg{"sb": r9, "sl": r10, "fp": r11, "ip": ip, "r13": sp, "r14": lr, "r15": pc}
+	aliases := map[string]mir.Reg{
+		"a1": r0, "a2": r1, "a3": r2, "a4": r3, "v1": r4, "v2": r5, "v3": r6, "v4": r7, "v5": r8, "v6": r9, "v7": r10, "v8": r11,
+		"sb": r9, "sl": r10, "fp": r11, "ip": ip, "r13": sp, "r14": lr, "r15": pc,
+	}
 	if r, ok := aliases[name]; ok {
 		return r, true
 	}

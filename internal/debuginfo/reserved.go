@@ -2,6 +2,7 @@ package debuginfo
 
 import (
 	"debug/dwarf"
+	"strconv"
 	"strings"
 
 	"github.com/zrelink/zrelink/internal/dwarfobj"
@@ -9,7 +10,8 @@ import (
 
 // Reserved is the registers that a compilation unit takes out of the calling convention.
 type Reserved struct {
-	// Named is those of -ffixed-REG, and Numbered those of global register variables, by DWARF's numbers.
+	// These come from -ffixed-REG and from global register variables. GCC and DWARF give
+	// the general registers the same numbers.
 	Named    []string
 	Numbered []int64
 	// Reassigned says that -fcall-saved-REG or -fcall-used-REG gave some register another part.
@@ -21,7 +23,11 @@ func (r *reader) reservedIn(u *dwarfobj.Unit) *Reserved {
 	var found Reserved
 	for word := range strings.FieldsSeq(u.Producer()) {
 		if name, ok := strings.CutPrefix(word, "-ffixed-"); ok {
-			found.Named = append(found.Named, name)
+			if number, err := strconv.ParseInt(name, 10, 64); err == nil {
+				found.Numbered = append(found.Numbered, number)
+			} else {
+				found.Named = append(found.Named, name)
+			}
 		}
 		found.Reassigned = found.Reassigned || strings.HasPrefix(word, "-fcall-saved-") || strings.HasPrefix(word, "-fcall-used-")
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/binary"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -108,6 +109,20 @@ func TestImageLoadsThroughKSEG1(t *testing.T) {
 	script := strings.Replace(string(toolchain.ReadFile(t, firmware+b.script)), "LOADADDR(.data);", "LOADADDR(.data) | 0x20000000;", 1)
 	image := b.linkImage(t, "ld", toolchain.WriteFile(t, "uncached.ld", script), b.compileAll(t, b.sources)...)
 	b.checkShrinks(t, image, string(toolchain.ReadFile(t, firmware+"expected.txt")))
+}
+
+// A physical address in the first megabyte could as well be a number, so what it names stays.
+func TestImageKeepsALowPhysicalAddress(t *testing.T) {
+	b := mipsBoard("mipsel")
+	script := toolchain.WriteFile(t, "low.ld", `ENTRY(start) physical = ABSOLUTE(table) & 0x1fffffff;
+		SECTIONS { . = 0x80010000; .text : { *(.text*) } .rodata : { *(.rodata*) } /DISCARD/ : { *(.reginfo .MIPS.abiflags) } }`)
+	object := compileText(t, b.Target, "low.c", "extern char physical[]; const int table[] = {1, 2}; int start(int n) { return table[n] + physical[n]; }", "-O0")
+	small, warnings := shrinkWithWarnings(t, b.linkImage(t, "ld", script, object))
+	listed := toolchain.Output(t, b.Tool("nm"), small)
+	physical := regexp.MustCompile(`0(\w{7}) A physical`).FindStringSubmatch(listed)
+	if physical == nil || !strings.Contains(listed, "8"+physical[1]+" R table") || !strings.Contains(warnings, `"physical"`) {
+		t.Errorf("%s%s", listed, warnings)
+	}
 }
 
 func TestImageKeepsVectorChecksum(t *testing.T) {

@@ -111,7 +111,8 @@ func TestReservedRegistersAreReadFromDWARF(t *testing.T) {
 		reg, start, flag string
 	}{
 		{toolchain.M4, "r5", "", "-ffixed-r5"},
-		{toolchain.M4, "sl", "", "-ffixed-r10"},
+		{toolchain.M4, "sl", "", "-ffixed-v7"},
+		{toolchain.M4, "r8", "", "-ffixed-8"},
 		{toolchain.M0, "r4", `register int global __asm__("r4");`, "-w"},
 		{toolchain.MIPSEL, "s1", "", "-ffixed-17"},
 		{toolchain.MIPSEL, "s2", `register int global __asm__("s2");`, "-w"},

@@ -82,6 +82,8 @@ func TestRegressPrograms(t *testing.T) {
 		{"private_convention.c", toolchain.Thumb2, gcc, "-O2", ""},
 		{"global_register.c", toolchain.Thumb2, gcc, "-O0", ""},
 		{"swapped_global.c", toolchain.Thumb2, gcc, "-O0 -g -DREGISTER=r9", ""},
+		{"swapped_global.c", toolchain.Thumb2, gcc, "-O0 -fomit-frame-pointer -DREGISTER=r9", ""},
+		{"swapped_global.c", toolchain.MIPSEL, gcc, "-O0 -fomit-frame-pointer -DREGISTER=s7", ""},
 		{"swapped_global.c", toolchain.Thumb2, gcc, "-Os -DREGISTER=r9", ""},
 		{"swapped_global.c", toolchain.A32, gcc, "-O2 -DREGISTER=r8", ""},
 		{"swapped_global.c", toolchain.MIPSEL, gcc, "-O0 -g -DREGISTER=s7", ""},

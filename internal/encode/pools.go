@@ -60,6 +60,7 @@ func (p *poolPlacer) nextPlace(from int) int {
 	barrier, nearBarrier, gap, nearGap := 0, 0, 0, 0
 	// shortUpTo holds, for each load that has a shorter form, how far that can see.
 	var shortUpTo []int32
+	var exclusiveUpTo int32
 	for i := from; i < len(p.items); i++ {
 		it := p.items[i]
 		if c := p.needs(it); c != nil && p.behind(it, c) == nil {
@@ -77,14 +78,14 @@ func (p *poolPlacer) nextPlace(from int) int {
 		if end+2 > far {
 			break
 		}
-		if len(pending) == 0 {
+		if exclusiveUpTo = it.exclusiveAfter(exclusiveUpTo); len(pending) == 0 {
 			continue
 		}
 		if i+1 == len(p.items) || it.barrier {
 			if barrier = i + 1; end+2 <= near {
 				nearBarrier = barrier
 			}
-		} else if !p.items[i+1].glued && end+jumpAndPadding <= far {
+		} else if !p.items[i+1].glued && end >= exclusiveUpTo && end+jumpAndPadding <= far {
 			if gap = i + 1; end+jumpAndPadding+p.slack <= near {
 				nearGap = gap
 			}
@@ -103,6 +104,19 @@ func (p *poolPlacer) nextPlace(from int) int {
 		return early
 	}
 	return late
+}
+
+// exclusiveAfter is how far a load-exclusive may still await its store, once the item has run. A
+// jump over an island there could clear the monitor.
+func (it *item) exclusiveAfter(before int32) int32 {
+	const longestPair = 256
+	switch {
+	case it.inst == nil || !it.inst.Op.Is(mir.Exclusive):
+		return before
+	case it.inst.Op.Is(mir.Loads) && !it.inst.Op.Is(mir.Stores):
+		return int32(it.offset) + longestPair
+	}
+	return 0
 }
 
 // drop makes the pool for a run of items, after the last of them.

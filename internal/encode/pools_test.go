@@ -83,3 +83,28 @@ func TestDenseLoadsStayShort(t *testing.T) {
 		t.Errorf("%d bytes, where the loads and their constants take %d", len(code.Bytes), least)
 	}
 }
+
+func TestNoIslandInAnExclusivePair(t *testing.T) {
+	var text strings.Builder
+	for i := range 300 {
+		fmt.Fprintf(&text, "ldr =r0, {%08x}, 0 | ldrex =r1, r0, 0 | %s strex =r2, r1, r0, 0 | ", i, gap(8))
+	}
+	code, err := assemble(t, irtext.M4.Machine(), text.String()+exit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	islands, open := 0, false
+	for _, span := range code.Spans[:len(code.Spans)-1] {
+		switch {
+		case span.Inst == nil && open:
+			t.Errorf("the data at %#x is inside a pair", span.Offset)
+		case span.Inst == nil:
+			islands++
+		case span.Inst.Op.Is(mir.Exclusive):
+			open = !open
+		}
+	}
+	if islands == 0 {
+		t.Error("no island")
+	}
+}

@@ -182,18 +182,29 @@ func (r scriptReader) loose(sym *object.Symbol) anchor {
 		if !slices.ContainsFunc(r.sections, sizesData) {
 			r.keepIfInside(value, doubt)
 		}
+		if view := r.anyView(value); view != value && lowestBit(value) < longFill && r.isNamed(view) {
+			r.keepIfInside(view, doubt)
+		}
 		r.keepIfDistance(value, true, fmt.Sprintf("symbol %q may be a size", sym.Name))
 		r.keepIfReachesZeroes(value, fmt.Sprintf("symbol %q may be a size", sym.Name))
 	}
 	return anchor{}
 }
 
-// inOwnView restates an address as the image has it. MIPS shows the same memory at its physical
-// address, in KSEG0 and in KSEG1, and scripts go from one to another with a mask.
+// inOwnView is anyView for a number that is too large to be anything but an address.
 func (im *image) inOwnView(addr uint32) uint32 {
+	if addr < unlikelyNumber {
+		return addr
+	}
+	return im.anyView(addr)
+}
+
+// anyView restates an address as the image has it. MIPS shows the same memory at its physical
+// address, in KSEG0 and in KSEG1, and scripts go from one to another with a mask.
+func (im *image) anyView(addr uint32) uint32 {
 	const kseg0, kseg1, size = 0x80000000, 0xa0000000, 0x20000000
 	physical := addr % size
-	if im.raw.Machine != elf.EM_MIPS || addr < unlikelyNumber || !slices.Contains([]uint32{0, kseg0, kseg1}, addr-physical) {
+	if im.raw.Machine != elf.EM_MIPS || !slices.Contains([]uint32{0, kseg0, kseg1}, addr-physical) {
 		return addr
 	}
 	for _, view := range []uint32{addr, physical, kseg0 + physical, kseg1 + physical} {

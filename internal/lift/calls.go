@@ -41,8 +41,9 @@ type summary struct {
 	switchesStack bool
 	// walksFrames says that it reads its caller's frame pointer.
 	walksFrames bool
-	// globals is the callee-saved registers that it uses as global variables.
-	globals mir.RegSet
+	// globals is the callee-saved registers that it uses as global variables, and reserved
+	// the registers that its compiler was told to leave alone.
+	globals, reserved mir.RegSet
 	// hasIrregularCaller says that code which follows no ABI may call it.
 	hasIrregularCaller bool
 	// touches is the registers that it or its callees read anywhere.
@@ -183,7 +184,8 @@ func (u *Unit) callNearby(in *mir.Inst, to *Unit, reads mir.RegSet) {
 }
 
 // HasHomes reports whether its callers are sure to leave room for the argument registers, where
-// the ABI asks for that. Clang does not for its local functions, nor does some start-up code.
+// the ABI asks for that. Clang does not for its local functions, nor does some start-up
+// code, which may be out of sight when it calls main.
 func (u *Unit) HasHomes() bool {
 	return !u.hasIrregularCaller && u.Name != "main" &&
 		slices.ContainsFunc(u.Symbols(), func(sym *object.Symbol) bool { return sym.Bind != elf.STB_LOCAL })

@@ -81,22 +81,29 @@ func (t *frameTrace) check(m *moment) {
 }
 
 // keptAsVariables is the callee-saved registers whose entry values an instruction shows to be
-// kept where no prologue puts them: across a call in another register alone, or through a frame
-// pointer. C does that to set a global register variable for a while, and then give it back.
-func (t *frameTrace) keptAsVariables(m *moment) (kept mir.RegSet) {
-	switch {
+// kept where no prologue puts them. C does that to set a global register variable for a while,
+// and then give it back.
+func (t *frameTrace) keptAsVariables(m *moment) mir.RegSet {
+	switch saves := t.saved & t.abi.Preserved; {
 	case m.in.Flow == mir.Call:
-		for holder := range (m.copies & t.abi.Preserved).All() {
-			kept |= mir.Reg(m.n[holder]).Set()
-		}
-	case m.inFrame && m.in.Op.Is(mir.Stores) && t.own.framePointers.Has(m.ft.Base):
-		for i := range m.ft.Count {
-			if r := m.in.Args[m.ft.First+i].Reg; m.ft.saves(i) && r.IsGeneral() {
-				kept |= mir.Reg(m.get(r).n).Set()
-			}
+		return saves & (m.onlyCopied(t.abi.Preserved) | m.storedApart()&^t.pushed)
+	case !m.inFrame || !m.in.Op.Is(mir.Stores) || m.ft.saving == 0:
+	case m.ft.Updates:
+		t.pushed, t.pushesList = t.pushed|m.newlySaved(), t.pushesList || m.ft.BaseArg < 0
+	case t.pushesList || t.own.framePointers.Has(m.ft.Base):
+		return saves & m.newlySaved()
+	}
+	return 0
+}
+
+// newlySaved is the general registers whose entry values a store is the first to put in the frame.
+func (m *moment) newlySaved() (saved mir.RegSet) {
+	for i := range m.ft.Count {
+		if r := m.in.Args[m.ft.First+i].Reg; m.ft.saves(i) && r.IsGeneral() {
+			saved |= mir.Reg(m.get(r).n).Set()
 		}
 	}
-	return kept & t.saved & t.abi.Preserved &^ m.stored
+	return saved &^ m.stored
 }
 
 var dynamicFrame = &hold.Error{Reason: hold.DynamicFrame}

@@ -16,7 +16,7 @@ func (u *Unit) OffLimits() mir.RegSet {
 	if u.Raw == nil {
 		return 0
 	}
-	return (u.program.link.reserved | u.program.globals) &^ u.Raw.Registers
+	return (u.reserved | u.program.link.reserved | u.program.globals) &^ u.Raw.Registers
 }
 
 // reservations is what the unit's compiler was told, or if that is not known, any in its object.
@@ -31,7 +31,7 @@ func (u *Unit) reservations() []*debuginfo.Reserved {
 }
 
 // respectReserved makes a unit irregular if it has to do with a reserved register. It returns
-// those that the calling convention can do without.
+// those that other objects can do without.
 func (u *Unit) respectReserved() (reserved mir.RegSet) {
 	if u.Raw == nil {
 		return 0
@@ -52,9 +52,9 @@ func (u *Unit) respectReserved() (reserved mir.RegSet) {
 		}
 	}
 	abi := u.abi
-	reserved &^= abi.Untouchable
-	if named := reserved & u.Raw.Registers; named != 0 {
+	u.reserved = reserved &^ abi.Untouchable
+	if named := u.reserved & u.Raw.Registers; named != 0 {
 		u.demote(hold.Errorf(hold.NoConvention, "it uses %s, which is reserved", u.machine.RegName(named.First())))
 	}
-	return reserved &^ (abi.args | abi.results | abi.Link.Set() | abi.Linkage)
+	return u.reserved &^ (abi.args | abi.results | abi.Link.Set() | abi.Linkage)
 }

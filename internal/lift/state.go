@@ -105,6 +105,31 @@ func (s *machineState) holders(of mir.Reg) (set mir.RegSet) {
 	return set
 }
 
+// onlyCopied is the registers whose entry values some others hold, and the frame does not.
+func (s *machineState) onlyCopied(holders mir.RegSet) (set mir.RegSet) {
+	for r := range (s.copies & holders).All() {
+		set |= mir.Reg(s.n[r]).Set()
+	}
+	return set &^ s.stored
+}
+
+// storedApart is the register, if any, that the frame holds lowest and with a gap above it.
+func (s *machineState) storedApart() mir.RegSet {
+	if s.stored.Len() < 2 {
+		return 0
+	}
+	lowest := s.stored.First()
+	for r := range s.stored.All() {
+		if s.savedAt[r] < s.savedAt[lowest] {
+			lowest = r
+		}
+	}
+	if _, adjoins := s.savedIn(s.savedAt[lowest] + 4); adjoins {
+		return 0
+	}
+	return lowest.Set()
+}
+
 // savedIn is the register whose entry value a word of the frame holds.
 func (s *machineState) savedIn(offset int32) (mir.Reg, bool) {
 	for r := range s.stored.All() {

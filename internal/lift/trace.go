@@ -39,6 +39,9 @@ type verdict struct {
 	// callee-saved registers that it reads or changes without saving them.
 	ownConvention bool
 	unsaved       mir.RegSet
+	// pushed is the registers whose saves moved sp, and pushesList says that one was of a list.
+	pushed     mir.RegSet
+	pushesList bool
 	// framed says that it has a frame, and branchesFirst that it branches outside one.
 	framed, branchesFirst bool
 }

@@ -10,10 +10,10 @@ import (
 func (s *Session) Adopt(p *Program) error {
 	replaced := map[*object.Member][]byte{}
 	for _, o := range p.rewritten() {
-		o.restoreGlobals()
 		if folding := s.args.last("icf"); folding != "" && folding != "none" {
 			o.showHandlersToFolding()
 		}
+		o.restoreGlobals()
 		data, err := elfout.Object(o.File)
 		if err != nil {
 			return obstacle("%s: %v", o.Name, err)

@@ -4,6 +4,8 @@ package linkdriver
 
 import (
 	"debug/elf"
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"sync"
 
@@ -68,19 +70,36 @@ func (o *Object) addGrave() *object.Section {
 	return grave
 }
 
-// showHandlersToFolding has ARM code refer to its exception tables. lld's --icf does not look at
-// those, and would fold functions that rewriting has left to differ only in what they catch.
+// showHandlersToFolding gives ARM code a relocation that does nothing, to a checksum of its
+// exception table. lld's --icf does not look at those tables, and would fold functions that
+// rewriting has left to differ only in what they catch.
 func (o *Object) showHandlersToFolding() {
 	for _, index := range o.File.Sections {
 		if o.File.Machine != elf.EM_ARM || index.Type != elfext.ARMIndex || index.Link == nil {
 			continue
 		}
 		code := index.Link
-		for _, r := range index.Relocs {
-			if table := r.Symbol; table != nil && table.Section != nil && table.Section != code && len(table.Section.Relocs) > 0 {
-				code.Relocs = slices.Insert(code.Relocs, 0, object.Reloc{Type: uint32(elf.R_ARM_NONE), Symbol: table})
-				break
-			}
+		i := slices.IndexFunc(index.Relocs, func(r object.Reloc) bool {
+			return r.Symbol != nil && r.Symbol.Section != nil && r.Symbol.Section != code && len(r.Symbol.Section.Relocs) > 0
+		})
+		if i < 0 {
+			continue
+		}
+		mark := &object.Symbol{Name: ".Lzrelink.handlers", Special: elf.SHN_ABS, Value: o.checksum(index.Relocs[i].Symbol.Section)}
+		o.File.Symbols = append(o.File.Symbols, mark)
+		code.Relocs = slices.Insert(code.Relocs, 0, object.Reloc{Type: uint32(elf.R_ARM_NONE), Symbol: mark})
+	}
+}
+
+// checksum covers a section's bytes and what it refers to.
+func (o *Object) checksum(s *object.Section) uint32 {
+	text := slices.Clone(s.Data)
+	for _, r := range s.Relocs {
+		if sym := r.Symbol; sym != nil && sym.Bind == elf.STB_LOCAL {
+			text = fmt.Appendln(text, r.Offset, o.Name, slices.Index(o.File.Symbols, sym))
+		} else if sym != nil {
+			text = fmt.Appendln(text, r.Offset, sym.Name)
 		}
 	}
+	return crc32.ChecksumIEEE(text)
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/zrelink/zrelink/internal/encode"
@@ -74,9 +75,9 @@ func (j *job) checkExclusives(code *encode.Code) error {
 	for _, in := range j.unit.Raw.Graph.Insts() {
 		input = append(input, in)
 	}
-	allowed := disturbances(input)
-	for origin, count := range disturbances(output) {
-		if count > allowed[origin] {
+	allowed, counts := disturbances(input), disturbances(output)
+	for _, origin := range slices.Sorted(maps.Keys(counts)) {
+		if counts[origin] > allowed[origin] {
 			return fmt.Errorf("it would disturb the exclusive access at %#x", origin)
 		}
 	}

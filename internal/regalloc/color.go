@@ -136,24 +136,22 @@ func (a *allocator) assign(n int32) bool {
 	own := a.spillCost(n)
 	best, least = nowhere, own
 	for r := range nd.allowed.All() {
-		if cost := a.evict(n, place(r), least); cost < least {
+		if cost := a.evict(n, place(r), least, false); cost < least {
 			best, least = place(r), cost
 		}
 	}
 	if best != nowhere {
-		a.evict(n, best, atAnyCost)
+		a.evict(n, best, impossible, true)
 		return true
 	}
 	a.put(n, memory)
 	return own < impossible
 }
 
-// atAnyCost is the limit that has evict do its work, and not only price it.
-const atAnyCost = impossible + 1
-
-// evict returns the cost of clearing a register for a node, or any that reaches a limit.
-func (a *allocator) evict(n int32, r place, limit int) int {
-	moved, commit := make([]int32, 0, 16), limit == atAnyCost
+// evict returns the cost of clearing a register for a node, and does it if asked. If not, it
+// stops counting at a limit.
+func (a *allocator) evict(n int32, r place, limit int, commit bool) int {
+	moved := make([]int32, 0, 16)
 	for _, other := range a.nodes[n].neighbors {
 		if a.at[other] == r {
 			if a.values[other].fixed {
@@ -168,7 +166,7 @@ func (a *allocator) evict(n int32, r place, limit int) int {
 	}
 	a.put(n, r)
 	for _, other := range moved {
-		if cost >= limit {
+		if !commit && cost >= limit {
 			break
 		}
 		if !commit && a.dwarfs(other, n) {
