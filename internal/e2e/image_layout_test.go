@@ -116,7 +116,7 @@ func TestImageKeepsALowPhysicalAddress(t *testing.T) {
 	b := mipsBoard("mipsel")
 	script := toolchain.WriteFile(t, "low.ld", `ENTRY(start) physical = ABSOLUTE(table) & 0x1fffffff;
 		SECTIONS { . = 0x80010000; .text : { *(.text*) } .rodata : { *(.rodata*) } /DISCARD/ : { *(.reginfo .MIPS.abiflags) } }`)
-	object := compileText(t, b.Target, "low.c", "extern char physical[]; const int table[] = {1, 2}; int start(int n) { return table[n] + physical[n]; }", "-O0")
+	object := compileText(t, b.Target, "low.c", "extern char physical[]; const int table[] = {1, 2}; int start(int n) { return table[n] + physical[n]; }", "-O0", "-G0")
 	small, warnings := shrinkWithWarnings(t, b.linkImage(t, "ld", script, object))
 	listed := toolchain.Output(t, b.Tool("nm"), small)
 	physical := regexp.MustCompile(`0(\w{7}) A physical`).FindStringSubmatch(listed)
