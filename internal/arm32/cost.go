@@ -35,6 +35,9 @@ func standIn(in *mir.Inst, args *[mir.MaxShapeOperands]mir.Operand) mir.Inst {
 
 // AppendShapes appends the ways to encode an instruction, given what is live after it.
 func (m *Machine) AppendShapes(shapes []mir.Shape, in *mir.Inst, live mir.RegSet) []mir.Shape {
+	if isCase(in) {
+		return append(shapes, caseShape)
+	}
 	plain, first := in, len(shapes)
 	if needsStandIn(in) {
 		plain = new(standIn(in, new([mir.MaxShapeOperands]mir.Operand)))
@@ -60,6 +63,9 @@ func (m *Machine) AppendShapes(shapes []mir.Shape, in *mir.Inst, live mir.RegSet
 // with the best ones in place of any that are virtual. It is 0 if there is no
 // encoding. Places count as near, and a constant counts apart from its load.
 func (m *Machine) Size(in *mir.Inst, live mir.RegSet) int {
+	if isCase(in) {
+		return caseSize(in)
+	}
 	if needsStandIn(in) {
 		var args [mir.MaxShapeOperands]mir.Operand
 		return m.machineSize(new(standIn(in, &args)), live)

@@ -36,7 +36,7 @@ func readCPU(f *object.File) (cpu, error) {
 		arch:       arch,
 		hardFloat:  tags[tagVFPArgs] == vfpArgsInRegs,
 		bigEndian:  f.Order == binary.BigEndian,
-		compiled:   tags[tagOptimizationGoals] != 0 || tags[tagEnumSize] != 0 || tags[tagWcharSize] != 0,
+		compiled:   tags[tagOptimizationGoals] != 0 || tags[tagEnumSize] != 0 || tags[tagWcharSize] != 0 || f.CommentHas("rustc version"),
 		forSize:    tags[tagOptimizationGoals] == goalSize || tags[tagOptimizationGoals] == goalLeastSize,
 		reservesR9: tags[tagR9Use] != 0,
 		hasMVE:     tags[tagMVEArch] != 0,

@@ -171,6 +171,8 @@ func (d *disassembler) classify(line *listing.Line, rest []listing.Line) int {
 		line.Inst, line.End = rest[0].Inst, rest[0].End
 		line.Inst.Op, line.Inst.Flow, line.Inst.Writes = opCallByBX, mir.Call, stateLR
 		return 1
+	case d.joinCase(line, rest):
+		return caseParts - 1
 	case in.Op == opBX || in.Op == opTBB || in.Op == opTBH || in.Defs().Has(pc):
 		return d.classifyIndirect(line, rest)
 	case in.Uses().Has(pc):

@@ -48,6 +48,8 @@ func (m *Machine) Finish(fn *mir.Func, _ mir.Slots) error {
 				link.Cond, link.Notes, in.Op, in.Glued, in.Notes = in.Cond, in.Notes, opBX, true, nil
 				b.Insert(i, link)
 				i++
+			case opCaseByte, opCaseHalf:
+				partCase(b)
 			}
 		}
 	}

@@ -19,8 +19,10 @@ const (
 	signedHalfOffsets                            // __gnu_thumb1_case_shi
 	wordOffsets                                  // __gnu_thumb1_case_si, and Clang's position-independent A32
 	thumbWordOffsets                             // GCC's position-independent Thumb-2
-	addresses                                    // ldr pc
+	addresses                                    // ldr pc, and mov pc in LLVM's Thumb-1
 	branches                                     // add pc, pc, r, lsl #2
+	llvmByteOffsets                              // opCaseByte
+	llvmHalfOffsets                              // opCaseHalf
 )
 
 const caseHelperPrefix = "__gnu_thumb1_case_"
@@ -42,6 +44,8 @@ func (m *Machine) TableLayout(format mir.TableFormat) mir.TableLayout {
 		thumbWordOffsets:  {EntrySize: 4, Align: 4, Signed: true, Bias: 1},
 		addresses:         {EntrySize: 4, Align: 4, Relocation: uint32(elf.R_ARM_ABS32), Bias: thumbBit},
 		branches:          {},
+		llvmByteOffsets:   {EntrySize: 1, Shift: 1, Bias: -2},
+		llvmHalfOffsets:   {EntrySize: 2, Shift: 1, Bias: -2},
 	}[format]
 }
 
@@ -93,7 +97,8 @@ func (d *disassembler) inlineTable(line *listing.Line, rest []listing.Line) int 
 	case indexed && args[1].Is(pc) && in.Cond != mir.Always && !d.codec.thumb:
 		return d.guardedTable(line, rest)
 	case in.Cond != mir.Always:
-	case indexed && in.Op == opLDR && d.addressesTable(line, args[1].Reg):
+	case indexed && in.Op == opLDR && d.addressesTable(line, args[1].Reg),
+		in.Op == opMOV && d.codec.thumb && args[1].IsPlain() && d.loadedEntry(line, args[1].Reg):
 		return d.wordTable(line, rest, addresses)
 	case in.Op == opBX && d.codec.thumb && d.addsEntry(line, d.previous(1), d.previous(2)) && d.previous(1).Args[0].Is(args[0].Reg):
 		return d.wordTable(line, rest, thumbWordOffsets)
@@ -108,6 +113,17 @@ func (d *disassembler) addressesTable(jump *listing.Line, base mir.Reg) bool {
 	for n := 1; n <= 6; n++ {
 		if in := d.previous(n); in.Op == opADR && in.Args[0].Is(base) {
 			return in.Args[1].Kind == mir.KindAddress && uint32(in.Args[1].Imm) == (jump.End+3)&^3
+		}
+	}
+	return false
+}
+
+// loadedEntry reports whether a register has just been loaded from the table that follows a jump.
+func (d *disassembler) loadedEntry(jump *listing.Line, r mir.Reg) bool {
+	for n := 1; n <= 4; n++ {
+		if load := d.previous(n); load.Defs().Has(r) {
+			return load.Op == opLDR && load.Args[1].IsPlain() && load.Args[2].IsPlain() &&
+				(d.addressesTable(jump, load.Args[1].Reg) || d.addressesTable(jump, load.Args[2].Reg))
 		}
 	}
 	return false

@@ -120,7 +120,7 @@ func TestImageKeepsALowPhysicalAddress(t *testing.T) {
 	small, warnings := shrinkWithWarnings(t, b.linkImage(t, "ld", script, object))
 	listed := toolchain.Output(t, b.Tool("nm"), small)
 	physical := regexp.MustCompile(`0(\w{7}) A physical`).FindStringSubmatch(listed)
-	if physical == nil || !strings.Contains(listed, "8"+physical[1]+" R table") || !strings.Contains(warnings, `"physical"`) {
+	if physical == nil || !strings.Contains(listed, "8"+physical[1]+" R table") {
 		t.Errorf("%s%s", listed, warnings)
 	}
 }

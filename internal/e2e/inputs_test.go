@@ -131,3 +131,14 @@ func TestAddressOfAFunctionAfterATrap(t *testing.T) {
 		t.Errorf("choose is %s: %s", f.Tier, f.Detail)
 	}
 }
+
+// rustc leaves out the attributes by which ARM objects show that a compiler made them.
+func TestRustIsNoAssembly(t *testing.T) {
+	const function = ".thumb; .globl f; .type f, %function; f: movs r1, r0; movs r0, r1; bx lr; .size f, .-f\n"
+	for ident, reason := range map[string]string{"rustc version 1.85.0": "", "another": "assembly"} {
+		object := compileText(t, toolchain.M4, "core.s", function+`.ident "`+ident+`"`)
+		if _, report := optimize(t, object, zrelink.Options{}); functionsByName(report)["f"].Reason != reason {
+			t.Errorf("%s: %+v", ident, functionsByName(report)["f"])
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zrelink/zrelink"
 	"github.com/zrelink/zrelink/internal/toolchain"
 )
 
@@ -113,4 +114,28 @@ func TestTrapsFromClang(t *testing.T) {
 func TestTrapsWithLLD(t *testing.T) {
 	checkSample(t, toolchain.Target.Compile, toolchain.Target.LinkLLD,
 		"address_identity", "hi_lo_carry", "switch_tables", "tls_models", "weak_override")
+}
+
+// LLVM's Thumb-1 code has tables of addresses at -O0, and else of bytes or halfwords.
+func TestThumb1TablesFromClang(t *testing.T) {
+	target, source := toolchain.Thumb1, filepath.Join(testdata, "traps", "switch_tables.c")
+	// Each case then does so much that bytes cannot span them.
+	padded := "-Dsink=*(" + strings.Repeat("far = x + far, ", 20) + "&far)"
+	far := toolchain.WriteFile(t, "far.c", strings.Replace(string(toolchain.ReadFile(t, source)), "unsigned sink;", "unsigned far;", 1))
+	for shape, object := range map[string]string{
+		`^mov pc, r\d$`:            target.CompileClang(t, source, "-O0", "-fno-pie", "-w"),
+		`^add r\d, pc\nldrb r\d, `: target.CompileClang(t, source, "-Os", "-fno-pie", "-w"),
+		`^add r\d, pc\nldrh r\d, `: target.CompileClang(t, far, "-Os", "-fno-pie", "-w", padded),
+	} {
+		if code := disassemble(t, target, object, "checked"); count(shape, code) == 0 {
+			t.Fatalf("nothing matches %s in:\n%s", shape, code)
+		}
+		for _, level := range []zrelink.Level{zrelink.O1, zrelink.Oz, zrelink.Om1} {
+			output, report := optimize(t, object, zrelink.Options{Level: level})
+			if f := functionsByName(report)["checked"]; f.Tier == zrelink.TierHeld || f.FellBack != "" {
+				t.Errorf("%s at %s: %+v", shape, level, f)
+			}
+			target.Run(t, target.Link(t, toolchain.WriteFile(t, "tables.o", output)))
+		}
+	}
 }

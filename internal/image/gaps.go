@@ -99,8 +99,12 @@ func (im *image) readFill(s *section) {
 		if p.kind != data && p.kind != assembly || r.End > p.end() {
 			continue
 		}
+		doubt := ""
+		if !r.scripted {
+			doubt = fmt.Sprintf("the like bytes before %#x may be data or a gap that the script left", r.End)
+		}
 		if hasPatternedGap(bytes, r.Start == p.addr && p.kind == data && p.addr != s.Addr) {
-			im.keepAddress(s, r.End-1, "")
+			im.keepAddress(s, r.End-1, doubt)
 		}
 		if !isFillByte(bytes[len(bytes)-1]) && len(bytes) < longFill {
 			continue
@@ -109,7 +113,7 @@ func (im *image) readFill(s *section) {
 		modulus, explained := explainGap(gap, r.End, s.Align)
 		afterCode := r.End-gap == p.addr && p.kind == data && p.addr != s.Addr
 		if p.modulus = max(p.modulus, modulus); !explained && (gap < lowestBit(r.End) || gap >= longFill || afterCode && gap >= scriptGap) {
-			im.keepAddress(s, r.End, "")
+			im.keepAddress(s, r.End, doubt)
 		}
 	}
 }

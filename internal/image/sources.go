@@ -54,7 +54,8 @@ const (
 var sourceExtensions = strings.Fields(".c .cc .cpp .cxx .c++ .C .i .ii .adb .ads .d .f90 .rs")
 
 func isSourceName(name string) bool {
-	return name == "<artificial>" || slices.Contains(sourceExtensions, path.Ext(name))
+	// These two are GCC's LTO and a unit of rustc's.
+	return name == "<artificial>" || strings.Contains(name, "-cgu.") || slices.Contains(sourceExtensions, path.Ext(name))
 }
 
 func (im *image) findSources() {

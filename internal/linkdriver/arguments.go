@@ -27,7 +27,7 @@ var valueOptions = strings.Fields(`output library-path library script default-sc
 	undefined-glob require-defined export-dynamic-symbol just-symbols format trace-symbol soname wrap defsym init fini
 	Map dependency-file out-implib in-implib why-extract print-archive-stats reproduce plugin plugin-opt
 	version-script dynamic-list retain-symbols-file symbol-ordering-file dynamic-linker rpath rpath-link sysroot
-	section-start Ttext Tdata Tbss Ttext-segment Trodata-segment thinlto-cache-dir icf`)
+	section-start Ttext Tdata Tbss Ttext-segment Trodata-segment thinlto-cache-dir icf flavor`)
 
 // plainOptions begin as a short option with its value attached would.
 var plainOptions = strings.Fields(`export-dynamic emit-relocs eh-frame-hdr end-group end-lib unique omagic oformat hash-style build-id help`)

@@ -7,6 +7,7 @@
 package object
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"slices"
@@ -100,6 +101,11 @@ func (s *Section) Size() uint32 {
 func (s *Section) IsDebug() bool {
 	return s.Flags&elf.SHF_ALLOC == 0 &&
 		(strings.HasPrefix(s.Name, ".debug") || strings.HasPrefix(s.Name, ".stab") || s.Name == ".line")
+}
+
+// CommentHas reports whether the tools that made the file have left some text in .comment.
+func (f *File) CommentHas(text string) bool {
+	return slices.ContainsFunc(f.Sections, func(s *Section) bool { return s.Name == ".comment" && bytes.Contains(s.Data, []byte(text)) })
 }
 
 // Definitions names the symbols that other files can link to.

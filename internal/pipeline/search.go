@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/object"
@@ -86,9 +84,7 @@ func (j *job) searchFully(plain recipe) {
 
 // isTight reports whether an object's allocation is hard to beat. Clang's never is.
 func isTight(f *object.File, t *target.Target) bool {
-	return t.AllocatedForSize() && !slices.ContainsFunc(f.Sections, func(s *object.Section) bool {
-		return s.Name == ".comment" && bytes.Contains(s.Data, []byte("clang"))
-	})
+	return t.AllocatedForSize() && !f.CommentHas("clang")
 }
 
 // hasFewRegisters is true of Thumb-1.

@@ -173,6 +173,7 @@ func followsJump(m *cpu.Machine, code *cpu.Code, offset uint32, mode uint8) bool
 	if mode == 0 {
 		return m.Order.Uint32(before)&0x0ff0f000 == 0x0080f000 // add pc
 	}
-	isBX := func(half uint16) bool { return half&0xff87 == 0x4700 }
-	return isBX(m.Order.Uint16(before)) || isBX(m.Order.Uint16(before[2:]))
+	const bx, movPC = 0x4700, 0x4687
+	jumps := func(half uint16) bool { return half&0xff87 == bx || half&0xff87 == movPC }
+	return jumps(m.Order.Uint16(before)) || jumps(m.Order.Uint16(before[2:]))
 }

@@ -44,7 +44,9 @@ func (d *decoder) decode() (cpu.Inst, bool) {
 			d.guard(uint32(block >> 4))
 		}
 		if d.w = uint32(d.m.Order.Uint16(rest)); short {
-			d.thumb16()
+			if !d.inlineCase(rest) {
+				d.thumb16()
+			}
 		} else {
 			d.w = d.m.Read(longBranch, rest)
 			d.thumb32()
@@ -169,15 +171,42 @@ func (d *decoder) caseHelper() bool {
 	}
 	size := caseSizes[kind]
 	d.target(longBranch)
-	for _, l := range []cpu.Loc{ip, lr, flagN, flagZ, flagC, flagV} {
-		d.Emit(cpu.Step{Kind: cpu.Spoil, Dst: l, A: cpu.None, B: cpu.None})
-	}
+	d.spoil(ip, lr, flagN, flagZ, flagC, flagV)
 	table := cpu.Val{Loc: cpu.Here, K: d.next.Offset}
 	if size == 4 {
 		table.K, d.Needs = (table.K+3)&^3, d.Needs|cpu.WordAligned
 	}
 	d.tableBranch(table, table, cpu.In(0), size, kind[0] == 's')
 	return true
+}
+
+// inlineCase does the four instructions by which LLVM's Thumb-1 code jumps through the table
+// that follows them, if they start here.
+func (d *decoder) inlineCase(code []byte) bool {
+	const length, addPC, loadByte, loadHalf, double, addToPC = 8, 0x4478, 0x7900, 0x8880, 0x0040, 0x4487
+	if !d.is(0xfff8, addPC) || len(code) < length || d.at.Block != 0 {
+		return false
+	}
+	r := uint16(d.low(0))
+	size := map[uint16]uint32{loadByte: 1, loadHalf: 2}[d.m.Order.Uint16(code[2:])^(r<<3|r)]
+	if size == 0 || d.m.Order.Uint16(code[4:]) != double|r<<3|r || d.m.Order.Uint16(code[6:]) != addToPC|r<<3 {
+		return false
+	}
+	d.next.Offset = d.at.Offset + length
+	offset := cpu.In(d.low(0))
+	if size == 1 {
+		offset = d.By(term.Shl, offset, 0) // which marks it as the index
+	}
+	entry := d.Load(d.Temp(), d.Op(term.Add, cpu.Val{Loc: cpu.Here, K: d.next.Offset}, offset), size, cpu.Entry)
+	d.spoil(d.low(0), flagN, flagZ, flagC)
+	d.jump(d.Op(term.Add, cpu.Val{Loc: cpu.Here, K: d.next.Offset + 2}, d.By(term.Shl, entry, 1)), 0)
+	return true
+}
+
+func (d *decoder) spoil(locs ...cpu.Loc) {
+	for _, l := range locs {
+		d.Emit(cpu.Step{Kind: cpu.Spoil, Dst: l, A: cpu.None, B: cpu.None})
+	}
 }
 
 // tableBranch jumps by an entry of a table, which counts halfwords unless it is a word.
