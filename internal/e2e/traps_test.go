@@ -120,7 +120,7 @@ func TestTrapsWithLLD(t *testing.T) {
 func TestThumb1TablesFromClang(t *testing.T) {
 	target, source := toolchain.Thumb1, filepath.Join(testdata, "traps", "switch_tables.c")
 	// Each case then does so much that bytes cannot span them.
-	padded := "-Dsink=*(" + strings.Repeat("far = x + far, ", 20) + "&far)"
+	padded := "-Dsink=*(" + strings.Repeat("far = x + __COUNTER__, ", 20) + "&far)"
 	far := toolchain.WriteFile(t, "far.c", strings.Replace(string(toolchain.ReadFile(t, source)), "unsigned sink;", "unsigned far;", 1))
 	for shape, object := range map[string]string{
 		`^mov pc, r\d$`:            target.CompileClang(t, source, "-O0", "-fno-pie", "-w"),
