@@ -53,6 +53,16 @@ func TestExplain(t *testing.T) {
 	}
 }
 
+func TestExplainListsEachPartOfATableJump(t *testing.T) {
+	t.Parallel()
+	object := toolchain.M0.CompileClang(t, "../../testdata/traps/switch_tables.c", "-Os", "-w")
+	var listed []string
+	for _, line := range reportJSON[explain.Report](t, "explain", object, "masked").Functions[0].OldCode {
+		listed = append(listed, line.Text)
+	}
+	wantAll(t, strings.Join(listed, "; "), "add r0, r0, pc; ldrb r0, [r0, #4]; lsls r0, r0, #1; add pc, pc, r0; .cases")
+}
+
 func TestExplainFindsFunctions(t *testing.T) {
 	t.Parallel()
 	tg, archive := toolchain.M4, filepath.Join(t.TempDir(), "lib.a")

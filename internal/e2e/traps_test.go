@@ -132,7 +132,7 @@ func TestThumb1TablesFromClang(t *testing.T) {
 		}
 		for _, level := range []zrelink.Level{zrelink.O1, zrelink.Oz, zrelink.Om1} {
 			output, report := optimize(t, object, zrelink.Options{Level: level})
-			if f := functionsByName(report)["checked"]; f.Tier == zrelink.TierHeld || f.FellBack != "" {
+			if f := functionsByName(report)["checked"]; f.Reason != "" || f.FellBack != "" {
 				t.Errorf("%s at %s: %+v", shape, level, f)
 			}
 			target.Run(t, target.Link(t, toolchain.WriteFile(t, "tables.o", output)))

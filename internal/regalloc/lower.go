@@ -255,7 +255,11 @@ func (a *allocator) tie(in *mir.Inst, shape *mir.Shape, heat int, emit func(*mir
 		if def.Def && def.IsVirtual() && use.IsVirtual() && !a.values[def.Reg.Index()].fixed {
 			made := a.copyOf(in, def.Reg, use.Reg)
 			a.values[def.Reg.Index()].original = 0
-			a.tight, use.Reg = append(a.tight, tightCopy{made, heat}), def.Reg
+			if use.Reg = def.Reg; in.EndsBlock() {
+				a.values[def.Reg.Index()].stage = tiny // nothing could store it after a branch
+			} else {
+				a.tight = append(a.tight, tightCopy{made, heat})
+			}
 			emit(made)
 		}
 	}

@@ -107,10 +107,12 @@ func (l *lister) instruction(run *program.Run, i int) {
 	line := run.Lines[i]
 	switch in := line.Inst; {
 	case in.Op.Is(mir.Pseudo):
-		// The disassembler has joined two words, which it does not when it sees one alone.
+		// The disassembler has joined several instructions, which it does not when it sees one word alone.
 		for text := run.Text; l.done < line.End; {
 			text.Range = listing.Range{Start: l.done, End: l.done + 4}
-			l.add(text.End, l.spell(run, run.Machine.Inspect(&text, l.Section.Address).Lines[0].Inst))
+			for _, part := range run.Machine.Inspect(&text, l.Section.Address).Lines {
+				l.add(part.End, l.spell(run, part.Inst))
+			}
 		}
 		return
 	case in.Hint.OpensIT:
