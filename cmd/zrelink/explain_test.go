@@ -60,7 +60,7 @@ func TestExplainListsEachPartOfATableJump(t *testing.T) {
 	for _, line := range reportJSON[explain.Report](t, "explain", object, "masked").Functions[0].OldCode {
 		listed = append(listed, line.Text)
 	}
-	wantAll(t, strings.Join(listed, "; "), "add r0, r0, pc; ldrb r0, [r0, #4]; lsls r0, r0, #1; add pc, pc, r0; .cases")
+	wantAll(t, strings.Join(listed, "; "), "add r2, r2, pc; ldrb r2, [r2, #4]; lsls r2, r2, #1; add pc, pc, r2; .cases")
 }
 
 func TestExplainFindsFunctions(t *testing.T) {
