@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -11,11 +12,20 @@ import (
 const leastHeap = 240 << 20
 
 // paceCollector makes the next collection wait for leastHeap, or for twice what is live if
-// that is more, and does the same after each.
-func paceCollector() {
+// that is more, and does the same after each. If the first finds most of the heap live, as in
+// a very long function, the next waits for three times that.
+func paceCollector() { paceAfter(math.MaxUint64) }
+
+// paceAfter is given the size of the heap that was just collected.
+func paceAfter(heap uint64) {
 	const smallest = 4 << 20 // the runtime takes the live heap to be at least this
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(max(100, int(100*leastHeap/max(live[0].Value.Uint64(), smallest))-100))
-	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	live := max(sample[0].Value.Uint64(), smallest)
+	goal := max(leastHeap, 2*live)
+	if live > heap/4*3 && live < leastHeap {
+		goal = 3 * live
+	}
+	debug.SetGCPercent(int(100*goal/live) - 100)
+	runtime.AddCleanup(new(*byte), paceAfter, goal)
 }

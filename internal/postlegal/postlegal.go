@@ -245,7 +245,7 @@ func baseOffsets(offset int32) []int32 {
 			offsets = append(offsets, -(-offset &^ low))
 		}
 	}
-	return append(offsets, offset)
+	return slices.Compact(append(offsets, offset))
 }
 
 // scratchFor picks a register for a temporary base: the ABI's own if it is free, then

@@ -18,27 +18,43 @@ func (p *proof) sortGraph(entry *point) {
 
 type ordering struct {
 	next, count int32
-	// sorted has the last point first.
-	stack, sorted []*point
+	// sorted has the last point first. straight holds the runs without a branch that are being visited.
+	stack, sorted, straight []*point
 }
 
 func (o *ordering) place(pt *point) {
 	pt.order, o.next, o.sorted = o.next, o.next-1, append(o.sorted, pt)
 }
 
+// visit returns the least depth that a point leads to. It calls itself only at branches, as a
+// long function would otherwise need a very deep stack.
 func (o *ordering) visit(pt *point) int32 {
-	o.count++
-	o.stack, pt.depth = append(o.stack, pt), o.count
-	head, loops := pt.depth, false
+	outer := len(o.straight)
+	for o.enter(pt); len(pt.successors) == 1 && pt.successors[0].depth == 0; o.enter(pt) {
+		o.straight, pt = append(o.straight, pt), pt.successors[0]
+	}
+	low := int32(math.MaxInt32)
 	for _, to := range pt.successors {
-		low := to.depth
-		if low == 0 {
-			low = o.visit(to)
-		}
-		if low <= head {
-			head, loops = low, true
+		if to.depth == 0 {
+			low = min(low, o.visit(to))
+		} else {
+			low = min(low, to.depth)
 		}
 	}
+	for low = o.leave(pt, low); len(o.straight) > outer; low = o.leave(pt, low) {
+		pt, o.straight = o.straight[len(o.straight)-1], o.straight[:len(o.straight)-1]
+	}
+	return low
+}
+
+func (o *ordering) enter(pt *point) {
+	o.count++
+	o.stack, pt.depth = append(o.stack, pt), o.count
+}
+
+// leave places a point and its loop, unless its successors lead to a depth above it.
+func (o *ordering) leave(pt *point, low int32) int32 {
+	head, loops := min(low, pt.depth), low <= pt.depth
 	if head != pt.depth {
 		return head
 	}
@@ -97,11 +113,13 @@ func liveBefore(pt *point, first int, out cpu.Set) (live cpu.Set, temps uint32) 
 
 // findLiveness works out which registers and words of the frame each point needs.
 func (p *proof) findLiveness() {
-	p.words, p.reloaded = p.words[:0], p.reloaded[:0]
+	p.words, p.reloaded, p.stored = p.words[:0], p.reloaded[:0], p.stored[:0]
 	for _, pt := range p.graph {
 		for _, a := range pt.accesses {
 			for word := a.offset &^ 3; !a.byCallee && word < a.offset+a.size; word += 4 {
-				if p.words = append(p.words, word); !a.store {
+				if p.words = append(p.words, word); a.store {
+					p.stored = append(p.stored, word)
+				} else {
 					p.reloaded = append(p.reloaded, word)
 				}
 			}
@@ -109,7 +127,8 @@ func (p *proof) findLiveness() {
 	}
 	slices.Sort(p.words)
 	slices.Sort(p.reloaded)
-	p.words = slices.Compact(p.words)
+	slices.Sort(p.stored)
+	p.words, p.stored = slices.Compact(p.words), slices.Compact(p.stored)
 	always := cpu.Of(p.unit.SP)
 	draft := make(wordSet, 0, 8)
 	for round, again := 0, true; again; round++ {
@@ -135,7 +154,7 @@ func (p *proof) findLiveness() {
 	p.liveOnEntry = p.graph[len(p.graph)-1].words
 }
 
-// wordSet is a set of indices in the proof's words. It has only the stretches with a
+// wordSet is a set of indices in the proof's stored words. It has only the stretches with a
 // member, in order, as a long function has many words of which few are live at once.
 type wordSet []wordStretch
 
@@ -170,8 +189,8 @@ func (p *proof) wordsBefore(pt *point, words wordSet) wordSet {
 	}
 	for _, a := range slices.Backward(pt.accesses) {
 		kills := a.store && a.size == 4 && a.offset%4 == 0 && !isConditional(pt)
-		i, _ := slices.BinarySearch(p.words, a.offset&^3)
-		for ; i < len(p.words) && p.words[i] < a.offset+a.size; i++ {
+		i, _ := slices.BinarySearch(p.stored, a.offset&^3)
+		for ; i < len(p.stored) && p.stored[i] < a.offset+a.size; i++ {
 			if kills {
 				*words.members(uint32(i / 32)) &^= 1 << (i % 32)
 			} else if !a.store {
@@ -194,7 +213,7 @@ func isConditional(pt *point) bool {
 
 // isLive reports whether the word at an offset is among some, or is not tracked.
 func (p *proof) isLive(words wordSet, offset int32) bool {
-	i, tracked := slices.BinarySearch(p.words, offset&^3)
+	i, tracked := slices.BinarySearch(p.stored, offset&^3)
 	if !tracked || p.careful {
 		return true
 	}

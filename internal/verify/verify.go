@@ -73,9 +73,9 @@ type proof struct {
 	factRoom  scratch.Slab[fact]
 	wordRoom  scratch.Slab[wordStretch]
 	// graph is the old code's points, the last first, and words the offsets of the words
-	// of the frame that they access, of which they load those in reloaded.
-	graph           []*point
-	words, reloaded []int32
+	// of the frame that they access, of which they load those in reloaded and write those in stored.
+	graph                   []*point
+	words, reloaded, stored []int32
 	// digested is room for a digester.
 	digested []byte
 
