@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/zrelink/zrelink"
+	"github.com/zrelink/zrelink/internal/collector"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 
 func main() {
 	if os.Getenv("GOGC") == "" {
-		paceCollector()
+		collector.Pace()
 	}
 	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zrelink/zrelink/internal/collector"
 	"github.com/zrelink/zrelink/internal/frame"
 	"github.com/zrelink/zrelink/internal/hold"
 	"github.com/zrelink/zrelink/internal/lift"
@@ -132,6 +133,7 @@ func (j *job) work() {
 	mustChange := u.Raw != nil && u.Raw.Registers&j.banned != 0
 	if u.Held == nil {
 		j.waived = mustChange || j.Level == Om1 || j.InsertNops > 0
+		collector.Expect(u.End - u.Start)
 		j.choose(mustChange)
 	}
 	switch {
