@@ -151,7 +151,7 @@ func (a *attempt) run() (c *candidate, err error) {
 
 func (a *attempt) runPasses(passes []pass) error {
 	for _, p := range passes {
-		if !a.has(p.needs) || a.Disabled[p.name] && !p.required {
+		if !a.has(p.needs) || a.Disabled[p.name] && !p.required || p.seldomPays && a.recipe == refine && a.isHurried() {
 			continue
 		}
 		a.pass = p.name

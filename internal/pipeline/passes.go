@@ -22,7 +22,9 @@ type pass struct {
 	needs feature
 	// required passes cannot be disabled.
 	required bool
-	run      func(*attempt) error
+	// seldomPays says that a job which isHurried leaves it out of refine.
+	seldomPays bool
+	run        func(*attempt) error
 }
 
 // do adapts a pass that cannot fail.
@@ -65,7 +67,7 @@ var earlyPasses = []pass{
 	{name: "simplify", needs: newRegisters, run: do(simplify)},
 	// Folding follows simplification, which turns registers into constants, and
 	// precedes numbering, which would give an address several users.
-	{name: "fold", needs: newRegisters, run: do(func(a *attempt) { fold.Virtual(a.machine, a.fn) })},
+	{name: "fold", needs: newRegisters, seldomPays: true, run: do(func(a *attempt) { fold.Virtual(a.machine, a.fn) })},
 	// The bases that this makes are then shared by numbering.
 	{name: "rebase", needs: newFrame, required: true, run: do(func(a *attempt) { ssaopt.Rebase(a.machine, a.fn) })},
 }
@@ -94,7 +96,7 @@ var laterPasses = []pass{
 	{name: "pairs", needs: newFrame | tidy, run: do(func(a *attempt) { frame.MergeAccesses(a.machine, a.fn) })},
 	{name: "postlegal", needs: newFrame, required: true, run: (*attempt).legalize},
 	// Only now are frame addresses sums of sp that can be shared.
-	{name: "reuse", needs: newFrame | tidy, run: do(reuseAddresses)},
+	{name: "reuse", needs: newFrame | tidy, seldomPays: true, run: do(reuseAddresses)},
 	// Only now are frame accesses equal if they do the same.
 	{name: "tails", needs: tidy, run: do((*attempt).mergeTails)},
 	// A compare that is fused can no longer feed a predicate, so this follows if-conversion.

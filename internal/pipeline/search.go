@@ -41,8 +41,7 @@ func (j *job) searchFully(plain recipe) {
 	size := int(j.unit.End - j.unit.Start)
 	saves := func(percent int) bool { return j.chosen != nil && j.chosen.bytes*100 < size*(100-percent) }
 	const unoptimized = 25
-	// A second allocation of tight code seldom saves anything, and -O2 is meant to be quick.
-	hurried := j.tight && !j.mergesCode() && !j.hasFewRegisters()
+	hurried := j.isHurried()
 	careless := 8
 	if j.tight {
 		careless = 15
@@ -81,6 +80,10 @@ func (j *job) searchFully(plain recipe) {
 		j.consider(plain)
 	}
 }
+
+// isHurried reports whether to do without what seldom saves anything in tight code, as -O2 is
+// meant to be quick.
+func (j *job) isHurried() bool { return j.tight && !j.mergesCode() && !j.hasFewRegisters() }
 
 // isTight reports whether an object's allocation is hard to beat. Clang's never is.
 func isTight(f *object.File, t *target.Target) bool {
