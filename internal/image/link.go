@@ -16,7 +16,7 @@ func (im *image) definition(sym *object.Symbol) *object.Symbol {
 	if def := im.view.Bound[sym]; def != nil {
 		return def
 	}
-	if im.original[sym] == nil && isUndefined(sym) && im.globals[sym.Name] != nil {
+	if im.original[sym] == nil && sym.IsUndefined() && im.globals[sym.Name] != nil {
 		return im.twin[im.globals[sym.Name]]
 	}
 	return sym

@@ -109,8 +109,6 @@ type ref struct {
 func (r *ref) transfers() bool { return r.formula == branch || r.formula == jump }
 func (r *ref) bySection() bool { return r.symbol.Type == elf.STT_SECTION }
 
-func isUndefined(sym *object.Symbol) bool { return sym.Section == nil && sym.Special == elf.SHN_UNDEF }
-
 func (im *image) recoverRefs() error {
 	im.referenced, im.implied, im.target2 = map[*object.Symbol]bool{}, map[slot]*ref{}, im.findTarget2()
 	im.offsetTable = offsetTable{entryFor: map[*object.Symbol]slot{}, pages: map[uint32]slot{}}

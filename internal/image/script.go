@@ -91,7 +91,7 @@ func (im *image) readScript() {
 	for _, sym := range im.linked.Symbols {
 		switch s := im.of[sym.Section]; {
 		case sym.Type == elf.STT_SECTION:
-		case sym.Type == elf.STT_FILE || sym.Type == elf.STT_TLS || isUndefined(sym):
+		case sym.Type == elf.STT_FILE || sym.Type == elf.STT_TLS || sym.IsUndefined():
 			im.anchors[sym] = anchor{}
 		case im.gp != nil && (sym == im.gp || sym.Name == localGP || sym.Name == gpDisp):
 			im.anchors[sym] = im.globalPointerAnchor()

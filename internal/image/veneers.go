@@ -81,7 +81,7 @@ func (im *image) recoverBranch(s *section, r *ref) (*ref, error) {
 		return r, nil
 	}
 	code, thumb := s.Data[r.at-s.Addr:], isThumbBranch(r.typ)
-	if isUndefined(r.symbol) {
+	if r.symbol.IsUndefined() {
 		im.cancelCall(code, r)
 		return nil, nil
 	}

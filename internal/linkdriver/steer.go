@@ -35,22 +35,20 @@ func (o *Object) restoreGlobals() {
 			restore(sym, old, grave)
 		case restored[sym]:
 			continue
-		case isUndefined(sym):
+		case sym.IsUndefined():
 			restore(sym, old, grave)
 		}
 		symbols, restored[sym] = append(symbols, sym), true
 	}
 	for _, sym := range o.File.Symbols {
 		if sym.Bind != elf.STB_LOCAL && !restored[sym] {
-			if symbols = append(symbols, sym); isUndefined(sym) {
+			if symbols = append(symbols, sym); sym.IsUndefined() {
 				sym.Bind = elf.STB_WEAK
 			}
 		}
 	}
 	o.File.Symbols = symbols
 }
-
-func isUndefined(sym *object.Symbol) bool { return sym.Section == nil && sym.Special == elf.SHN_UNDEF }
 
 // restore makes a symbol what it was. A definition keeps a second one out of the link. It goes
 // in a section that linkers discard, so it takes no space and any use of it is an error.

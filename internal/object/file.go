@@ -103,6 +103,9 @@ func (s *Section) IsDebug() bool {
 		(strings.HasPrefix(s.Name, ".debug") || strings.HasPrefix(s.Name, ".stab") || s.Name == ".line")
 }
 
+// IsUndefined reports whether the symbol only refers to a definition elsewhere.
+func (s *Symbol) IsUndefined() bool { return s.Section == nil && s.Special == elf.SHN_UNDEF }
+
 // CommentHas reports whether the tools that made the file have left some text in .comment.
 func (f *File) CommentHas(text string) bool {
 	return slices.ContainsFunc(f.Sections, func(s *Section) bool { return s.Name == ".comment" && bytes.Contains(s.Data, []byte(text)) })
